@@ -32,37 +32,34 @@
 //! | `sqlite`, `postgres`, `mysql`, `mongodb`, `odbc` | One database driver each |
 //! | `clap` | Flags derived from the options types |
 
-mod change;
-mod error;
 pub mod fallback;
-mod load;
+mod fileset;
+mod inspect;
+mod job;
 mod lookup;
-mod monitor;
-mod options;
-mod parallel;
-mod read;
+mod reference;
 mod stage;
-mod table;
 
-pub use change::{
+pub use fileset::Fileset;
+pub use fileset_change::provenance::SourceState;
+pub use fileset_change::{
     BuildPlan, BuildReport, SharedBuild, UpdateReport, build, compact, rollback, update,
 };
-pub use error::{Error, ErrorKind, Result};
-pub use fileset_keys::Value;
-pub use lookup::{Lookup, Reference};
-pub use monitor::{Monitor, Phase};
-pub use options::{
-    Address, BuildOptions, Format, Guards, Job, KeyOptions, LookupOptions, OnMiss, Options,
-    Percent, Period, RangeEnd, ReadOptions, Relation, Resources, RunOptions, Size, UpdateOptions,
-};
-pub use read::{
-    Batches, Cell, ColumnInfo, Differences, Explanation, Fileset, GenerationInfo, Info, MissingKey,
-    Record, Remedy, SourceState,
-};
-pub use stage::{LookupStats, Probed, Stage, Stats};
 #[cfg(feature = "files")]
-pub use table::Output;
-pub use table::Table;
+pub use fileset_common::Output;
+pub use fileset_common::{
+    Address, BuildOptions, Error, ErrorKind, Format, Guards, KeyOptions, LookupOptions, Monitor,
+    OnMiss, Options, Percent, Period, Phase, RangeEnd, ReadOptions, Relation, Resources, Result,
+    RunOptions, Size, Table, UpdateOptions,
+};
+pub use fileset_keys::Value;
+pub use fileset_lookup::{Cell, Record};
+pub use inspect::{
+    Batches, ColumnInfo, Differences, Explanation, GenerationInfo, Info, MissingKey, Remedy,
+};
+pub use job::Job;
+pub use lookup::{Lookup, Reference};
+pub use stage::{LookupStats, Probed, Stage, Stats};
 pub use {arrow_array, arrow_schema};
 
 /// Values and URLs as text, the way that messages and CSV output show them.

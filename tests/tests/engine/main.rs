@@ -4,7 +4,6 @@ mod allocation;
 mod collisions;
 mod damage;
 mod equality;
-mod memo;
 mod spans;
 mod spilling;
 mod types;

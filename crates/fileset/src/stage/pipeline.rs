@@ -2,17 +2,26 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
+use fileset_common::parallel::{Emit, Ordered, Workers, lock, ordered};
+use fileset_common::{OnMiss, Result};
+use fileset_lookup::{Binding, Emitted, Reject};
 use fileset_probe::Index;
 use fileset_tables::{Batch, Chunks};
 
+use super::chain::{Chain, Engines};
 use super::stats::Tally;
-use super::window::{MIN_FULL_BATCH_ROWS, Window};
-use super::{Engines, Stage};
-use crate::lookup::{Bound, Emitted, Reject};
-use crate::parallel::{Emit, Ordered, Workers, lock, ordered};
-use crate::{OnMiss, Result};
+
+/// A smaller batch from a pipe means that the stream is live, and must not be held up.
+pub(super) const MIN_FULL_BATCH_ROWS: usize = 1024;
+
+/// The entries of one window's keys.
+pub(super) struct Window {
+    pub(super) index: Index,
+    pub(super) _in_use: Sender<()>,
+}
 
 /// What flows down the pipeline, in order.
 pub(super) enum Item<T> {
@@ -34,8 +43,8 @@ pub(super) struct Task {
 pub(super) type Tasks = Box<dyn Iterator<Item = Result<Task>> + Send>;
 
 pub(super) struct Pipeline {
-    pub(super) stage: Stage,
-    pub(super) bounds: Vec<Bound>,
+    pub(super) chain: Chain,
+    pub(super) bindings: Vec<Binding>,
     pub(super) workers: Workers,
     /// What `finish` likes to be given at once.
     pub(super) finish_bytes: usize,
@@ -51,12 +60,12 @@ impl Pipeline {
         Box::new(chunks.map(move |chunk| {
             // Chunks are drawn one at a time, so generations only go forward in the output.
             let (chunk, (engines, _)) =
-                (chunk?, this.stage.refresh(|engine| engine.setup.options.reload)?);
+                (chunk?, this.chain.refresh(|engine| engine.setup.options.reload)?);
             lock(&this.tallies)
                 .iter_mut()
                 .zip(&*engines)
                 .for_each(|(tally, engine)| tally.follow(engine));
-            this.stage.options.resources.monitor.advance(chunk.source_bytes())?;
+            this.chain.options.resources.monitor.advance(chunk.source_bytes())?;
             let chunks_like_it = total_bytes.map(|total| total / chunk.source_bytes().max(1));
             let rejecting = engines.iter().any(|engine| engine.setup.on_miss == OnMiss::Reject);
             let (this, indexes) = (this.clone(), engines.clone());
@@ -87,7 +96,7 @@ impl Pipeline {
         finish: impl Fn(Vec<Batch>, Emit<'_, T>) -> Result<()> + Send + Sync + 'static,
     ) -> Ordered<Item<T>> {
         let this = self.clone();
-        let is_last = lookups.end == this.bounds.len();
+        let is_last = lookups.end == this.bindings.len();
         let finish_bytes = if is_last { this.finish_bytes } else { 0 };
         ordered(tasks, self.workers, move |Task { items, engines, window }, emit| {
             let (mut held, mut held_bytes) = (Vec::new(), 0);
@@ -139,11 +148,11 @@ impl Pipeline {
         emit: Emit<'_, Item<Batch>>,
     ) -> Result<()> {
         let Some(number) = lookups.next() else { return emit(Item::Rows(batch)) };
-        self.stage.options.resources.monitor.advance(0)?;
+        self.chain.options.resources.monitor.advance(0)?;
         let engine = &engines[number];
         let index = window.unwrap_or(engine.fileset.index());
         let counts =
-            self.bounds[number].run(engine, index, &batch, &mut |emitted| match emitted {
+            self.bindings[number].run(engine, index, &batch, &mut |emitted| match emitted {
                 Emitted::Rows(rows) => self.look_up(engines, None, lookups.clone(), rows, emit),
                 Emitted::Rejects(rejects) => emit(Item::Rejects(number, rejects)),
             })?;

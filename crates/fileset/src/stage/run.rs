@@ -6,18 +6,16 @@ use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema, SchemaRef};
+use fileset_common::parallel::{Emit, Ordered, Workers, lock};
+use fileset_common::{Error, Opening, Phase, Result, Table};
+use fileset_lookup::{Binding, Names};
 use fileset_tables::{Batch, Chunks, Layout, Notes, ReadPlan, Reader};
 use fileset_values::find_name;
 
+use super::chain::{Chain, in_lookup};
 use super::pipeline::{Item, Pipeline};
-#[cfg(feature = "files")]
-use super::side_files::SideFiles;
-use super::stats::Tally;
-use super::{Stage, Stats, in_lookup, window};
-use crate::lookup::{Bound, Names};
-use crate::parallel::{Emit, Ordered, Workers, lock};
-use crate::table::Opening;
-use crate::{Error, Phase, Result, Table};
+use super::stats::{Stats, Tally};
+use super::window;
 
 const DEFAULT_BATCH_WAIT: Duration = Duration::from_millis(100);
 /// Large enough to hide the cost of a batch, small enough to stay in the last-level cache.
@@ -27,7 +25,7 @@ const MIN_ROWS_PER_THREAD: usize = 4096;
 
 /// How the input comes.
 #[derive(Clone, Copy)]
-pub(super) enum Pace {
+pub(super) enum Arrival {
     Stream,
     /// All at once, and wanted as soon as possible.
     Batch {
@@ -38,7 +36,7 @@ pub(super) enum Pace {
 
 /// An input that is open, before its output is known.
 struct Opened {
-    stage: Stage,
+    chain: Chain,
     reader: Reader,
     batch_wait: Duration,
 }
@@ -61,15 +59,15 @@ pub(super) struct Run<T> {
     items: Option<Ordered<Item<T>>>,
     notes: Notes,
     #[cfg(feature = "files")]
-    side_files: SideFiles,
+    side_files: super::side_files::SideFiles,
 }
 
 impl Opened {
-    fn new(stage: &Stage, input: Table) -> Result<Self> {
+    fn new(chain: &Chain, input: Table) -> Result<Self> {
         if matches!(input, Table::Database(_)) {
             return Err(Error::usage("the input cannot be a URL; the reference comes first"));
         }
-        let (engines, _) = stage.refresh(|engine| engine.setup.options.reload)?;
+        let (engines, _) = chain.refresh(|engine| engine.setup.options.reload)?;
         let (mut expected, mut added) = (Vec::new(), Vec::<String>::new());
         for engine in &*engines {
             engine.check_age()?;
@@ -82,33 +80,34 @@ impl Opened {
         }
         let waits = engines.iter().filter_map(|engine| engine.setup.options.batch_wait);
         let batch_wait = waits.map(|period| period.0).min().unwrap_or(DEFAULT_BATCH_WAIT);
-        let opening = Opening::new(&stage.options.read, &stage.options.resources, &expected);
-        let (reader, _) = input.open(Opening { batch_wait: Some(batch_wait), ..opening })?;
-        Ok(Self { stage: stage.clone(), reader, batch_wait })
+        let mut opening = Opening::new(&chain.options.read, &chain.options.resources, &expected);
+        opening.files.batch_wait = Some(batch_wait);
+        let (reader, _) = input.open(opening)?;
+        Ok(Self { chain: chain.clone(), reader, batch_wait })
     }
 
     /// `output` is the layout that rows will be written in, if they will be.
-    fn plan(self, output: Option<&Layout>, pace: Pace) -> Result<Planned> {
-        let Self { stage, reader, batch_wait } = self;
-        let (engines, resources) = (stage.engines(), &stage.options.resources);
+    fn plan(self, output: Option<&Layout>, arrival: Arrival) -> Result<Planned> {
+        let Self { chain, reader, batch_wait } = self;
+        let (engines, resources) = (chain.engines(), &chain.options.resources);
         let (places, total_bytes) = (reader.places(), reader.total_bytes());
-        let swept = match pace {
-            Pace::Stream => {
+        let swept = match arrival {
+            Arrival::Stream => {
                 window::lookups_to_sweep(&engines, total_bytes, resources.memory_bytes()?)
             }
-            Pace::Batch { .. } => Vec::new(),
+            Arrival::Batch { .. } => Vec::new(),
         };
         // A worker that waits for the database must not leave a core idle.
         let waiting =
             engines.iter().flat_map(|engine| &engine.database).map(|it| it.0.connections()).sum();
         let share = if swept.is_empty() { 2 } else { 4 * (swept.len() + 1) };
-        let (workers, chunk_bytes, limit_bytes) = match pace {
-            Pace::Stream => {
+        let (workers, chunk_bytes, limit_bytes) = match arrival {
+            Arrival::Stream => {
                 let ideal_bytes = output.map_or(ARROW_CHUNK_BYTES, Layout::chunk_bytes);
                 let (workers, room_bytes) = resources.pipeline(share, waiting, 4 * ideal_bytes)?;
                 (workers, ideal_bytes.min(room_bytes), 2 * room_bytes)
             }
-            Pace::Batch { rows, bytes } => {
+            Arrival::Batch { rows, bytes } => {
                 match resources.thread_count().min(rows / MIN_ROWS_PER_THREAD) {
                     0 | 1 => (0, usize::MAX, 1 << 29),
                     threads => (threads, bytes / threads + bytes / 64, 1 << 29),
@@ -132,18 +131,18 @@ impl Opened {
 
         let mut names = Names::new(chunks.names(), chunks.schema().fields().to_vec());
         let bind = |(at, engine): (usize, &Arc<_>)| {
-            Bound::new(engine, &mut names, places.clone(), limit_bytes)
+            Binding::new(engine, &mut names, places.clone(), limit_bytes)
                 .map_err(in_lookup(at, engines.len()))
         };
-        let bounds = engines.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;
-        let added = bounds.iter().flat_map(|bound| bound.added.clone()).collect();
+        let bindings = engines.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;
+        let added = bindings.iter().flat_map(|binding| binding.added.clone()).collect();
         let pipeline = Arc::new(Pipeline {
             tallies: Mutex::new(engines.iter().map(Tally::new).collect()),
             finish_bytes: if output.is_some() { chunk_bytes } else { 0 },
             rows_in: AtomicU64::new(0),
             rows_out: AtomicU64::new(0),
-            stage,
-            bounds,
+            chain,
+            bindings,
             workers,
         });
         Ok(Planned { pipeline, chunks, added, total_bytes, swept, batch_wait })
@@ -158,17 +157,18 @@ impl<T: Send + 'static> Run<T> {
     ) -> Result<Self> {
         let Planned { pipeline, chunks, added, total_bytes, swept, batch_wait } = planned;
         #[cfg(feature = "files")]
-        let side_files = SideFiles::create(&pipeline.stage, &chunks, input_layout.as_ref())?;
+        let side_files =
+            super::side_files::SideFiles::create(&pipeline.chain, &chunks, input_layout.as_ref())?;
         #[cfg(not(feature = "files"))]
-        refuse_side_files(&pipeline.stage, input_layout)?;
+        refuse_side_files(&pipeline.chain, input_layout)?;
         let (input, notes) = (chunks.schema(), chunks.notes());
         let fields: Vec<_> = input.fields().iter().cloned().chain(added).collect();
         let schema = Arc::new(Schema::new_with_metadata(fields, input.metadata().clone()));
 
-        pipeline.stage.options.resources.monitor.begin(Phase::Probing, total_bytes);
+        pipeline.chain.options.resources.monitor.begin(Phase::Probing, total_bytes);
         let (mut tasks, mut first) = (pipeline.tasks(chunks, total_bytes), 0);
         let window_bytes =
-            pipeline.stage.options.resources.memory_bytes()? / 3 * 2 / swept.len().max(1);
+            pipeline.chain.options.resources.memory_bytes()? / 3 * 2 / swept.len().max(1);
         for lookup in swept {
             let pass_on =
                 |batches: Vec<Batch>, emit: Emit<'_, Batch>| batches.into_iter().try_for_each(emit);
@@ -177,7 +177,7 @@ impl<T: Send + 'static> Run<T> {
             let patience = total_bytes.map_or(batch_wait, |_| Duration::MAX);
             tasks = window::tasks(pipeline.clone(), lookup, upstream, window_bytes, patience);
         }
-        let items = Some(pipeline.spawn(tasks, first..pipeline.bounds.len(), finish));
+        let items = Some(pipeline.spawn(tasks, first..pipeline.bindings.len(), finish));
         Ok(Self {
             schema,
             pipeline,
@@ -233,7 +233,7 @@ impl<T: Send + 'static> Run<T> {
             .try_for_each(|(tally, it)| tally.check_miss_rate(it))?;
         #[cfg(feature = "files")]
         {
-            let stats = self.pipeline.stage.options.stats.clone().map(|path| (path, self.stats()));
+            let stats = self.pipeline.chain.options.stats.clone().map(|path| (path, self.stats()));
             self.side_files.finish(stats)?;
         }
         Ok(())
@@ -241,23 +241,23 @@ impl<T: Send + 'static> Run<T> {
 }
 
 #[cfg(not(feature = "files"))]
-fn refuse_side_files(stage: &Stage, _: Option<Layout>) -> Result<()> {
+fn refuse_side_files(chain: &Chain, _: Option<Layout>) -> Result<()> {
     let writes = |options: &crate::LookupOptions| {
         options.rejects.is_some() || options.save_fetched.is_some()
     };
-    match stage.options.stats.is_some()
-        || stage.engines().iter().any(|engine| writes(&engine.setup.options))
+    match chain.options.stats.is_some()
+        || chain.engines().iter().any(|engine| writes(&engine.setup.options))
     {
-        true => Err(crate::table::needs_files()),
+        true => Err(fileset_common::needs_files()),
         false => Ok(()),
     }
 }
 
 impl Run<RecordBatch> {
-    pub(super) fn to_arrow(stage: &Stage, input: Table, pace: Pace) -> Result<Self> {
-        let opened = Opened::new(stage, input)?;
+    pub(super) fn to_arrow(chain: &Chain, input: Table, arrival: Arrival) -> Result<Self> {
+        let opened = Opened::new(chain, input)?;
         let input_layout = opened.reader.layout();
-        Self::start(opened.plan(None, pace)?, input_layout, |batches, emit| {
+        Self::start(opened.plan(None, arrival)?, input_layout, |batches, emit| {
             batches.iter().try_for_each(|batch| emit(batch.columns().clone()))
         })
     }
@@ -265,12 +265,12 @@ impl Run<RecordBatch> {
 
 #[cfg(feature = "files")]
 impl Run<fileset_tables::Piece> {
-    pub(super) fn to_file(stage: &Stage, input: Table, output: &crate::Output) -> Result<Stats> {
-        let opened = Opened::new(stage, input)?;
-        super::side_files::check_distinct(stage, opened.reader.files(), output)?;
+    pub(super) fn to_file(chain: &Chain, input: Table, output: &crate::Output) -> Result<Stats> {
+        let opened = Opened::new(chain, input)?;
+        super::side_files::check_distinct(chain, opened.reader.files(), output)?;
         let input_layout = opened.reader.layout();
         let layout = output.layout(input_layout.as_ref())?;
-        let planned = opened.plan(Some(&layout), Pace::Stream)?;
+        let planned = opened.plan(Some(&layout), Arrival::Stream)?;
         let (path, shape) = (output.path.as_deref(), planned.chunks.shape());
         let mut writer = fileset_tables::Writer::create(path, &layout, &shape, &planned.added)?;
         let encoder = writer.encoder();

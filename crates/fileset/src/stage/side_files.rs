@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, Int64Array, StringArray};
 use arrow_schema::{DataType, Field, FieldRef};
+use fileset_common::parallel::lock;
+use fileset_common::{Error, ErrorKind, Output, Result};
+use fileset_lookup::{Names, Reject, Saved};
 use fileset_tables::{Batch, Chunks, Layout, Writer};
 
-use super::{Stage, Stats};
-use crate::lookup::{Names, Reject, Saved};
-use crate::parallel::lock;
-use crate::{Error, ErrorKind, Output, Result};
+use super::chain::Chain;
+use super::stats::Stats;
 
 /// Rejects wait, so that they can be put in input order, unless several matches have multiplied them.
 const MAX_WAITING_REJECTS: usize = 1 << 18;
@@ -37,12 +38,12 @@ pub(super) struct SideFiles {
 
 /// Refuses an output that would silently replace another, or a file that the run reads. Only the main
 /// output may replace an input, whose columns it has.
-pub(super) fn check_distinct(stage: &Stage, inputs: &[PathBuf], output: &Output) -> Result<()> {
+pub(super) fn check_distinct(chain: &Chain, inputs: &[PathBuf], output: &Output) -> Result<()> {
     let resolve = |path: &PathBuf| {
         path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.clone())
     };
     let is_device = |path: &PathBuf| path.metadata().is_ok_and(|metadata| !metadata.is_file());
-    let (engines, main) = (stage.engines(), output.path.clone().unwrap_or_else(|| "-".into()));
+    let (engines, main) = (chain.engines(), output.path.clone().unwrap_or_else(|| "-".into()));
     let setups = || engines.iter().map(|engine| &engine.setup);
     let mut rejects: Vec<_> = setups().filter_map(|setup| setup.options.rejects.as_ref()).collect();
     rejects.sort_by_key(|path| resolve(path));
@@ -51,7 +52,7 @@ pub(super) fn check_distinct(stage: &Stage, inputs: &[PathBuf], output: &Output)
     let mut taken: Vec<_> =
         setups().flat_map(|setup| &setup.reference_files).map(resolve).collect();
     for (at, path) in
-        [&main].into_iter().chain(rejects).chain(fetched).chain(&stage.options.stats).enumerate()
+        [&main].into_iter().chain(rejects).chain(fetched).chain(&chain.options.stats).enumerate()
     {
         if taken.contains(&resolve(path)) && !is_device(path) {
             let path = if path == "-" { "the standard stream".into() } else { format!("{path:?}") };
@@ -66,13 +67,13 @@ pub(super) fn check_distinct(stage: &Stage, inputs: &[PathBuf], output: &Output)
 
 impl SideFiles {
     pub(super) fn create(
-        stage: &Stage,
+        chain: &Chain,
         chunks: &Chunks,
         input_layout: Option<&Layout>,
     ) -> Result<Self> {
         let (rejects, lookups, fields, fetched) = Default::default();
         let mut this = Self { rejects, lookups, fields, input: None, rows_before: 0, fetched };
-        for engine in &*stage.engines() {
+        for engine in &*chain.engines() {
             let options = &engine.setup.options;
             let file =
                 options.rejects.as_ref().map(|path| this.rejects_file(path, chunks, input_layout));

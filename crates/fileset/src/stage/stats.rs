@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
+use fileset_change::provenance::{self, SourceState};
+use fileset_common::{Error, ErrorKind, OnMiss, Result, quoted};
 use fileset_fallback::Counts;
+use fileset_lookup::{Engine, Outcome};
 use serde::Serialize;
-
-use crate::change::provenance;
-use crate::error::quoted;
-use crate::lookup::{Engine, Outcome};
-use crate::{Error, ErrorKind, OnMiss, Result, SourceState};
 
 /// What one lookup did. Each row that reached it counts in exactly one of `hits`, `database_hits`,
 /// `misses`, `null_keys`, `unreadable_keys` and `skipped`.

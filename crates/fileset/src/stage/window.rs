@@ -4,25 +4,23 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
 use fileset_build::{Budget, PartitionWriter};
+use fileset_common::parallel::{self, Ordered};
+use fileset_common::{Error, ErrorKind, Result};
 use fileset_format::{Layer, partition_of};
+use fileset_lookup::Engine;
 use fileset_probe::{Index, Sweep};
 use fileset_store::{OpenLayer, PartitionBytes};
 use fileset_tables::Batch;
 
-use super::Engines;
-use super::pipeline::{Item, Pipeline, Task, Tasks};
-use crate::lookup::Engine;
-use crate::parallel::{self, Ordered};
-use crate::{Error, ErrorKind, Result};
+use super::chain::Engines;
+use super::pipeline::{Item, MIN_FULL_BATCH_ROWS, Pipeline, Task, Tasks, Window};
 
 /// A smaller input has too few keys to gain from a sweep.
 const MIN_INPUT_BYTES: u64 = 1 << 20;
-/// A smaller batch from a pipe means that the stream is live, and must not be held up.
-pub(super) const MIN_FULL_BATCH_ROWS: usize = 1024;
 
 pub(super) fn lookups_to_sweep(
     engines: &Engines,
@@ -47,7 +45,7 @@ pub(super) fn tasks(
     window_bytes: usize,
     patience: Duration,
 ) -> Tasks {
-    let engines = pipeline.stage.engines();
+    let engines = pipeline.chain.engines();
     let mut windows = Windows {
         pipeline,
         engines,
@@ -79,12 +77,6 @@ struct Windows {
     backwards: bool,
     /// Hangs up when the last window has been dropped.
     released: Option<Receiver<()>>,
-}
-
-/// The entries of one window's keys.
-pub(super) struct Window {
-    pub(super) index: Index,
-    _in_use: Sender<()>,
 }
 
 impl Windows {
@@ -138,13 +130,13 @@ impl Windows {
         if rows < MIN_FULL_BATCH_ROWS {
             return Ok(None);
         }
-        let (resources, bound) =
-            (&self.pipeline.stage.options.resources, &self.pipeline.bounds[self.lookup]);
+        let (resources, binding) =
+            (&self.pipeline.chain.options.resources, &self.pipeline.bindings[self.lookup]);
         let (mut layers, shape) = (engine.fileset.layers().to_vec(), engine.fileset.shape());
         let (base, threads) = (layers[0].clone(), resources.thread_count());
         let (count, bits) = (base.bytes.len(), base.layer.partition_bits());
         let hashes = parallel::each(batches.len(), threads, |at| {
-            let mut hashes = bound.hashes(engine, batches[at]);
+            let mut hashes = binding.hashes(engine, batches[at]);
             hashes.sort_unstable();
             Ok(hashes)
         })?;

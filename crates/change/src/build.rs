@@ -1,0 +1,154 @@
+//! A whole new generation from a source.
+
+use std::path::Path;
+
+use fileset_common::{
+    BuildOptions, DatabaseOpening, Error, ErrorKind, Opening, Result, Table, items,
+};
+use fileset_format::{Definition, Layer, Manifest};
+use fileset_lookup::properties::{Properties, now_unix_millis};
+use fileset_lookup::rows::KeyPlan;
+use fileset_store::Transaction;
+use serde::Serialize;
+
+use crate::load::{Destination, Loading, SourceRows};
+use crate::provenance;
+use crate::publish::{budget, open_current, publish, writable};
+
+/// What a build did.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct BuildReport {
+    /// The generation that is now current.
+    pub generation: u64,
+    /// False if `if_changed` found nothing to do.
+    pub rebuilt: bool,
+    /// The rows stored.
+    pub rows: u64,
+    /// Their distinct keys.
+    pub keys: u64,
+    /// The size of their files.
+    pub bytes: u64,
+    /// Rows left out because a part of their key was null.
+    pub null_keys: u64,
+    /// Rows left out by the duplicate policy.
+    pub duplicates: u64,
+    /// What the reader skipped.
+    pub notes: Vec<String>,
+}
+
+impl BuildReport {
+    pub(crate) fn of(manifest: &Manifest, rebuilt: bool) -> Self {
+        let bytes = manifest.layers.iter().map(|layer| layer.total(|info| info.file_bytes())).sum();
+        let Manifest { generation, rows, keys, .. } = *manifest;
+        Self { generation, rebuilt, rows, keys, bytes, ..Self::default() }
+    }
+}
+
+/// Builds a fileset in the folder `output`, or a new generation of the one that is there.
+///
+/// Readers see the old generation or the new one, whole. A failure leaves the old one in place.
+pub fn build(
+    source: impl Into<Table>,
+    output: impl AsRef<Path>,
+    options: &BuildOptions,
+) -> Result<BuildReport> {
+    let (source, output) = (source.into(), writable(output.as_ref())?);
+    let (plan, spelling) = (KeyPlan::new(&options.keys)?, options.read.spelling()?);
+    let loading = Loading::new(budget(&options.resources, output)?, &options.resources.monitor);
+    let transaction = Transaction::create(output)?;
+    let started_unix_millis = now_unix_millis();
+
+    let folders: Vec<_> = match &source {
+        Table::Files(paths) => paths.iter().filter(|path| path.is_dir()).cloned().collect(),
+        _ => Vec::new(),
+    };
+    if let Some(folder) = folders.iter().find(|folder| holds(folder, output)) {
+        return Err(Error::usage(format!(
+            "{output:?} is inside the source {folder:?}, and would be read with it; give another -o"
+        )));
+    }
+    let (expected, columns) = (plan.expected_columns(), plan.columns_for(items(&options.select)));
+    let opening = Opening::new(&options.read, &options.resources, &expected);
+    let database =
+        DatabaseOpening { relation: &options.relation, columns: columns.as_deref(), since: None };
+    let (reader, name) = match source.open(Opening { database, ..opening }) {
+        Err(error)
+            if error.is_empty_table() && transaction.previous()?.is_some_and(|it| it.rows > 0) =>
+        {
+            let message = format!("{error}, so the fileset keeps its rows");
+            return Err(Error::new(ErrorKind::Guard, message));
+        }
+        opened => opened?,
+    };
+    let files = if reader.total_bytes().is_some() { reader.files() } else { &[] };
+    let mut properties = provenance::of_build(name, files, &folders, options);
+    if options.if_changed
+        && let Ok(current) = open_current(&transaction)
+        && provenance::is_same_build(&current.manifest().properties, &properties)
+    {
+        return Ok(BuildReport::of(current.manifest(), false));
+    }
+
+    let mut rows = SourceRows::new(reader, columns)?;
+    let (places, notes) = (rows.places.clone(), rows.notes());
+    let defined = rows.define(&plan, &spelling, true)?;
+    let (definition, counts) = loading.add_all(defined, &spelling, rows, &mut properties)?;
+    let destination = |_| Destination::Fileset(&transaction);
+    let (written, duplicates) =
+        loading.write(&definition, destination, &|at| places.describe(at))?;
+
+    let first = FirstLayer { definition, properties, started_unix_millis };
+    let report = first.publish(written.layer, transaction, options)?;
+    let (null_keys, duplicates) = (counts.null_keys, duplicates.rows_dropped);
+    Ok(BuildReport { null_keys, duplicates, notes: notes.lines(), ..report })
+}
+
+fn holds(folder: &Path, path: &Path) -> bool {
+    let both = folder.canonicalize().ok().zip(path.canonicalize().ok());
+    both.is_some_and(|(folder, path)| path.starts_with(folder))
+}
+
+/// All that a built generation consists of, apart from its one layer.
+#[derive(Debug, Clone)]
+pub(crate) struct FirstLayer {
+    pub(crate) definition: Definition,
+    pub(crate) properties: Properties,
+    pub(crate) started_unix_millis: u64,
+}
+
+impl FirstLayer {
+    pub(crate) fn manifest(self, generation: u64, layers: Vec<Layer>) -> Manifest {
+        Manifest {
+            generation,
+            loaded_unix_millis: self.started_unix_millis,
+            keys: layers.iter().map(|layer| layer.total(|info| info.keys)).sum(),
+            rows: layers.iter().map(|layer| layer.total(|info| info.rows)).sum(),
+            definition: self.definition,
+            layers,
+            properties: self.properties,
+        }
+    }
+
+    pub(crate) fn publish(
+        self,
+        layer: Layer,
+        transaction: Transaction,
+        options: &BuildOptions,
+    ) -> Result<BuildReport> {
+        let manifest = self.manifest(transaction.generation(), vec![layer]);
+        if manifest.rows == 0
+            && options.guards.min_rows.is_none()
+            && let Some(previous) = transaction.previous()?.filter(|previous| previous.rows > 0)
+        {
+            let message = format!(
+                "the source is empty, or all its keys are null, and the fileset has {} rows; \
+                 --min-rows 0 allows replacing them",
+                previous.rows
+            );
+            return Err(Error::new(ErrorKind::Guard, message));
+        }
+        let manifest = publish(transaction, manifest, &options.guards, &options.resources)?;
+        Ok(BuildReport::of(&manifest, true))
+    }
+}

@@ -1,0 +1,17 @@
+//! Everything that publishes a generation, and the loading and scanning that it takes.
+
+mod build;
+mod compact;
+pub mod load;
+mod ordered_update;
+pub mod provenance;
+mod publish;
+pub mod scan;
+mod shared;
+mod since;
+mod update;
+
+pub use build::{BuildReport, build};
+pub use compact::{compact, rollback};
+pub use shared::{BuildPlan, SharedBuild};
+pub use update::{UpdateReport, update};

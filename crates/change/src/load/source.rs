@@ -1,0 +1,119 @@
+//! A source's batches: the first few as a sample, and then all of them on several threads.
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use fileset_tables::{Batch, Chunks, Notes, Places, ReadPlan, Reader};
+
+use fileset_common::parallel::{Ordered, ordered};
+use fileset_common::{Monitor, Phase, Result};
+use fileset_lookup::rows::{Defined, Fault, KeyPlan};
+use fileset_values::Spelling;
+
+/// The same for any number of threads, as the sample, and so the fileset's bytes, must be.
+const CHUNK_BYTES: usize = 1 << 20;
+const SAMPLE_ROWS: usize = 16_384;
+const SAMPLE_BYTES: usize = 2 << 20;
+
+type Batches = Box<dyn Iterator<Item = Result<Batch, fileset_tables::Error>> + Send>;
+
+/// A table that is being read.
+pub struct SourceRows {
+    /// Chunks that sampling has begun, each with its size in the source.
+    begun: Vec<(Batches, u64)>,
+    chunks: Chunks,
+    total_bytes: Option<u64>,
+    /// What describes the position of a row.
+    pub places: Places,
+}
+
+impl SourceRows {
+    /// Reads `columns`, or all of them.
+    pub fn new(reader: Reader, columns: Option<Vec<String>>) -> Result<Self> {
+        let (places, total_bytes) = (reader.places(), reader.total_bytes());
+        let chunks =
+            reader.chunks(ReadPlan { columns, pass_to: vec![], chunk_bytes: CHUNK_BYTES })?;
+        Ok(Self { begun: Vec::new(), chunks, total_bytes, places })
+    }
+
+    /// The columns that are read.
+    pub fn schema(&self) -> SchemaRef {
+        self.chunks.schema()
+    }
+
+    /// What the reader skips.
+    pub fn notes(&self) -> Notes {
+        self.chunks.notes()
+    }
+
+    /// The definition that the plan and the first rows give.
+    pub fn define(
+        &mut self,
+        plan: &KeyPlan,
+        spelling: &Spelling,
+        compress: bool,
+    ) -> Result<Defined> {
+        let (sample, positions) = self.sample()?;
+        let defined = plan.define(&sample, spelling, compress);
+        defined.map_err(|fault| fault.at(|row| self.places.describe(positions[row])))
+    }
+
+    /// The first rows, which are read again with the rest, and the position of each.
+    fn sample(&mut self) -> Result<(RecordBatch, Vec<u64>)> {
+        let (mut sampled, mut positions, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let wants_more = |rows, bytes| rows < SAMPLE_ROWS && bytes < SAMPLE_BYTES;
+        while wants_more(positions.len(), bytes)
+            && let Some(chunk) = self.chunks.next().transpose()?
+        {
+            let (source_bytes, mut rest, mut taken) =
+                (chunk.source_bytes(), chunk.decode(), vec![]);
+            while wants_more(positions.len(), bytes)
+                && let Some(batch) = rest.next().transpose()?
+            {
+                let rows = batch.len().min(SAMPLE_ROWS - positions.len());
+                positions.extend((0..rows).map(|row| batch.position(row)));
+                sampled.push(batch.columns().slice(0, rows));
+                bytes += batch.memory_bytes();
+                taken.push(Ok(batch));
+            }
+            self.begun.push((Box::new(taken.into_iter().chain(rest)), source_bytes));
+        }
+        // Batches whose dictionaries cannot be merged within their key type are sampled by the first.
+        let sample = arrow_select::concat::concat_batches(&self.schema(), &sampled)
+            .or_else(|error| sampled.first().cloned().ok_or(error))?;
+        Ok((sample, positions))
+    }
+
+    /// The result of `work` for each batch, in order.
+    pub fn map<T: Send + 'static>(
+        self,
+        threads: usize,
+        monitor: &Monitor,
+        work: impl Fn(&Batch) -> Result<T, Fault> + Send + Sync + 'static,
+    ) -> Ordered<T> {
+        monitor.begin(Phase::Reading, self.total_bytes);
+        let fresh = self.chunks.map(|chunk| {
+            let chunk = chunk?;
+            let source_bytes = chunk.source_bytes();
+            Ok((Box::new(chunk.decode()) as Batches, source_bytes))
+        });
+        let (places, monitor) = (Arc::new(self.places), monitor.clone());
+        ordered(
+            self.begun.into_iter().map(Ok).chain(fresh),
+            threads,
+            move |(batches, bytes), emit| {
+                // Results are held back, so that a chunk of many batches never waits on another.
+                let mut results = Vec::new();
+                for batch in batches {
+                    let batch = batch?;
+                    let place = |row| places.describe(batch.position(row));
+                    results.push(work(&batch).map_err(|fault| fault.at(place))?);
+                    monitor.advance(0)?;
+                }
+                monitor.advance(bytes)?;
+                results.into_iter().try_for_each(emit)
+            },
+        )
+    }
+}

@@ -1,0 +1,225 @@
+//! A build that many machines share: each writes whole partitions, and one publishes them.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{Int32Array, RecordBatch, RecordBatchReader};
+use fileset_build::{PartitionWriter, Rules, Staged};
+use fileset_common::{BuildOptions, Error, ErrorKind, Opening, Result, Table, items};
+use fileset_format::{Layer, Manifest, PartitionInfo, hash_key, partition_of};
+use fileset_keys::Keys;
+use fileset_lookup::properties::now_unix_millis;
+use fileset_lookup::rows::{KeyPlan, RowCounts, RowMaker, check_duplicates, explain};
+use fileset_store::{Folder, OpenLayer, Transaction};
+use fileset_tables::{Batch, Reader};
+use serde::{Deserialize, Serialize};
+
+use crate::build::{BuildReport, FirstLayer};
+use crate::load::{Loading, SourceRows};
+use crate::provenance;
+use crate::publish::{budget, writable};
+
+/// The coordinator of a shared build. It holds the writer's lock until it publishes or is dropped.
+///
+/// Send [`Self::plan`] to the workers, who must all see the output folder at the same path. They
+/// route rows by [`BuildPlan::partition_of`], and call [`BuildPlan::write_partition`] for each
+/// partition. Any attempt may fail or be repeated: only the receipts that are published count.
+#[derive(Debug)]
+pub struct SharedBuild {
+    transaction: Transaction,
+    first: FirstLayer,
+    settings: Settings,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Settings {
+    folder: PathBuf,
+    partition_bits: u32,
+    options: BuildOptions,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    number: usize,
+    /// The fields of [`PartitionInfo`], in order.
+    info: [u64; 7],
+    null_keys: u64,
+    duplicates: u64,
+}
+
+fn garbled(what: &str) -> Error {
+    Error::usage(format!("{what} of a shared build cannot be read"))
+}
+
+impl SharedBuild {
+    /// Begins a build with at least `partitions` partitions, up to 256. `sample` has the source's
+    /// columns and some thousands of its rows; `source` names it for `info`.
+    pub fn begin(
+        sample: &RecordBatch,
+        source: &str,
+        output: impl AsRef<Path>,
+        partitions: usize,
+        options: &BuildOptions,
+    ) -> Result<Self> {
+        let (output, plan) = (writable(output.as_ref())?, KeyPlan::new(&options.keys)?);
+        let reader = Table::from(sample.clone());
+        let (reader, _) = reader.open(Opening::new(&options.read, &options.resources, &[]))?;
+        let mut rows = SourceRows::new(reader, plan.columns_for(items(&options.select)))?;
+        let definition = rows.define(&plan, &options.read.spelling()?, true)?.definition;
+        let properties = provenance::of_build(source.to_owned(), &[], &[], options);
+        let folder =
+            std::path::absolute(output).map_err(fileset_store::Error::io("find", output))?;
+        let partition_bits = partitions.next_power_of_two().ilog2().min(Staged::MAX_PARTITION_BITS);
+        Ok(Self {
+            transaction: Transaction::create(output)?,
+            first: FirstLayer { definition, properties, started_unix_millis: now_unix_millis() },
+            settings: Settings { folder, partition_bits, options: options.clone() },
+        })
+    }
+
+    /// What the workers need, for [`BuildPlan::from_bytes`] in the same release.
+    pub fn plan(&self) -> Result<Vec<u8>> {
+        let settings = serde_json::to_vec(&self.settings).map_err(|_| garbled("the path"))?;
+        let manifest = self.first.clone().manifest(self.transaction.generation(), Vec::new());
+        Ok([settings, vec![0], manifest.to_bytes()].concat())
+    }
+
+    /// Publishes the partitions of these receipts: exactly one for each.
+    pub fn publish(self, receipts: &[String]) -> Result<BuildReport> {
+        let read = |text: &String| serde_json::from_str(text).map_err(|_| garbled("a receipt"));
+        let mut receipts = receipts.iter().map(read).collect::<Result<Vec<Receipt>>>()?;
+        receipts.sort_unstable_by_key(|receipt| receipt.number);
+        let count = 1 << self.settings.partition_bits;
+        if !receipts.iter().map(|receipt| receipt.number).eq(0..count) {
+            return Err(Error::usage(format!(
+                "a receipt is needed for each of {count} partitions"
+            )));
+        }
+        let info = |receipt: &Receipt| {
+            let [token, salt, entry_bytes, home_buckets, overflow_buckets, keys, rows] =
+                receipt.info;
+            PartitionInfo { token, salt, entry_bytes, home_buckets, overflow_buckets, keys, rows }
+        };
+        let partitions = receipts.iter().map(info).collect();
+        let layer = Layer { generation: self.transaction.generation(), partitions };
+        OpenLayer::map(self.transaction.folder(), &layer).map_err(|error| {
+            Error::from(error).with_hint("every worker must see the output at the same path")
+        })?;
+        Ok(BuildReport {
+            null_keys: receipts.iter().map(|receipt| receipt.null_keys).sum(),
+            duplicates: receipts.iter().map(|receipt| receipt.duplicates).sum(),
+            ..self.first.publish(layer, self.transaction, &self.settings.options)?
+        })
+    }
+}
+
+/// A worker's part in a [`SharedBuild`].
+#[derive(Debug, Clone)]
+pub struct BuildPlan {
+    settings: Settings,
+    manifest: Arc<Manifest>,
+}
+
+impl BuildPlan {
+    /// Reads what [`SharedBuild::plan`] gave.
+    pub fn from_bytes(plan: &[u8]) -> Result<Self> {
+        let read = || {
+            let (settings, manifest) = plan.split_at(plan.iter().position(|&byte| byte == 0)?);
+            let manifest = Arc::new(Manifest::from_bytes(&manifest[1..]).ok()?);
+            Some(Self { settings: serde_json::from_slice(settings).ok()?, manifest })
+        };
+        read().ok_or_else(|| garbled("the plan"))
+    }
+
+    /// The number of partitions.
+    pub fn partitions(&self) -> usize {
+        1 << self.settings.partition_bits
+    }
+
+    fn maker(
+        &self,
+        schema: &arrow_schema::Schema,
+        columns: &[usize],
+        compress: bool,
+    ) -> Result<RowMaker> {
+        let spelling = self.settings.options.read.spelling()?;
+        RowMaker::for_existing(&self.manifest.definition, schema, columns, &spelling, compress)
+    }
+
+    /// The partition of each row.
+    pub fn partition_of(&self, batch: &RecordBatch) -> Result<Int32Array> {
+        let columns: Vec<_> =
+            self.manifest.definition.key.iter().map(|column| column.index).collect();
+        let (maker, mut keys) = (self.maker(batch.schema_ref(), &columns, false)?, Keys::default());
+        let encoded = maker.convert(batch).and_then(|batch| maker.encode_keys(&batch, &mut keys));
+        encoded.map_err(|fault| fault.at(|_| "the source".into()))?;
+        let partition =
+            |row| partition_of(hash_key(keys.get(row)), self.settings.partition_bits) as i32;
+        Ok((0..keys.len()).map(partition).collect())
+    }
+
+    /// Writes and syncs one partition from all of its rows, and returns its receipt. The rows' last
+    /// column is an `Int64` that rises in the source's order.
+    pub fn write_partition(
+        &self,
+        number: usize,
+        rows: impl RecordBatchReader + Send + 'static,
+    ) -> Result<String> {
+        let Settings { folder, partition_bits: bits, options } = &self.settings;
+        let definition = &self.manifest.definition;
+        if number >= self.partitions() {
+            return Err(Error::usage(format!("there is no partition {number}")));
+        }
+        let loading = Loading::new(budget(&options.resources, folder)?, &options.resources.monitor);
+        let all: Vec<usize> = (0..definition.schema.fields().len()).collect();
+        let (maker, loader) = (self.maker(&rows.schema(), &all, true)?, loading.clone());
+        let rows = SourceRows::new(Reader::from_arrow(Box::new(rows), "the source"), None)?;
+        let add = move |batch: &Batch| {
+            let order = batch
+                .columns()
+                .columns()
+                .last()
+                .and_then(|last| last.as_primitive_opt::<Int64Type>());
+            let order =
+                order.ok_or_else(|| Error::usage("the last column must be the rows' order"))?;
+            loader.add(&maker, batch, |row| order.value(row) as u64)
+        };
+        let mut counted = rows.map(loading.budget.threads, &loading.monitor, add);
+        let counts = counted
+            .try_fold(RowCounts::default(), |sum, counts| counts.map(|counts| sum + counts))?;
+
+        let staged = loading.staging.finish()?;
+        if staged.partition_bytes(number, *bits) != staged.bytes() {
+            let message = format!("partition {number} was given rows of another partition");
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
+        let (folder, token) =
+            (Folder::new(folder), RandomState::new().hash_one(std::process::id()));
+        let path = folder.partition_path(self.manifest.generation, number, token);
+        let mut writer = PartitionWriter::new(
+            folder.create(&path)?,
+            staged.salt(number, *bits),
+            &loading.budget,
+        );
+        let place = |order| format!("the row numbered {order}");
+        let duplicates =
+            staged.write((number, *bits), Rules::of(definition), &mut writer, |_| true);
+        let duplicates = duplicates.map_err(|error| explain(error, definition, &place))?;
+        check_duplicates(&duplicates, definition, &place)?;
+        let (file, info) = writer.finish(*bits)?;
+        file.sync_all().map_err(fileset_store::Error::io("sync", &path))?;
+        let PartitionInfo { salt, entry_bytes, home_buckets, overflow_buckets, keys, rows, .. } =
+            info;
+        let info = [token, salt, entry_bytes, home_buckets, overflow_buckets, keys, rows];
+        let receipt = Receipt {
+            number,
+            info,
+            null_keys: counts.null_keys,
+            duplicates: duplicates.rows_dropped,
+        };
+        serde_json::to_string(&receipt).map_err(|_| garbled("a receipt"))
+    }
+}

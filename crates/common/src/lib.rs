@@ -1,0 +1,21 @@
+//! What the kernel, the writers and the facade share: errors, options, tables and threads.
+//!
+//! `fileset` exports some of these types. Their methods that only our own crates should call are
+//! `#[doc(hidden)]`, and carry no promise.
+
+mod error;
+mod monitor;
+mod options;
+pub mod parallel;
+mod table;
+
+pub use error::{Error, ErrorKind, Result, needs_files, quoted};
+pub use monitor::{Monitor, Phase};
+pub use options::{
+    Address, BuildOptions, DatabaseOpening, FileOpening, Format, Guards, KeyOptions, LookupOptions,
+    OnMiss, Options, Percent, Period, RangeEnd, ReadOptions, Relation, Resources, RunOptions, Size,
+    UpdateOptions, items, to_map,
+};
+#[cfg(feature = "files")]
+pub use table::Output;
+pub use table::{Opening, Table};

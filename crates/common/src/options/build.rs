@@ -1,0 +1,122 @@
+//! Options for making and changing a fileset.
+
+use std::num::NonZero;
+
+use serde::{Deserialize, Serialize};
+
+use super::read::ReadOptions;
+use super::relation::Relation;
+use super::resources::Resources;
+use super::values::{Percent, RangeEnd};
+
+/// How a reference's rows are matched.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Key"))]
+pub struct KeyOptions {
+    /// The key columns, each `NAME[:TYPE][:RULE...]`. Types: text, int, decimal, date, timestamp,
+    /// bool, uuid, bytes, cidr. Rules for text: exact, nocase
+    #[cfg_attr(feature = "clap", arg(long, value_name = "KEY,..."))]
+    pub key: Vec<String>,
+    /// Converts columns. Types: those of keys, float and decimal(P,S)
+    #[serde(rename = "type")]
+    #[cfg_attr(feature = "clap", arg(long = "type", value_name = "COL:TYPE,..."))]
+    pub types: Vec<String>,
+    /// error, first, last, all, min:COL or max:COL [default: error]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "POLICY"))]
+    pub on_duplicate: Option<String>,
+    /// Each row holds between two columns, written `NAME[:TYPE]`; an empty bound is open
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FROM,TO"))]
+    pub range: Vec<String>,
+    /// Whether a range covers its end [default: exclusive]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "END"))]
+    pub range_end: Option<RangeEnd>,
+    /// Each row holds from this column, written `NAME[:TYPE]`, until the next row's
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL"))]
+    pub as_of: Option<String>,
+}
+
+/// What a new generation must satisfy, and how many are kept.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Publishing"))]
+pub struct Guards {
+    /// Refuse to publish fewer rows [default: a build does not replace rows with none]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub min_rows: Option<u64>,
+    /// Refuse to lose more than this share of the rows
+    #[cfg_attr(feature = "clap", arg(long, value_name = "PERCENT"))]
+    pub max_shrink: Option<Percent>,
+    /// Generations to keep, from now on [default: 2]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
+    pub keep: Option<NonZero<usize>>,
+}
+
+/// The options of `build`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+pub struct BuildOptions {
+    /// The columns to store beside those that matching needs [default: all]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL,..."))]
+    pub select: Vec<String>,
+    /// Do nothing if the source files and the options are as they were
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub if_changed: bool,
+    /// How rows are matched.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub keys: KeyOptions,
+    /// For a database source.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub relation: Relation,
+    /// For a source in files.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub read: ReadOptions,
+    /// Checks before publishing.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub guards: Guards,
+    /// Memory and threads.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub resources: Resources,
+}
+
+impl BuildOptions {
+    /// The defaults, with a key such as `"id"` or `"region:nocase,day:date"`.
+    pub fn keyed_by(key: &str) -> Self {
+        Self {
+            keys: KeyOptions { key: vec![key.into()], ..KeyOptions::default() },
+            ..Self::default()
+        }
+    }
+}
+
+/// The options of `update`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[cfg_attr(feature = "clap", derive(clap::Args))]
+pub struct UpdateOptions {
+    /// Take only rows whose `COL[:TYPE]` is at or past the highest value seen
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL"))]
+    pub since: Option<String>,
+    /// For a database source.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub relation: Relation,
+    /// For tables in files.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub read: ReadOptions,
+    /// Checks before publishing.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub guards: Guards,
+    /// Memory and threads.
+    #[serde(flatten)]
+    #[cfg_attr(feature = "clap", command(flatten))]
+    pub resources: Resources,
+}

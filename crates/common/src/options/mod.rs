@@ -1,0 +1,25 @@
+//! The options: one vocabulary for the flags, the job file and every language's calls.
+//!
+//! Doc comments on fields are also the command's help.
+
+mod build;
+mod lookup;
+mod named;
+mod read;
+mod relation;
+mod resources;
+mod values;
+
+pub use build::{BuildOptions, Guards, KeyOptions, UpdateOptions};
+pub use lookup::{LookupOptions, RunOptions};
+pub use named::{Options, to_map};
+pub(crate) use read::open_files;
+pub use read::{FileOpening, ReadOptions};
+pub use relation::{DatabaseOpening, Relation};
+pub use resources::Resources;
+pub use values::{Address, Format, OnMiss, Percent, Period, RangeEnd, Size};
+
+/// The items of a list option, each element of which may hold several, between commas.
+pub fn items(list: &[String]) -> Vec<String> {
+    list.iter().flat_map(|element| fileset_values::split_list(element)).collect()
+}

@@ -1,0 +1,103 @@
+//! An open fileset.
+
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use fileset_common::{Address, Error, ReadOptions, Result};
+use fileset_keys::Value;
+use fileset_lookup::{Record, View};
+use fileset_store::{Location, Snapshot};
+use fileset_values::Spelling;
+
+/// One generation of a fileset, mapped into memory.
+///
+/// It never changes, whatever is published meanwhile. Clones are cheap and share everything, and
+/// any number of threads may use it at once.
+#[derive(Debug, Clone)]
+pub struct Fileset {
+    pub(crate) view: View,
+}
+
+fn open_at(location: Location, spelling: Spelling) -> Result<View> {
+    View::new(Snapshot::open(&location)?, Some(location), spelling)
+}
+
+/// See [`Fileset::newer`].
+pub(crate) fn newer(view: &View) -> Result<Option<View>> {
+    let Some(location) = view.location().filter(|it| it.generation.is_none()) else {
+        return Ok(None);
+    };
+    // The number alone cannot tell: the path may lead to another fileset by now.
+    let current = location.folder.manifest(location.resolve()?);
+    let changed = !current.is_ok_and(|current| current == *view.manifest());
+    changed.then(|| open_at(location.clone(), view.spelling().clone())).transpose()
+}
+
+impl Fileset {
+    /// Opens the current generation of `path`, or the one that `PATH@GENERATION` names.
+    /// It takes no lock, needs no write access, and costs the same at any number of rows.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        if let Some(address) = Address::of_path(path.as_ref()) {
+            return Err(Error::usage(format!("{address} is a URL, where a fileset is needed")));
+        }
+        Ok(Self { view: open_at(Location::parse(path.as_ref()), Spelling::default())? })
+    }
+
+    /// The same fileset, reading the text of keys by these options' date format, time zone and
+    /// decimal mark.
+    pub fn reading(&self, options: &ReadOptions) -> Result<Self> {
+        Ok(Self { view: self.view.reading(options)? })
+    }
+
+    /// The generation that is current now, unless that is this one or this one is pinned.
+    pub fn newer(&self) -> Result<Option<Self>> {
+        Ok(newer(&self.view)?.map(|view| Self { view }))
+    }
+
+    /// The fileset's folder.
+    pub fn path(&self) -> &Path {
+        self.view.path()
+    }
+
+    /// The number of this generation.
+    pub fn generation(&self) -> u64 {
+        self.view.generation()
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> u64 {
+        self.view.rows()
+    }
+
+    /// The columns, key columns included.
+    pub fn schema(&self) -> SchemaRef {
+        self.view.schema()
+    }
+
+    /// The place of a column in the schema.
+    pub fn column(&self, name: &str) -> Result<usize> {
+        self.view.column(name)
+    }
+
+    /// The first row that matches, given one value for each key column. Allocates nothing.
+    #[inline]
+    pub fn get(&self, key: &[Value<'_>]) -> Result<Option<Record<'_>>> {
+        self.view.get(key)
+    }
+
+    /// Every row that matches, in source order. `at` is for ranges and as-of. Allocates nothing.
+    #[inline]
+    pub fn matches(
+        &self,
+        key: &[Value<'_>],
+        at: Option<Value<'_>>,
+    ) -> Result<impl Iterator<Item = Result<Record<'_>>> + use<'_>> {
+        self.view.matches(key, at)
+    }
+
+    /// [`Self::matches`], as Arrow.
+    pub fn get_batch(&self, key: &[Value<'_>], at: Option<Value<'_>>) -> Result<RecordBatch> {
+        self.view.get_batch(key, at)
+    }
+}

@@ -1,0 +1,280 @@
+//! The keys that differ between two filesets. Both are in hash order, so one pass merges them.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use fileset_change::scan::{Collector, Scanning, pieces};
+use fileset_common::parallel::{Emit, ordered};
+use fileset_common::{Error, Phase, Resources, Result, quoted};
+use fileset_format::{Annex, Damage, Row, Shape};
+use fileset_keys::{KeyPart, Point};
+use fileset_lookup::View;
+use fileset_probe::{Scan, Scanned};
+use fileset_values::{Converter, Spelling, find_column};
+
+use super::scan::Batches;
+use crate::fileset::Fileset;
+
+/// How two filesets differ.
+#[non_exhaustive]
+pub struct Differences {
+    /// The columns that only one has, or that changed type. They are left out of the comparison.
+    pub columns: Vec<String>,
+    /// One row for each key that differs: its columns, the start of its range or its as-of value if
+    /// it has one, and `_change`, which is `added`, `removed` or `changed`. No batch is empty.
+    pub keys: Batches,
+}
+
+#[derive(Clone, Copy)]
+enum Change {
+    Removed,
+    Added,
+    Changed,
+}
+
+const CHANGES: [&str; 3] = ["removed", "added", "changed"];
+
+struct Side {
+    fileset: View,
+    /// The columns that name a row.
+    naming: Vec<usize>,
+    _scanning: Scanning,
+}
+
+struct Comparison {
+    old: Side,
+    new: Side,
+    /// Each column of both, by its place in the old and in the new.
+    common: Vec<(usize, usize)>,
+    /// Whether equal bytes mean equal values.
+    same_layout: bool,
+    schema: SchemaRef,
+}
+
+impl Side {
+    fn of(fileset: &View) -> (Self, Vec<KeyPart>) {
+        let definition = fileset.definition();
+        let columns = || definition.key.iter().chain(definition.ordered_column());
+        let rules = columns().map(|column| KeyPart { name: String::new(), ..column.part.clone() });
+        let (naming, _scanning) =
+            (columns().map(|column| column.index).collect(), Scanning::new(fileset.layers()));
+        (Self { fileset: fileset.clone(), naming, _scanning }, rules.collect())
+    }
+
+    fn scan(&self, hashes: RangeInclusive<u64>) -> impl Iterator<Item = Result<Scanned<'_>>> {
+        let scan = Scan::new(self.fileset.layers(), self.fileset.shape(), hashes);
+        scan.live().map(|scanned| scanned.map_err(|damage| self.fileset.damaged(damage)))
+    }
+
+    fn rows<'a>(
+        &'a self,
+        key: Option<Scanned<'a>>,
+    ) -> Result<impl Iterator<Item = Result<Row<'a>>>> {
+        let damaged = |damage| self.fileset.damaged(damage);
+        let rows = key.map(|key| key.rows(self.fileset.shape())).transpose().map_err(damaged)?;
+        Ok(rows.into_iter().flatten().map(move |row| row.map_err(damaged)))
+    }
+
+    fn identity(&self, row: &Row<'_>) -> Result<(Point, Point)> {
+        let (_, annex) =
+            Annex::split(row.as_bytes()).map_err(|damage| self.fileset.damaged(damage))?;
+        Ok(self.fileset.identity(annex.span))
+    }
+}
+
+impl Fileset {
+    /// Compares this fileset with a newer one that has the same kind of key.
+    pub fn diff(&self, new: &Self, resources: &Resources) -> Result<Differences> {
+        let ((old, old_rules), (new, new_rules)) = (Side::of(&self.view), Side::of(&new.view));
+        let (before, after) = (old.fileset.definition(), new.fileset.definition());
+        if old_rules != new_rules || before.key.len() != after.key.len() {
+            return Err(Error::usage("the two filesets' keys differ in number, type or rules"));
+        }
+        let (mut common, mut columns) = (Vec::new(), Vec::new());
+        for (at, field) in before.schema.fields().iter().enumerate() {
+            let (name, was) = (quoted(field.name()), field.data_type());
+            match find_column(&after.schema, field.name())
+                .map(|to| (to, after.schema.field(to).data_type()))
+            {
+                Ok((to, is)) if same_bytes(was, is) => common.push((at, to)),
+                Ok((_, is)) => columns.push(format!("the column {name} was {was} and is {is}")),
+                Err(_) => columns.push(format!("the column {name} was removed")),
+            }
+        }
+        let added = after
+            .schema
+            .fields()
+            .iter()
+            .filter(|it| find_column(&before.schema, it.name()).is_err());
+        columns.extend(added.map(|field| format!("the column {} was added", quoted(field.name()))));
+
+        let named = old.naming.iter().zip(&new.naming).map(|(&from, &to)| {
+            let (was, is) = (before.schema.field(from), after.schema.field(to));
+            let fits_both = was.data_type() == is.data_type();
+            if fits_both { is.clone() } else { Field::new(is.name(), DataType::Utf8, true) }
+        });
+        let fields: Vec<_> = named.chain([Field::new("_change", DataType::Utf8, false)]).collect();
+        let schema = Arc::new(Schema::new(fields));
+        let same_layout = before.schema == after.schema && before.codings == after.codings;
+        let bytes = old.fileset.snapshot().file_bytes() + new.fileset.snapshot().file_bytes();
+        let comparison = Comparison { old, new, common, same_layout, schema: schema.clone() };
+
+        let ((threads, batch_bytes), monitor) =
+            (resources.pipeline(1, 0, 4 << 20)?, resources.monitor.clone());
+        monitor.begin(Phase::Reading, Some(bytes));
+        let batches = ordered(pieces(bytes, batch_bytes), threads, move |(hashes, share), emit| {
+            comparison.run(hashes, 2 * batch_bytes, emit)?;
+            monitor.advance(share)
+        });
+        Ok(Differences { columns, keys: Batches { schema, batches } })
+    }
+}
+
+/// Whether two types store a value alike, as the encodings of text do.
+fn same_bytes(old: &DataType, new: &DataType) -> bool {
+    let (old, new) = (fileset_values::value_type(old), fileset_values::value_type(new));
+    old == new || old.is_string() && new.is_string()
+}
+
+impl Comparison {
+    fn run(
+        &self,
+        hashes: RangeInclusive<u64>,
+        limit_bytes: usize,
+        emit: Emit<'_, RecordBatch>,
+    ) -> Result<()> {
+        let mut collectors = Vec::new();
+        for side in [&self.old, &self.new, &self.new] {
+            collectors.push(Collector::new(&side.fileset, &side.naming, limit_bytes)?);
+        }
+        let mut buffers = [Vec::new(), Vec::new()];
+        let mut report = |difference: Option<(Change, _)>| {
+            let Some((change, row)) = difference else { return Ok(()) };
+            let change = change as usize;
+            collectors[change]
+                .push(row)?
+                .map_or(Ok(()), |batch| emit(self.label(&batch, CHANGES[change])?))
+        };
+        let (mut olds, mut news) = (self.old.scan(hashes.clone()), self.new.scan(hashes));
+        let (mut old, mut new) = (olds.next().transpose()?, news.next().transpose()?);
+        while old.is_some() || new.is_some() {
+            let order = match (old, new) {
+                (Some(old), Some(new)) => old.order().cmp(&new.order()),
+                _ => old.is_none().cmp(&new.is_none()),
+            };
+            let before = old.filter(|_| order != Ordering::Greater);
+            let after = new.filter(|_| order != Ordering::Less);
+            match (self.old.fileset.shape(), self.new.fileset.shape()) {
+                (Shape::Single, Shape::Single) => {
+                    let [before, after] = [before, after].map(|it| it.map(|it| Ok(it.first)));
+                    report(self.compare(before.into_iter(), after.into_iter(), &mut buffers)?)?;
+                }
+                (_, Shape::Ordered) => {
+                    for [before, after] in self.by_span(before, after)? {
+                        report(self.compare(
+                            before.into_iter(),
+                            after.into_iter(),
+                            &mut buffers,
+                        )?)?;
+                    }
+                }
+                _ => {
+                    let (before, after) = (self.old.rows(before)?, self.new.rows(after)?);
+                    report(self.compare(before, after, &mut buffers)?)?;
+                }
+            }
+            if order != Ordering::Greater {
+                old = olds.next().transpose()?;
+            }
+            if order != Ordering::Less {
+                new = news.next().transpose()?;
+            }
+        }
+        for (collector, change) in collectors.iter_mut().zip(CHANGES) {
+            collector.finish()?.map_or(Ok(()), |batch| emit(self.label(&batch, change)?))?;
+        }
+        Ok(())
+    }
+
+    /// One key's old and new rows, for each span that either has.
+    fn by_span<'a>(
+        &'a self,
+        old: Option<Scanned<'a>>,
+        new: Option<Scanned<'a>>,
+    ) -> Result<impl Iterator<Item = [Vec<Result<Row<'a>>>; 2]>> {
+        let mut spans: BTreeMap<_, [Vec<_>; 2]> = BTreeMap::new();
+        for (side, rows) in [self.old.rows(old)?, self.new.rows(new)?].into_iter().enumerate() {
+            for row in rows {
+                let row = row?;
+                spans.entry(self.new.identity(&row)?).or_default()[side].push(Ok(row));
+            }
+        }
+        Ok(spans.into_values())
+    }
+
+    /// If the rows differ: how, and a row that names them.
+    #[inline(always)]
+    fn compare<'a>(
+        &self,
+        mut before: impl Iterator<Item = Result<Row<'a>>>,
+        mut after: impl Iterator<Item = Result<Row<'a>>>,
+        buffers: &mut [Vec<u8>; 2],
+    ) -> Result<Option<(Change, Row<'a>)>> {
+        let mut first = None;
+        loop {
+            match (before.next().transpose()?, after.next().transpose()?, first) {
+                (None, None, _) => return Ok(None),
+                (Some(old), None, None) => return Ok(Some((Change::Removed, old))),
+                (None, Some(new), None) => return Ok(Some((Change::Added, new))),
+                (Some(old), Some(new), _) => {
+                    let same = self.same_values(&old, &new, buffers);
+                    let named = *first.get_or_insert(new);
+                    if !same.map_err(|damage| self.new.fileset.damaged(damage))? {
+                        return Ok(Some((Change::Changed, named)));
+                    }
+                }
+                (.., Some(named)) => return Ok(Some((Change::Changed, named))),
+            }
+        }
+    }
+
+    fn same_values(
+        &self,
+        old: &Row<'_>,
+        new: &Row<'_>,
+        buffers: &mut [Vec<u8>; 2],
+    ) -> Result<bool, Damage> {
+        if self.same_layout && old.as_bytes() == new.as_bytes() {
+            return Ok(true);
+        }
+        let [left, right] = buffers;
+        for &(from, to) in &self.common {
+            if self.old.fileset.codec().cell(old, from, left)?
+                != self.new.fileset.codec().cell(new, to, right)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn label(&self, names: &RecordBatch, change: &str) -> Result<RecordBatch> {
+        let convert = |(column, field): (&ArrayRef, &Arc<Field>)| {
+            let converted =
+                Converter::to_type(field.data_type(), &Spelling::default()).convert(column);
+            converted.map_err(|value| Error::bad_value("a key", field.name(), &value))
+        };
+        let mut columns = names
+            .columns()
+            .iter()
+            .zip(self.schema.fields())
+            .map(convert)
+            .collect::<Result<Vec<_>>>()?;
+        columns.push(Arc::new(StringArray::from(vec![change; names.num_rows()])));
+        Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
+    }
+}

@@ -1,0 +1,166 @@
+//! What a fileset is, for people and for scripts.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use fileset_change::provenance::{self, SourceState};
+use fileset_common::Result;
+use fileset_format::{FORMAT_VERSION, Manifest, Matching, OnDuplicate};
+use fileset_lookup::properties::age;
+use serde::Serialize;
+
+use crate::fileset::Fileset;
+
+/// One column.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct ColumnInfo {
+    /// Its name.
+    pub name: String,
+    /// Its Arrow type.
+    #[serde(rename = "type")]
+    pub data_type: String,
+}
+
+/// One generation that is kept.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct GenerationInfo {
+    /// Its number.
+    pub generation: u64,
+    /// Whether readers get it.
+    pub current: bool,
+    /// Its rows.
+    pub rows: u64,
+    /// When its data was read from the source, in RFC 3339.
+    pub loaded_at: String,
+    /// `build`, `update` or `compact`.
+    pub made_by: String,
+}
+
+/// A description of a fileset. Options are spelled as `build` takes them.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Info {
+    /// The version of the format.
+    pub format_version: u32,
+    /// The generation described.
+    pub generation: u64,
+    /// The columns.
+    pub columns: Vec<ColumnInfo>,
+    /// Each key column, with its type and rules.
+    pub key: Vec<String>,
+    /// The two columns of a range.
+    pub range: Option<[String; 2]>,
+    /// `exclusive` or `inclusive`.
+    pub range_end: Option<&'static str>,
+    /// The as-of column.
+    pub as_of: Option<String>,
+    /// The duplicate policy.
+    pub on_duplicate: String,
+    /// The rows.
+    pub rows: u64,
+    /// The distinct keys.
+    pub keys: u64,
+    /// The size of the generation's partitions.
+    pub bytes: u64,
+    /// The part of that which is index, and should fit in memory.
+    pub index_bytes: u64,
+    /// One for the build, and one for each update that is not yet merged.
+    pub layers: usize,
+    /// The partitions of all layers.
+    pub partitions: usize,
+    /// What it was built from, with no password.
+    pub source: String,
+    /// Whether that has changed since.
+    pub source_state: SourceState,
+    /// When its data was last read from a source, in RFC 3339.
+    pub loaded_at: String,
+    /// The time since then.
+    pub age_seconds: u64,
+    /// The generations that are kept, oldest first.
+    pub generations: Vec<GenerationInfo>,
+}
+
+fn loaded_at(manifest: &Manifest) -> String {
+    const LAST_MILLI_OF_9999: u64 = 253_402_300_799_999;
+    let since = Duration::from_millis(manifest.loaded_unix_millis.min(LAST_MILLI_OF_9999));
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + since).to_string()
+}
+
+fn property(manifest: &Manifest, name: &str) -> String {
+    manifest.properties.get(name).cloned().unwrap_or_default()
+}
+
+impl Fileset {
+    /// Describes this generation, and lists those that are kept now.
+    pub fn info(&self) -> Result<Info> {
+        let (manifest, definition) = (self.view.manifest(), self.view.definition());
+        let name = |column: usize| definition.schema.field(column).name().clone();
+        let (range, range_end, as_of) = match &definition.matching {
+            Matching::Key => (None, None, None),
+            Matching::Range { from, to, inclusive } => {
+                let end = if *inclusive { "inclusive" } else { "exclusive" };
+                (Some([from.part.to_string(), name(*to)]), Some(end), None)
+            }
+            Matching::AsOf(column) => (None, None, Some(column.part.to_string())),
+        };
+        let on_duplicate = match definition.on_duplicate {
+            OnDuplicate::Error => "error".into(),
+            OnDuplicate::First => "first".into(),
+            OnDuplicate::Last => "last".into(),
+            OnDuplicate::All => "all".into(),
+            OnDuplicate::Best { greatest, column, key_type } => {
+                let key_type = key_type.map(|key_type| format!(":{key_type}")).unwrap_or_default();
+                format!("{}:{}{key_type}", if greatest { "max" } else { "min" }, name(column))
+            }
+        };
+        let column = |field: &arrow_schema::FieldRef| ColumnInfo {
+            name: field.name().clone(),
+            data_type: field.data_type().to_string(),
+        };
+        Ok(Info {
+            format_version: FORMAT_VERSION,
+            generation: manifest.generation,
+            columns: definition.schema.fields().iter().map(column).collect(),
+            key: definition.key.iter().map(|column| column.part.to_string()).collect(),
+            range,
+            range_end,
+            as_of,
+            on_duplicate,
+            rows: manifest.rows,
+            keys: manifest.keys,
+            bytes: self.view.snapshot().file_bytes(),
+            index_bytes: manifest
+                .layers
+                .iter()
+                .map(|layer| layer.total(|info| info.index_bytes()))
+                .sum(),
+            layers: manifest.layers.len(),
+            partitions: manifest.layers.iter().map(|layer| layer.partitions.len()).sum(),
+            source: property(manifest, provenance::SOURCE),
+            source_state: provenance::source_state(&manifest.properties),
+            loaded_at: loaded_at(manifest),
+            age_seconds: age(manifest).as_secs(),
+            generations: self.generations()?,
+        })
+    }
+
+    /// Leaves out one that cannot be read, which a writer may just have retired; `verify` tells.
+    fn generations(&self) -> Result<Vec<GenerationInfo>> {
+        let folder = &self.view.snapshot().folder;
+        let pointer = folder.pointer()?;
+        let describe = |manifest: Manifest| GenerationInfo {
+            generation: manifest.generation,
+            current: manifest.generation == pointer.current,
+            rows: manifest.rows,
+            loaded_at: loaded_at(&manifest),
+            made_by: property(&manifest, provenance::MADE_BY),
+        };
+        Ok(pointer
+            .kept
+            .iter()
+            .flat_map(|&generation| folder.manifest(generation))
+            .map(describe)
+            .collect())
+    }
+}

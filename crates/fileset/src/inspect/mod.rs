@@ -1,0 +1,12 @@
+//! What examines a fileset as a whole.
+
+mod diff;
+mod explain;
+mod info;
+mod scan;
+mod verify;
+
+pub use diff::Differences;
+pub use explain::{Explanation, MissingKey, Remedy};
+pub use info::{ColumnInfo, GenerationInfo, Info};
+pub use scan::Batches;

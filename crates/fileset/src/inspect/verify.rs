@@ -1,0 +1,52 @@
+//! Reading and checking every byte.
+
+use std::collections::HashSet;
+
+use fileset_change::scan::Scanning;
+use fileset_common::{ErrorKind, Phase, Resources, Result, parallel};
+use fileset_probe::verify_partition;
+use fileset_store::{Location, Snapshot};
+
+use crate::fileset::Fileset;
+
+impl Fileset {
+    /// Checks every byte of every generation that is kept, or of the pinned one alone, and returns
+    /// the size of their partitions. Damage is an error of the kind [`ErrorKind::Damaged`].
+    pub fn verify(&self, resources: &Resources) -> Result<u64> {
+        let mut snapshots = vec![self.view.snapshot().clone()];
+        if let Some(Location { folder, generation: None }) = self.view.location() {
+            for generation in
+                folder.pointer()?.kept.into_iter().filter(|&it| it != self.generation())
+            {
+                let location = Location { folder: folder.clone(), generation: Some(generation) };
+                match Snapshot::open(&location).map_err(crate::Error::from) {
+                    // A writer has retired it meanwhile.
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    snapshot => snapshots.push(snapshot?),
+                }
+            }
+        }
+        let (mut seen, mut partitions) = (HashSet::new(), Vec::new());
+        for snapshot in &snapshots {
+            for open in &snapshot.layers {
+                let numbered = open.layer.partitions.iter().enumerate();
+                let unseen = numbered.filter(|(number, info)| {
+                    seen.insert((open.layer.generation, *number, info.token))
+                });
+                partitions.extend(unseen.map(|(number, _)| (snapshot, open, number)));
+            }
+        }
+        let _scanning: Vec<_> =
+            snapshots.iter().map(|snapshot| Scanning::new(&snapshot.layers)).collect();
+        let bytes =
+            partitions.iter().map(|(_, open, number)| open.bytes[*number].len() as u64).sum();
+        resources.monitor.begin(Phase::Reading, Some(bytes));
+        parallel::each(partitions.len(), resources.thread_count(), |at| {
+            let (snapshot, open, number) = partitions[at];
+            let shape = snapshot.manifest.definition.shape();
+            verify_partition(open, number, shape).map_err(|damage| snapshot.locate(damage))?;
+            resources.monitor.advance(open.bytes[number].len() as u64)
+        })?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,122 @@
+//! The job file: several lookups in one pass.
+
+use std::path::Path;
+
+use fileset_common::{
+    Error, ErrorKind, LookupOptions, OnMiss, Options, Result, RunOptions, to_map,
+};
+use serde_json::{Map, Value};
+
+use crate::lookup::{Lookup, Reference};
+
+/// Lookups and the options that they share: what [`Stage::open`](crate::Stage::open) takes.
+#[derive(Debug, Clone)]
+pub struct Job {
+    /// In the order in which they run.
+    pub lookups: Vec<Lookup>,
+    /// For the run as a whole.
+    pub options: RunOptions,
+}
+
+impl Job {
+    /// Reads a TOML job file. Its paths are relative to itself.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read_with(path.as_ref(), &LookupOptions::default(), &RunOptions::default())
+    }
+
+    /// As [`Self::read`], with options from a command line, which win over the file's. Of `shared`,
+    /// only `rejects` and `batch_wait` may be set.
+    pub fn read_with(path: &Path, shared: &LookupOptions, run: &RunOptions) -> Result<Self> {
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read {path:?}: {error}")))?;
+        let base = path.parent().unwrap_or(Path::new(""));
+        parse(&text)
+            .and_then(|table| Self::of(table, base, shared, run))
+            .map_err(|error| error.within(format_args!("{path:?}")))
+    }
+
+    fn of(
+        mut table: Map<String, Value>,
+        base: &Path,
+        shared: &LookupOptions,
+        run: &RunOptions,
+    ) -> Result<Self> {
+        let tables = match table.remove("lookup") {
+            Some(Value::Array(tables)) if !tables.is_empty() => tables,
+            _ => return Err(Error::usage("a job needs at least one [[lookup]] table")),
+        };
+        let numbered = tables.into_iter().zip(1..);
+        let lookup = |(table, number)| {
+            read_lookup(table, base).map_err(|error| error.within(format_args!("lookup {number}")))
+        };
+        let mut lookups = numbered.map(lookup).collect::<Result<Vec<_>>>()?;
+
+        let top = LookupOptions::take_from(&mut table)?;
+        for (options, place) in [(&top, "at the top"), (shared, "given beside the job file")] {
+            let mut given = options.given().into_iter();
+            if let Some(name) = given.find(|name| name != "rejects" && name != "batch_wait") {
+                return Err(Error::usage(format!(
+                    "{name} belongs inside a [[lookup]] table, not {place}"
+                )));
+            }
+        }
+        let rejects = shared.rejects.clone().or(top.rejects.map(|path| base.join(path)));
+        // One file for the job serves the lookups that ask to reject; if none does, it means all.
+        let named = lookups.iter().any(|lookup| lookup.options.on_miss == Some(OnMiss::Reject));
+        for Lookup { options, .. } in &mut lookups {
+            if options.on_miss.map_or(!named, |action| action == OnMiss::Reject) {
+                options.rejects = options.rejects.take().or(rejects.clone());
+            }
+            options.batch_wait = shared.batch_wait.or(options.batch_wait).or(top.batch_wait);
+        }
+        if rejects.is_some() && !lookups.iter().any(|lookup| lookup.options.rejects == rejects) {
+            return Err(Error::usage("no lookup would use the job's rejects file; see on_miss"));
+        }
+
+        let flags = to_map(run);
+        table.extend(run.given().into_iter().map(|name| (name.clone(), flags[&name].clone())));
+        let mut options = RunOptions::from_named(table)?;
+        options.stats = run.stats.clone().or(options.stats.map(|path| base.join(path)));
+        options.resources.monitor = run.resources.monitor.clone();
+        Ok(Self { lookups, options })
+    }
+}
+
+fn parse(text: &str) -> Result<Map<String, Value>> {
+    // The parser's own report quotes the line, which may hold a password.
+    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
+        Error::usage(format!("line {}: {}", before.split('\n').count(), error.message()))
+    })?;
+    Ok(table.into_iter().map(|(name, value)| (name, to_json(value))).collect())
+}
+
+fn to_json(value: toml::Value) -> Value {
+    use toml::Value::*;
+    match value {
+        String(text) => text.into(),
+        Integer(number) => number.into(),
+        Float(number) => number.into(),
+        Boolean(truth) => truth.into(),
+        Datetime(moment) => moment.to_string().into(),
+        Array(items) => items.into_iter().map(to_json).collect(),
+        Table(pairs) => pairs.into_iter().map(|(name, value)| (name, to_json(value))).collect(),
+    }
+}
+
+fn read_lookup(table: Value, base: &Path) -> Result<Lookup> {
+    let Value::Object(mut table) = table else { return Err(Error::usage("it is not a table")) };
+    let reference = table.remove("reference");
+    let mut options = LookupOptions::from_named(table)?;
+    let Some(Value::String(reference)) = reference else {
+        return Err(Error::usage("it needs reference = \"FILESET, FILE or URL\""));
+    };
+    for path in [&mut options.rejects, &mut options.save_fetched].into_iter().flatten() {
+        *path = base.join(&path);
+    }
+    let reference = match Reference::from(reference.as_str()) {
+        Reference::Path(path) => Reference::Path(base.join(path)),
+        other => other,
+    };
+    Ok(Lookup { base: Some(base.to_owned()), ..Lookup::new(reference, options) })
+}

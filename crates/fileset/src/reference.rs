@@ -1,0 +1,152 @@
+//! Every kind of reference becomes a fileset: a plain file one for this run, a URL an empty one.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use fileset_build::Budget;
+use fileset_change::load::{Destination, Loading, SourceRows};
+use fileset_common::{Error, KeyOptions, Opening, ReadOptions, Resources, Result, Table, items};
+use fileset_fallback::{Database, Source};
+use fileset_format::{Definition, Manifest};
+use fileset_lookup::rows::KeyPlan;
+use fileset_lookup::{OpenReference, View, key_names, split_selection};
+use fileset_store::{Folder, Location, OpenLayer, Snapshot};
+use fileset_values::Spelling;
+
+use crate::fileset::Fileset;
+use crate::lookup::{Lookup, Reference};
+
+/// `memory_bytes` is what a plain file may take.
+pub(crate) fn open(
+    lookup: &Lookup,
+    resources: &Resources,
+    memory_bytes: usize,
+) -> Result<OpenReference> {
+    let Lookup { reference, options, base, .. } = lookup;
+    let connect = |address| options.relation.open(address, base.as_deref()).map(Arc::new);
+    let has_fallback = options.fallback.is_some() || lookup.source.is_some();
+    if let Reference::Database(address) = reference {
+        if has_fallback {
+            return Err(Error::usage("a reference that is a URL takes no --fallback"));
+        }
+        let database = connect(address)?;
+        let name = options.relation.table.clone().unwrap_or_else(|| "query".into());
+        let opened = OpenReference::from(empty_like(&database, lookup)?);
+        return Ok(OpenReference { source: Some(database), name, ..opened });
+    }
+    if options.fallback.is_none() && options.relation.is_given() {
+        return Err(Error::usage(
+            "--table and --query need --fallback URL, or a URL as the reference",
+        ));
+    }
+    let opened = match reference {
+        Reference::Path(path) if !Location::parse(path).folder.is_fileset() => {
+            load(path, lookup, resources, memory_bytes)?
+        }
+        _ if options.keys != KeyOptions::default() => {
+            return Err(Error::usage(
+                "a fileset keeps the key that it was built with; --key, --type, --on-duplicate, \
+                 --range and --as-of are for a plain file or a URL",
+            ));
+        }
+        Reference::Path(path) => Fileset::open(path)?.view.into(),
+        Reference::Fileset(fileset) => fileset.view.clone().into(),
+        Reference::Database(_) => unreachable!("a database has been dealt with"),
+    };
+    let source = match (&options.fallback, &lookup.source) {
+        (Some(_), Some(_)) => return Err(Error::usage("a lookup can have only one fallback")),
+        (Some(address), None) => Some(connect(address)? as Arc<dyn Source>),
+        (None, source) => source.clone(),
+    };
+    Ok(OpenReference { source, ..opened })
+}
+
+fn key_plan(Lookup { options, .. }: &Lookup) -> Result<KeyPlan> {
+    let mut keys = options.keys.clone();
+    if keys.key.is_empty() {
+        keys.key = key_names(&options.on);
+    }
+    if keys.key.is_empty() && keys.range.is_empty() && keys.as_of.is_none() {
+        return Err(Error::usage(
+            "the reference is not a fileset, so name its key with --on or --key",
+        ));
+    }
+    KeyPlan::new(&keys)
+}
+
+fn transient(
+    path: &Path,
+    definition: Definition,
+    layer: Option<OpenLayer>,
+    loaded: SystemTime,
+) -> Result<View> {
+    let total = |figure: fn(&_) -> u64| layer.as_ref().map_or(0, |open| open.layer.total(figure));
+    let manifest = Arc::new(Manifest {
+        generation: 0,
+        loaded_unix_millis: loaded
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |since| since.as_millis() as u64),
+        keys: total(|info| info.keys),
+        rows: total(|info| info.rows),
+        definition,
+        layers: layer.iter().map(|open| open.layer.clone()).collect(),
+        properties: Default::default(),
+    });
+    let layers = layer.map(Arc::new).into_iter().collect();
+    View::new(Snapshot { folder: Folder::new(path), manifest, layers }, None, Spelling::default())
+}
+
+fn empty_like(database: &Database, lookup: &Lookup) -> Result<View> {
+    let defined = key_plan(lookup)?.define(&database.sample(), &Spelling::default(), false);
+    let defined = defined.map_err(|fault| fault.at(|_| database.to_string()))?;
+    transient(Path::new("the database"), defined.definition, None, SystemTime::now())
+}
+
+fn load(
+    path: &Path,
+    lookup: &Lookup,
+    resources: &Resources,
+    memory_bytes: usize,
+) -> Result<OpenReference> {
+    if path != Path::new("-") {
+        path.metadata().map_err(fileset_store::Error::io("open", path))?;
+    }
+    let (plan, read, spelling) = (key_plan(lookup)?, ReadOptions::default(), Spelling::default());
+    let expected = plan.expected_columns();
+    let (reader, _) =
+        Table::Files(vec![path.to_owned()]).open(Opening::new(&read, resources, &expected))?;
+    let (names, reference_files) = (reader.column_names(), reader.files().to_vec());
+    // For `--max-age`, plain files are as old as the last change to any of them.
+    let changed = reference_files.iter().filter_map(|file| file.metadata().ok()?.modified().ok());
+    let loaded = changed.max().unwrap_or_else(SystemTime::now);
+    let selected =
+        items(&lookup.options.select).into_iter().map(|item| split_selection(&item, &names).0);
+    // Rows that the fallback saves need every column.
+    let selected = selected.filter(|_| lookup.options.save_fetched.is_none()).collect();
+    let mut rows = SourceRows::new(reader, plan.columns_for(selected))?;
+    let (places, notes) = (rows.places.clone(), rows.notes());
+    let defined = rows.define(&plan, &spelling, false)?;
+
+    // /tmp may be memory, which is what has run out.
+    let folder =
+        std::env::var_os("TMPDIR").map_or_else(|| PathBuf::from("/var/tmp"), PathBuf::from);
+    let budget = Budget::new(memory_bytes, resources.thread_count(), folder.clone());
+    let (fits_bytes, loading) =
+        (budget.resident_bytes as u64, Loading::new(budget, &resources.monitor));
+    let (definition, counts) =
+        loading.add_all(defined, &spelling, rows, &mut Default::default())?;
+    let destination = |bytes| {
+        if bytes <= fits_bytes { Destination::Memory } else { Destination::Temporary(&folder) }
+    };
+    let (layer, _) = loading.write(&definition, destination, &|at| places.describe(at))?;
+    let mut notes = notes.lines();
+    if counts.null_keys > 0 {
+        notes.push(format!("{path:?}: left out {} rows whose key is null", counts.null_keys));
+    }
+    Ok(OpenReference {
+        notes,
+        reference_files,
+        ..OpenReference::from(transient(path, definition, Some(layer), loaded)?)
+    })
+}

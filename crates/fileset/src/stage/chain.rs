@@ -1,0 +1,68 @@
+//! A stage's lookups, each in the generation that it has reached.
+
+use std::sync::{Arc, Mutex};
+
+use fileset_common::parallel::lock;
+use fileset_common::{Error, Result, RunOptions};
+use fileset_lookup::{Engine, Setup};
+
+use crate::fileset::newer;
+use crate::lookup::Lookup;
+use crate::reference;
+
+/// Each lookup in the generation that it has reached.
+pub(super) type Engines = Arc<[Arc<Engine>]>;
+
+/// Says which lookup failed, where there are several.
+pub(super) fn in_lookup(at: usize, lookups: usize) -> impl FnOnce(Error) -> Error {
+    move |error| if lookups > 1 { error.within(format_args!("lookup {}", at + 1)) } else { error }
+}
+
+/// Open lookups, in the order in which they run. Clones move between generations together.
+#[derive(Clone)]
+pub(super) struct Chain {
+    engines: Arc<Mutex<Engines>>,
+    pub(super) options: Arc<RunOptions>,
+}
+
+impl Chain {
+    pub(super) fn open(lookups: &[Lookup], options: RunOptions) -> Result<Self> {
+        if lookups.is_empty() {
+            return Err(Error::usage("a stage needs at least one lookup"));
+        }
+        let memory_bytes = options.resources.memory_bytes()? / lookups.len();
+        let mut engines = Vec::<Arc<Engine>>::new();
+        for (at, lookup) in lookups.iter().enumerate() {
+            let open = || {
+                let mut opened = reference::open(lookup, &options.resources, memory_bytes)?;
+                if engines.iter().any(|engine| engine.setup.name == opened.name) {
+                    opened.name = format!("{}_{}", opened.name, at + 1);
+                }
+                Ok(opened)
+            };
+            let engine = Setup::new(&lookup.options, &options, memory_bytes, open)
+                .and_then(|(setup, fileset)| Engine::open(setup, &fileset));
+            engines.push(Arc::new(engine.map_err(in_lookup(at, lookups.len()))?));
+        }
+        Ok(Self { engines: Arc::new(Mutex::new(engines.into())), options: Arc::new(options) })
+    }
+
+    pub(super) fn engines(&self) -> Engines {
+        lock(&self.engines).clone()
+    }
+
+    /// The engines, after those that are `chosen` have moved on, and whether any did.
+    pub(super) fn refresh(&self, chosen: impl Fn(&Engine) -> bool) -> Result<(Engines, bool)> {
+        let (mut engines, mut moved) = (lock(&self.engines), false);
+        for at in 0..engines.len() {
+            if chosen(&engines[at]) {
+                if let Some(fileset) = newer(&engines[at].fileset)? {
+                    Arc::make_mut(&mut engines)[at] = Arc::new(engines[at].moved_to(&fileset)?);
+                    moved = true;
+                }
+                engines[at].check_age()?;
+            }
+        }
+        Ok((engines.clone(), moved))
+    }
+}

@@ -1,0 +1,144 @@
+//! The options that name columns: `--on`, `--select`, `--default` and `--when`.
+
+use fileset_common::{Error, Result, items, quoted};
+use fileset_format::Definition;
+use fileset_keys::KeyPart;
+use fileset_values::{find_column, find_name};
+
+/// An item of `--on`: the input's column, and the key's if it is named.
+fn split_on(item: &str) -> (&str, Option<&str>) {
+    item.split_once('=').map_or((item, None), |(input, key)| (input.trim(), Some(key.trim())))
+}
+
+/// The key that `--on` implies, in the form of `--key`.
+pub fn key_names(on: &[String]) -> Vec<String> {
+    let name = |item: String| {
+        let (input, key) = split_on(&item);
+        format!("\"{}\"", key.unwrap_or(input).replace('"', "\"\""))
+    };
+    items(on).into_iter().map(name).collect()
+}
+
+/// The input column for each part of the key. An item that names no part takes the part of its own
+/// name, or else the first that is free; a part that is left over goes by its own name.
+pub fn key_inputs(on: &[String], key: &[KeyPart]) -> Result<Vec<String>> {
+    let names: Vec<&str> = key.iter().map(|part| &*part.name).collect();
+    let (on, mut inputs) = (items(on), vec![None; key.len()]);
+    let mut items: Vec<_> = on.iter().map(|item| split_on(item)).collect();
+    items.sort_by_key(|(input, key)| (key.is_none(), find_name(&names, input).is_err()));
+    for (input, named) in items {
+        let own = find_name(&names, input).ok().filter(|&part| inputs[part].is_none());
+        let part = match named {
+            Some(name) => Some(
+                find_name(&names, name)
+                    .map_err(|error| Error::from(error).within("--on, in the key"))?,
+            ),
+            None => own.or_else(|| inputs.iter().position(Option::is_none)),
+        };
+        if part.is_none_or(|part| inputs[part].replace(input).is_some()) {
+            let names: Vec<_> = names.iter().map(|name| quoted(name)).collect();
+            let message = format!(
+                "--on has one column too many, {}, for the key ({})",
+                quoted(input),
+                names.join(", ")
+            );
+            return Err(Error::usage(message));
+        }
+    }
+    Ok(inputs.into_iter().zip(names).map(|(input, own)| input.unwrap_or(own).to_owned()).collect())
+}
+
+/// An item of `--select`: the column, and its new name if it has one. A name may hold a colon.
+pub fn split_selection(item: &str, columns: &[String]) -> (String, Option<String>) {
+    match item.rsplit_once(':').filter(|_| find_name(columns, item).is_err()) {
+        Some((column, name)) => {
+            (column.trim().into(), Some(name.trim().to_owned()).filter(|it| !it.is_empty()))
+        }
+        None => (item.into(), None),
+    }
+}
+
+/// The columns to add: each one's place in the fileset, and its name in the output.
+pub(crate) fn selection(
+    select: &[String],
+    definition: &Definition,
+) -> Result<Vec<(usize, String)>> {
+    let names: Vec<String> =
+        definition.schema.fields().iter().map(|field| field.name().clone()).collect();
+    if select.is_empty() {
+        let is_value = |column: &usize| definition.key.iter().all(|key| key.index != *column);
+        return Ok((0..names.len())
+            .filter(is_value)
+            .map(|column| (column, names[column].clone()))
+            .collect());
+    }
+    let resolve = |item: String| {
+        let (column, name) = split_selection(&item, &names);
+        let column = find_column(&definition.schema, &column).map_err(|error| {
+            let error = Error::from(error).within("--select");
+            if item.contains('=') {
+                error.with_hint("to rename, write COL:NEW_NAME")
+            } else {
+                error
+            }
+        })?;
+        Ok((column, name.unwrap_or_else(|| names[column].clone())))
+    };
+    items(select).into_iter().map(resolve).collect()
+}
+
+/// An item of `--default`: the column's place in the fileset, and the value.
+pub(crate) fn default<'a>(
+    item: &'a str,
+    selected: &[(usize, String)],
+    definition: &Definition,
+) -> Result<(usize, &'a str)> {
+    let Some((name, value)) = item.split_once('=') else {
+        return Err(Error::usage(format!("--default is written COL=VALUE, not {}", quoted(item))));
+    };
+    let outputs: Vec<_> = selected.iter().map(|(_, name)| name).collect();
+    let sources: Vec<_> =
+        selected.iter().map(|(column, _)| definition.schema.field(*column).name()).collect();
+    let found =
+        find_name(&outputs, name).or_else(|error| find_name(&sources, name).map_err(|_| error));
+    let (column, _) = selected
+        [found.map_err(|error| Error::from(error).within("--default, among those selected"))?];
+    let mut later_names = value.split(',').skip(1).filter_map(|part| part.split_once('='));
+    if later_names.any(|(name, _)| find_name(&outputs, name).or(find_name(&sources, name)).is_ok())
+    {
+        let item = quoted(item);
+        return Err(Error::usage(format!("--default sets one column, so repeat it for {item}")));
+    }
+    if definition.key.iter().any(|key| key.index == column) {
+        return Err(Error::usage(format!("--default cannot set the key column {}", quoted(name))));
+    }
+    Ok((column, value))
+}
+
+/// An item of `--when`.
+#[derive(Debug, Clone)]
+pub(crate) struct Test {
+    pub(crate) column: String,
+    pub(crate) equal: bool,
+    pub(crate) value: String,
+}
+
+impl Test {
+    pub(crate) fn parse(item: &str) -> Result<Self> {
+        // `kind==web` would otherwise compare with "=web", and skip every row.
+        let test = item
+            .split_once('=')
+            .filter(|(column, value)| !value.starts_with('=') && !column.ends_with(['<', '>']));
+        let Some((column, value)) = test else {
+            let message =
+                format!("--when is written COL=VALUE or COL!=VALUE, not {}", quoted(item));
+            return Err(Error::usage(message));
+        };
+        let negated = column.strip_suffix('!');
+        Ok(Self {
+            column: negated.unwrap_or(column).trim().into(),
+            equal: negated.is_none(),
+            value: value.into(),
+        })
+    }
+}

@@ -1,0 +1,13 @@
+//! From a source's columns to keyed rows, for builds and for what a fallback fetches.
+
+mod categories;
+mod define;
+mod duplicates;
+mod fault;
+mod maker;
+
+pub use categories::Categories;
+pub use define::{Defined, KeyPlan};
+pub use duplicates::{check_duplicates, explain};
+pub use fault::Fault;
+pub use maker::{RowCounts, RowMaker};

@@ -1,0 +1,95 @@
+//! What a lookup settles once, whatever generation it moves to.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use fileset_common::{Error, LookupOptions, OnMiss, ReadOptions, Result, RunOptions};
+use fileset_fallback::Source;
+use fileset_values::Spelling;
+
+use crate::columns::Test;
+use crate::saved::Saved;
+use crate::view::View;
+
+/// A lookup's reference, ready for use.
+pub struct OpenReference {
+    /// The generation to begin with.
+    pub fileset: View,
+    /// What is asked for the keys that it lacks.
+    pub source: Option<Arc<dyn Source>>,
+    /// The lookup's name, unless its options give one.
+    pub name: String,
+    /// What loading it skipped.
+    pub notes: Vec<String>,
+    /// Its files, if it is plain files.
+    pub reference_files: Vec<PathBuf>,
+}
+
+impl From<View> for OpenReference {
+    fn from(fileset: View) -> Self {
+        let name = fileset.path().file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Self { fileset, source: None, name, notes: Vec::new(), reference_files: Vec::new() }
+    }
+}
+
+/// What stays the same across generations.
+pub struct Setup {
+    /// The lookup's name in stats and rejects.
+    pub name: String,
+    /// Its options, as given.
+    pub options: LookupOptions,
+    /// What they imply for a miss.
+    pub on_miss: OnMiss,
+    /// What loading its reference skipped.
+    pub notes: Vec<String>,
+    /// Of a reference that is plain files.
+    pub reference_files: Vec<PathBuf>,
+    /// Where the fallback's rows go during a run.
+    pub saved: Arc<Saved>,
+    pub(crate) tests: Vec<Test>,
+    pub(crate) spelling: Spelling,
+    pub(crate) source: Option<Arc<dyn Source>>,
+    pub(crate) cache_bytes: u64,
+    pub(crate) read: ReadOptions,
+}
+
+impl Setup {
+    /// Checks the options, and only then calls `open`, which may be slow. `memory_bytes` is this
+    /// lookup's share. Also returns the generation to begin with.
+    pub fn new(
+        options: &LookupOptions,
+        run: &RunOptions,
+        memory_bytes: usize,
+        open: impl FnOnce() -> Result<OpenReference>,
+    ) -> Result<(Self, View)> {
+        let (on_miss, spelling) = (on_miss(options)?, run.read.spelling()?);
+        let tests = options.when.iter().map(|item| Test::parse(item)).collect::<Result<_>>()?;
+        let OpenReference { fileset, source, name, notes, reference_files } = open()?;
+        if source.is_none() && options.save_fetched.is_some() {
+            return Err(Error::usage("--save-fetched needs --fallback"));
+        }
+        let setup = Self {
+            reference_files,
+            name: options.name.clone().unwrap_or(name),
+            cache_bytes: options.cache_size.map_or(memory_bytes as u64 / 8, |size| size.0),
+            read: run.read.clone(),
+            saved: Arc::default(),
+            options: options.clone(),
+            on_miss,
+            notes,
+            tests,
+            spelling,
+            source,
+        };
+        Ok((setup, fileset))
+    }
+}
+
+fn on_miss(options: &LookupOptions) -> Result<OnMiss> {
+    match (options.on_miss, &options.rejects) {
+        (None | Some(OnMiss::Reject), Some(_)) => Ok(OnMiss::Reject),
+        (Some(OnMiss::Reject), None) => Err(Error::usage("--on-miss reject needs --rejects FILE")),
+        (Some(_), Some(_)) => Err(Error::usage("--rejects goes only with --on-miss reject")),
+        (action, None) => Ok(action.unwrap_or_default()),
+    }
+}

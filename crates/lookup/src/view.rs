@@ -1,0 +1,176 @@
+//! One opened generation, with what reads its keys and rows.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_schema::{ArrowError, SchemaRef};
+use fileset_common::{Error, ReadOptions, Result};
+use fileset_format::{Codec, Damage, Definition, GatherError, Manifest, Shape};
+use fileset_keys::{KeyEncoder, Point, PointEncoder, Span};
+use fileset_probe::Index;
+use fileset_store::{Location, OpenLayer, Snapshot};
+use fileset_values::{Spelling, find_column};
+
+/// One generation of a fileset, mapped into memory.
+///
+/// It never changes, whatever is published meanwhile. Clones are cheap and share everything, and
+/// any number of threads may use it at once.
+#[derive(Debug, Clone)]
+pub struct View {
+    opened: Arc<Opened>,
+    /// How [`Self::get`] reads its arguments.
+    spelling: Spelling,
+    keys: Arc<KeyEncoder>,
+    points: Option<Arc<PointEncoder>>,
+}
+
+#[derive(Debug)]
+struct Opened {
+    /// `None` for a reference that exists for one run.
+    location: Option<Location>,
+    snapshot: Snapshot,
+    shape: Shape,
+    codec: Arc<Codec>,
+    index: Index,
+}
+
+impl View {
+    /// A view of `snapshot`, which was opened at `location`.
+    pub fn new(snapshot: Snapshot, location: Option<Location>, spelling: Spelling) -> Result<Self> {
+        let definition = &snapshot.manifest.definition;
+        let (shape, codec) = (definition.shape(), Arc::new(Codec::new(definition)));
+        let index = Index::new(snapshot.layers.clone(), shape);
+        Self::spelled(Arc::new(Opened { location, snapshot, shape, codec, index }), spelling)
+    }
+
+    fn spelled(opened: Arc<Opened>, spelling: Spelling) -> Result<Self> {
+        let definition = &opened.snapshot.manifest.definition;
+        let keys = Arc::new(KeyEncoder::new(&definition.key_parts(), &spelling));
+        let points =
+            definition.ordered_column().map(|column| PointEncoder::new(&column.part, &spelling));
+        Ok(Self { points: points.transpose()?.map(Arc::new), opened, spelling, keys })
+    }
+
+    /// The same fileset, reading the text of keys by these options' date format, time zone and
+    /// decimal mark.
+    pub fn reading(&self, options: &ReadOptions) -> Result<Self> {
+        Self::spelled(self.opened.clone(), options.spelling()?)
+    }
+
+    /// Where it was opened, unless it exists for one run.
+    pub fn location(&self) -> Option<&Location> {
+        self.opened.location.as_ref()
+    }
+
+    /// How the text of keys is read.
+    pub fn spelling(&self) -> &Spelling {
+        &self.spelling
+    }
+
+    /// The fileset's folder.
+    pub fn path(&self) -> &Path {
+        self.opened.snapshot.folder.path()
+    }
+
+    /// The number of this generation.
+    pub fn generation(&self) -> u64 {
+        self.manifest().generation
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> u64 {
+        self.manifest().rows
+    }
+
+    /// The columns, key columns included.
+    pub fn schema(&self) -> SchemaRef {
+        self.definition().schema.clone()
+    }
+
+    /// The place of a column in the schema.
+    pub fn column(&self, name: &str) -> Result<usize> {
+        Ok(find_column(&self.definition().schema, name)?)
+    }
+
+    /// Its manifest and mapped files.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.opened.snapshot
+    }
+
+    /// What it holds.
+    pub fn manifest(&self) -> &Manifest {
+        &self.opened.snapshot.manifest
+    }
+
+    /// Its columns, and how rows are matched.
+    pub fn definition(&self) -> &Definition {
+        &self.manifest().definition
+    }
+
+    /// Its layers, oldest first.
+    #[inline]
+    pub fn layers(&self) -> &[Arc<OpenLayer>] {
+        &self.opened.snapshot.layers
+    }
+
+    /// What an entry holds.
+    #[inline]
+    pub fn shape(&self) -> Shape {
+        self.opened.shape
+    }
+
+    /// What decodes its rows.
+    #[inline]
+    pub fn codec(&self) -> &Arc<Codec> {
+        &self.opened.codec
+    }
+
+    /// What finds batches of keys.
+    pub fn index(&self) -> &Index {
+        &self.opened.index
+    }
+
+    /// What turns values into its keys.
+    pub fn key_encoder(&self) -> &KeyEncoder {
+        &self.keys
+    }
+
+    /// What turns values into its points, if it has ranges or as-of rows.
+    pub fn point_encoder(&self) -> Option<&PointEncoder> {
+        self.points.as_deref()
+    }
+
+    /// What tells a row from the others of its key: where it starts, or its whole network.
+    pub fn identity(&self, span: Span) -> (Point, Point) {
+        (span.first, if self.definition().network_part().is_some() { span.last } else { 0 })
+    }
+
+    /// Names the file and offset of damage.
+    #[cold]
+    pub fn damaged(&self, damage: Damage) -> Error {
+        self.opened.snapshot.locate(damage).into()
+    }
+
+    /// The error for an entry that could not be copied.
+    #[cold]
+    pub fn uncopied(&self, error: fileset_build::Error) -> Error {
+        match error {
+            fileset_build::Error::Damage(damage) => self.damaged(damage),
+            other => other.into(),
+        }
+    }
+
+    /// The error for rows that could not be made into columns.
+    #[cold]
+    pub fn ungathered(&self, error: GatherError) -> Error {
+        match error {
+            GatherError::Damage(damage) => self.damaged(damage),
+            GatherError::Arrow(error @ ArrowError::DictionaryKeyOverflowError) => {
+                Error::from(error).with_hint(
+                    "a column has more categories than its index holds; build with --type COL:text",
+                )
+            }
+            GatherError::Arrow(error) => error.into(),
+        }
+    }
+}
