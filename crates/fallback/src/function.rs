@@ -77,6 +77,6 @@ fn typed_column(part: &KeyPart, values: &[&Cleaned]) -> Option<ArrayRef> {
         KeyType::Bytes => {
             Arc::new(BinaryArray::from(collect!(Cleaned::Bytes(bytes) => Some(bytes.as_slice()))))
         }
-        KeyType::Text | KeyType::Decimal | KeyType::Uuid | KeyType::Cidr => return None,
+        _ => return None,
     })
 }
