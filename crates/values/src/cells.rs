@@ -6,7 +6,9 @@ use arrow_array::{Array, ArrayAccessor};
 use arrow_buffer::i256;
 use arrow_schema::{DataType, TimeUnit};
 
-use crate::{Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Scalar, Zone, ticks_per_second};
+use crate::{
+    INFINITE_DAYS, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Scalar, Zone, ticks_per_second,
+};
 
 /// The values of an array, with the choice of type made once.
 pub struct Cells<'a>(Box<dyn Fn(usize) -> Scalar<'a> + 'a>);
@@ -37,11 +39,14 @@ impl<'a> Cells<'a> {
                 Self::decimals::<Decimal128Type>(array, scale, i256::from_i128)
             }
             &Decimal256(_, scale) => Self::decimals::<Decimal256Type>(array, scale, |wide| wide),
-            Date32 => {
-                Self::of(array.as_primitive::<Date32Type>(), |days| Scalar::Date(days.into()))
-            }
+            Date32 => Self::of(array.as_primitive::<Date32Type>(), |days| {
+                Scalar::Date(i64::from(days).max(-INFINITE_DAYS))
+            }),
             Date64 => Self::of(array.as_primitive::<Date64Type>(), |millis| {
-                Scalar::Date(millis.div_euclid(SECONDS_PER_DAY * 1000))
+                Scalar::Date(match Moment::are_ticks_infinite(millis) {
+                    true => millis.signum() * INFINITE_DAYS,
+                    false => millis.div_euclid(SECONDS_PER_DAY * 1000),
+                })
             }),
             Time32(TimeUnit::Second) => Self::times::<Time32SecondType>(array, NANOS_PER_SECOND),
             Time32(_) => Self::times::<Time32MillisecondType>(array, 1_000_000),

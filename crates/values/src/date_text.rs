@@ -5,7 +5,7 @@ use chrono::{Datelike, NaiveDate, Timelike};
 
 use crate::scanner::{Scanner, value_of};
 use crate::time_text::time_after_date;
-use crate::{Misread, Moment, NANOS_PER_SECOND, Zone};
+use crate::{Misread, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Zone, parse_plain_integer};
 
 const NOT_A_DATE: Misread = Misread::Not("a date in a known spelling; set --date-format");
 const MONTHS: [&str; 12] = [
@@ -37,6 +37,33 @@ pub fn parse_plain_date(text: &[u8]) -> Option<i64> {
     days(pair(0) * 100 + pair(2), pair(4), pair(6))
 }
 
+/// Reads `YYYY-MM-DD HH:MM:SS`, perhaps with a `T`, a fraction or a `Z`: the common case, done
+/// quickly.
+#[inline]
+pub fn parse_plain_timestamp(text: &[u8]) -> Option<Moment> {
+    const NANOS_PER_LAST_DIGIT: [u32; 9] =
+        [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
+    let (text, zone) =
+        text.strip_suffix(b"Z").map_or((text, Zone::Naive), |it| (it, Zone::Offset(0)));
+    let (date, time) = text.split_first_chunk::<10>()?;
+    let &[b'T' | b' ', h0, h1, b':', m0, m1, b':', s0, s1, ref fraction @ ..] = time else {
+        return None;
+    };
+    let pair = |tens: u8, ones: u8, limit: i64| {
+        let value = i64::from(tens.wrapping_sub(b'0')) * 10 + i64::from(ones.wrapping_sub(b'0'));
+        (ones.is_ascii_digit() && value < limit).then_some(value)
+    };
+    let seconds = pair(h0, h1, 24)? * 3600 + pair(m0, m1, 60)? * 60 + pair(s0, s1, 60)?;
+    let nanos = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if digits.first()?.is_ascii_digit() => {
+            *NANOS_PER_LAST_DIGIT.get(digits.len() - 1)? * parse_plain_integer(digits)? as u32
+        }
+        _ => return None,
+    };
+    Some(Moment { seconds: parse_plain_date(date)? * SECONDS_PER_DAY + seconds, nanos, zone })
+}
+
 #[inline]
 fn days(year: u32, month: u32, day: u32) -> Option<i64> {
     const DAYS_TO_1970: i32 = 719_163;
@@ -52,6 +79,9 @@ fn days(year: u32, month: u32, day: u32) -> Option<i64> {
 pub(crate) fn parse_moment(text: &str, format: Option<&[Item<'_>]>) -> Result<Moment, Misread> {
     if let Some(moment) = format.and_then(|format| by_format(text, format)) {
         return Ok(moment);
+    }
+    if text.strip_prefix(['-', '+']).unwrap_or(text).eq_ignore_ascii_case("infinity") {
+        return Ok(Moment::infinity(text.starts_with('-'), Zone::Naive));
     }
     let mut scanner = Scanner(text);
     let fields = date_fields(&mut scanner);

@@ -24,18 +24,20 @@ mod time_text;
 mod type_spec;
 
 pub use cells::{Cells, timestamp_ticks};
-pub use convert::{Converter, is_uuid, without_enum};
-pub use date_text::parse_plain_date;
+pub use convert::{Converter, is_uuid, least_places, without_enum};
+pub use date_text::{parse_plain_date, parse_plain_timestamp};
 pub use error::{BadValue, Misread, SpecError};
 pub use list::split_list;
-pub use moment::{Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Zone, ticks_per_second};
-pub use names::{NameError, find_column, find_name};
+pub use moment::{
+    INFINITE_DAYS, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Zone, ticks_per_second,
+};
+pub use names::{NameError, NameIndex, find_column, find_name};
 pub use nested::with_child_fields;
 pub use network::{Network, parse_plain_ipv4};
 pub use number::Number;
 pub use number_text::{parse_number, parse_plain_integer};
 pub use printable::printable;
-pub use render::{TEXT_FORMAT, display_value};
+pub use render::{TEXT_FORMAT, display_value, text_formatter};
 pub use scalar::{Kind, Scalar, trim, value_type};
 pub use spelling::{Spelling, display_uuid, read_uuid};
 pub use strings::string_array;

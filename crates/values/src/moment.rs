@@ -4,7 +4,7 @@ use std::fmt;
 
 use arrow_array::timezone::Tz;
 use arrow_schema::TimeUnit;
-use chrono::{DateTime, FixedOffset, NaiveDateTime, Offset, SecondsFormat, TimeZone};
+use chrono::{DateTime, FixedOffset, Months, NaiveDateTime, Offset, SecondsFormat, TimeZone};
 
 use crate::Misread;
 
@@ -12,6 +12,9 @@ use crate::Misread;
 pub const SECONDS_PER_DAY: i64 = 86_400;
 /// Nanoseconds in a second.
 pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
+
+/// The date `infinity`, in days since 1970, as DuckDB and PostgreSQL hold it. Negated, `-infinity`.
+pub const INFINITE_DAYS: i64 = i32::MAX as i64;
 
 /// How many of `unit` make a second.
 pub fn ticks_per_second(unit: TimeUnit) -> i64 {
@@ -46,15 +49,53 @@ pub struct Moment {
 }
 
 impl Moment {
+    /// `infinity` or `-infinity`: the furthest count of microseconds, whatever the column's unit.
+    pub const fn infinity(negative: bool, zone: Zone) -> Self {
+        let micros = if negative { -i64::MAX } else { i64::MAX };
+        let nanos = micros.rem_euclid(1_000_000) as u32 * 1000;
+        Self { seconds: micros.div_euclid(1_000_000), nanos, zone }
+    }
+
+    /// Whether this is `infinity` or `-infinity`.
+    #[inline]
+    pub fn is_infinite(&self) -> bool {
+        let infinity = Self::infinity(self.seconds < 0, self.zone);
+        (self.seconds, self.nanos) == (infinity.seconds, infinity.nanos)
+    }
+
+    /// Whether a count of any unit is one that DuckDB and PostgreSQL reserve for an infinity.
+    #[inline]
+    pub fn are_ticks_infinite(ticks: i64) -> bool {
+        ticks.unsigned_abs() >= i64::MAX as u64
+    }
+
+    /// Arrow's count of `unit`, unless the value is finer or lies beyond 64 bits.
+    pub fn to_ticks(&self, unit: TimeUnit) -> Option<i64> {
+        if self.is_infinite() {
+            return Some(self.seconds.signum() * i64::MAX);
+        }
+        let per_second = ticks_per_second(unit);
+        let per_tick = (NANOS_PER_SECOND / per_second) as u32;
+        let fraction = self.nanos.is_multiple_of(per_tick).then_some(self.nanos / per_tick)?;
+        (i128::from(self.seconds) * i128::from(per_second) + i128::from(fraction)).try_into().ok()
+    }
+
     /// From Arrow's count of `per_second` ticks.
     #[inline]
     pub fn from_ticks(ticks: i64, per_second: i64, zone: Zone) -> Self {
+        if Self::are_ticks_infinite(ticks) {
+            return Self::infinity(ticks < 0, zone);
+        }
         let nanos = ticks.rem_euclid(per_second) * (NANOS_PER_SECOND / per_second);
         Self { seconds: ticks.div_euclid(per_second), nanos: nanos as u32, zone }
     }
 
     /// The naive start of a day, counted from 1970.
+    #[inline]
     pub fn midnight(days: i64) -> Self {
+        if days.unsigned_abs() == INFINITE_DAYS as u64 {
+            return Self::infinity(days < 0, Zone::Naive);
+        }
         Self { seconds: days.saturating_mul(SECONDS_PER_DAY), nanos: 0, zone: Zone::Naive }
     }
 
@@ -64,6 +105,7 @@ impl Moment {
     }
 
     /// Nanoseconds since 1970.
+    #[inline]
     pub fn total_nanos(&self) -> i128 {
         i128::from(self.seconds) * i128::from(NANOS_PER_SECOND) + i128::from(self.nanos)
     }
@@ -78,6 +120,19 @@ impl Moment {
             }
         };
         Ok(self.seconds + i64::from(offset))
+    }
+
+    /// The same clock time some months earlier, on that month's last day if it is shorter.
+    /// `None` outside the calendar.
+    pub fn months_earlier(self, months: u32) -> Option<Self> {
+        let clock = self.clock_seconds().ok()?;
+        let earlier = civil(clock).ok()?.checked_sub_months(Months::new(months))?;
+        let offset = match self.zone {
+            Zone::Named(zone) => zone.offset_from_local_datetime(&earlier).earliest(),
+            _ => None,
+        };
+        let offset = offset.map_or(clock - self.seconds, |it| it.fix().local_minus_utc().into());
+        Some(Self { seconds: earlier.and_utc().timestamp() - offset, ..self })
     }
 
     /// Makes a naive value zoned, or a zoned one naive, by the clocks of `zone`. A clock time that
@@ -116,6 +171,9 @@ fn civil(seconds: i64) -> Result<NaiveDateTime, Misread> {
 /// ISO 8601, as Arrow writes it.
 impl fmt::Display for Moment {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_infinite() {
+            return out.write_str(if self.seconds < 0 { "-infinity" } else { "infinity" });
+        }
         let Ok(time) = civil(self.seconds) else {
             return write!(out, "{} seconds from 1970", self.seconds);
         };
@@ -133,8 +191,10 @@ impl fmt::Display for Moment {
 
 /// Writes a count of days since 1970 as an ISO date.
 pub(crate) fn write_date(days: i64, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-    match civil(Moment::midnight(days).seconds) {
+    let midnight = Moment::midnight(days);
+    match civil(midnight.seconds) {
         Ok(time) => write!(out, "{}", time.date()),
+        Err(_) if midnight.is_infinite() => write!(out, "{midnight}"),
         Err(_) => write!(out, "{days} days from 1970"),
     }
 }

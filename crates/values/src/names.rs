@@ -1,5 +1,7 @@
 //! Matching of column names.
 
+use std::collections::HashMap;
+
 use arrow_schema::Schema;
 
 use crate::printable;
@@ -35,6 +37,10 @@ fn list(names: &[String]) -> String {
     shown.join(", ")
 }
 
+fn fold(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
 /// Finds `name` exactly, else ignoring case and surrounding spaces, where only one column fits.
 pub fn find_name<S: AsRef<str>>(columns: &[S], name: &str) -> Result<usize, NameError> {
     let fitting = |fits: &dyn Fn(&str) -> bool| -> Vec<usize> {
@@ -42,8 +48,8 @@ pub fn find_name<S: AsRef<str>>(columns: &[S], name: &str) -> Result<usize, Name
     };
     let mut found = fitting(&|column| column == name);
     if found.is_empty() {
-        let folded = name.trim().to_lowercase();
-        found = fitting(&|column| column.trim().to_lowercase() == folded);
+        let folded = fold(name);
+        found = fitting(&|column| fold(column) == folded);
     }
     let owned = |at: usize| columns[at].as_ref().to_owned();
     let name = name.to_owned();
@@ -58,4 +64,64 @@ pub fn find_name<S: AsRef<str>>(columns: &[S], name: &str) -> Result<usize, Name
 pub fn find_column(schema: &Schema, name: &str) -> Result<usize, NameError> {
     let columns: Vec<&String> = schema.fields().iter().map(|field| field.name()).collect();
     find_name(&columns, name)
+}
+
+/// Column names, for many searches by the rules of [`find_name`], each in constant time.
+#[derive(Debug, Clone, Default)]
+pub struct NameIndex {
+    names: Vec<String>,
+    /// In both maps, `None` stands for several columns.
+    exact: HashMap<String, Option<usize>>,
+    folded: HashMap<String, Option<usize>>,
+}
+
+impl NameIndex {
+    /// Indexes names, which may repeat.
+    pub fn new<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> Self {
+        let mut index = Self::default();
+        names.into_iter().for_each(|name| index.push(name));
+        index
+    }
+
+    /// Indexes the fields of a schema.
+    pub fn of(schema: &Schema) -> Self {
+        Self::new(schema.fields().iter().map(|field| field.name()))
+    }
+
+    /// Adds a column after the others.
+    pub fn push(&mut self, name: impl AsRef<str>) {
+        let (name, at) = (name.as_ref(), Some(self.names.len()));
+        self.exact.entry(name.to_owned()).and_modify(|only| *only = None).or_insert(at);
+        self.folded.entry(fold(name)).and_modify(|only| *only = None).or_insert(at);
+        self.names.push(name.to_owned());
+    }
+
+    /// The names, in order.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// As [`find_name`]. The error lists the columns, so only success takes constant time.
+    pub fn find(&self, name: &str) -> Result<usize, NameError> {
+        self.get(name).map_or_else(|| find_name(&self.names, name), Ok)
+    }
+
+    /// The one column that fits.
+    pub fn get(&self, name: &str) -> Option<usize> {
+        self.fitting(name).flatten()
+    }
+
+    /// Whether no column fits, not even ambiguously.
+    pub fn is_missing(&self, name: &str) -> bool {
+        self.fitting(name).is_none()
+    }
+
+    /// Whether some column has this very name.
+    pub fn has_exactly(&self, name: &str) -> bool {
+        self.exact.contains_key(name)
+    }
+
+    fn fitting(&self, name: &str) -> Option<Option<usize>> {
+        self.exact.get(name).or_else(|| self.folded.get(&fold(name))).copied()
+    }
 }

@@ -6,6 +6,7 @@ use arrow_buffer::i256;
 use arrow_schema::DataType;
 
 use crate::moment::write_date;
+use crate::time_text::END_OF_DAY;
 use crate::{Moment, NANOS_PER_SECOND, Number};
 
 /// One value of a column.
@@ -73,6 +74,7 @@ impl fmt::Display for Scalar<'_> {
                 Err(_) => write!(out, "{unscaled}e{}", -i32::from(scale)),
             },
             Self::Date(days) => write_date(days, out),
+            Self::Time(END_OF_DAY) => out.write_str("24:00:00"),
             Self::Time(nanos) => {
                 let time = chrono::NaiveTime::MIN + chrono::TimeDelta::nanoseconds(nanos);
                 match nanos.div_euclid(NANOS_PER_SECOND) {

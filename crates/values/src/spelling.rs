@@ -9,9 +9,11 @@ use arrow_schema::DataType;
 use chrono::format::{Item, StrftimeItems};
 
 use crate::date_text::parse_moment;
+use crate::time_text::END_OF_DAY;
 use crate::{
-    Cells, Misread, Moment, Number, SECONDS_PER_DAY, Scalar, SpecError, Zone, parse_number,
-    parse_plain_date, parse_plain_integer, printable, value_type,
+    Cells, INFINITE_DAYS, Misread, Moment, Number, SECONDS_PER_DAY, Scalar, SpecError, Zone,
+    parse_number, parse_plain_date, parse_plain_integer, parse_plain_timestamp, parse_time_of_day,
+    printable, value_type,
 };
 
 /// How text spells typed values: `--date-format`, `--timezone` and `--decimal-mark`.
@@ -51,6 +53,11 @@ impl Spelling {
     /// The name given to `--timezone`.
     pub fn timezone(&self) -> Option<&str> {
         self.timezone.as_ref().map(|(_, name)| &**name)
+    }
+
+    /// The zone on whose calendar zoned timestamps lie: that of `--timezone`, or else UTC.
+    pub fn calendar_zone(&self) -> Zone {
+        self.timezone.as_ref().map_or(Zone::Offset(0), |(zone, _)| Zone::Named(*zone))
     }
 
     /// Reads an exact number.
@@ -106,6 +113,9 @@ impl Spelling {
             Scalar::Date(days) => Ok(Moment::midnight(days)),
             Scalar::Text(text) => match (&self.date_format, parse_plain_date(text.as_bytes())) {
                 (None, Some(days)) => Ok(Moment::midnight(days)),
+                (None, _) if let Some(moment) = parse_plain_timestamp(text.as_bytes()) => {
+                    Ok(moment)
+                }
                 (format, _) => parse_moment(text, format.as_deref()),
             },
             Scalar::Int(digits) => self.moment(Scalar::Text(itoa::Buffer::new().format(digits))),
@@ -117,6 +127,9 @@ impl Spelling {
     /// timestamp has the date that it has in `--timezone`, or else in its own zone.
     pub fn date(&self, value: Scalar<'_>) -> Result<(i64, bool), Misread> {
         let mut moment = self.moment(value)?;
+        if moment.is_infinite() {
+            return Ok((moment.seconds.signum() * INFINITE_DAYS, false));
+        }
         if let (true, Some((zone, _))) = (moment.is_zoned(), &self.timezone) {
             moment.zone = Zone::Named(*zone);
         }
@@ -125,11 +138,25 @@ impl Spelling {
         Ok((seconds.div_euclid(SECONDS_PER_DAY), has_time))
     }
 
+    /// Reads a time of day, from 00:00 to 24:00, as nanoseconds since midnight.
+    pub fn time(&self, value: Scalar<'_>) -> Result<i64, Misread> {
+        let nanos = match value {
+            Scalar::Time(nanos) => Some(nanos),
+            Scalar::Text(text) => parse_time_of_day(text),
+            _ => None,
+        };
+        let nanos = nanos.filter(|nanos| (0..=END_OF_DAY).contains(nanos));
+        nanos.ok_or(Misread::Not("a time of day, such as 9:30, 21:30:15 or 9:30 PM"))
+    }
+
     /// Reads a timestamp that is to stand beside `zoned` ones, or beside naive ones.
     pub fn timestamp(&self, value: Scalar<'_>, zoned: bool) -> Result<Moment, Misread> {
         let moment = self.moment(value)?;
         match &self.timezone {
             _ if moment.is_zoned() == zoned => Ok(moment),
+            _ if moment.is_infinite() => {
+                Ok(Moment { zone: if zoned { Zone::Offset(0) } else { Zone::Naive }, ..moment })
+            }
             Some((zone, name)) => moment.cross(*zone, name),
             None => Err(Misread::unfit(match zoned {
                 true => "has no offset, but the timestamps beside it are zoned; set --timezone",
@@ -139,14 +166,14 @@ impl Spelling {
     }
 
     /// Whether a column that starts with `sample` is to be held as zoned timestamps: it is if
-    /// `--timezone` is given, or if its type or its first readable value carries an offset.
+    /// `--timezone` is given, or if its type or its first finite value carries an offset.
     pub fn is_zoned(&self, sample: &dyn Array) -> bool {
         let cells = Cells::new(sample);
         let mut moments =
             (0..sample.len()).filter_map(|row| self.moment(cells.get(row).present()?).ok());
         self.timezone.is_some()
             || matches!(value_type(sample.data_type()), DataType::Timestamp(_, Some(_)))
-            || moments.next().is_some_and(|moment| moment.is_zoned())
+            || moments.find(|moment| !moment.is_infinite()).is_some_and(|moment| moment.is_zoned())
     }
 
     /// Whether plain text such as `1.5` means what it means to Rust.

@@ -1,13 +1,17 @@
 //! Times of day and offsets as people write them.
 
-use crate::NANOS_PER_SECOND;
 use crate::scanner::{Scanner, value_of};
+use crate::{NANOS_PER_SECOND, SECONDS_PER_DAY};
 
-/// Reads trimmed text such as `9:30`, `21:30:15.5` or `9:30 PM` as nanoseconds since midnight.
+/// The time of day `24:00`, with which the last range of a day ends.
+pub(crate) const END_OF_DAY: i64 = SECONDS_PER_DAY * NANOS_PER_SECOND;
+
+/// Reads trimmed text such as `9:30`, `21:30:15.5` or `9 PM` as nanoseconds since midnight.
 pub fn parse_time_of_day(text: &str) -> Option<i64> {
     let mut scanner = Scanner(text);
     let nanos = time_of_day(&mut scanner)?;
-    (scanner.is_done() && text.contains(':')).then_some(nanos)
+    // Digits alone could as well count seconds or minutes.
+    (scanner.is_done() && text.contains([':', 'm', 'M'])).then_some(nanos)
 }
 
 /// Reads what follows a date: nanoseconds since midnight, and the offset in seconds if one is given.

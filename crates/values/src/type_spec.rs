@@ -14,7 +14,13 @@ pub struct TypeSpec {
     /// The column's name, as typed.
     pub column: String,
     pub(crate) wanted: Wanted,
+    /// For a bare `decimal`: the most digits seen before the point, and after it.
+    digits: (i32, i32),
+    leaves_room: bool,
 }
+
+/// The decimal places that a bare `decimal` keeps for rows that could not be seen first.
+const SPARE_PLACES: i32 = 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Wanted {
@@ -23,6 +29,7 @@ pub(crate) enum Wanted {
     Float,
     Decimal(Option<(u8, i8)>),
     Date,
+    Time(Option<TimeUnit>),
     Timestamp(Option<TimeUnit>),
     Bool,
     Uuid,
@@ -30,12 +37,17 @@ pub(crate) enum Wanted {
     Cidr,
 }
 
-const NAMES: [(&str, Wanted); 14] = [
+const NAMES: [(&str, Wanted); 19] = [
     ("text", Wanted::Text),
     ("int", Wanted::Int),
     ("float", Wanted::Float),
     ("decimal", Wanted::Decimal(None)),
     ("date", Wanted::Date),
+    ("time", Wanted::Time(None)),
+    ("time(0)", Wanted::Time(Some(TimeUnit::Second))),
+    ("time(3)", Wanted::Time(Some(TimeUnit::Millisecond))),
+    ("time(6)", Wanted::Time(Some(TimeUnit::Microsecond))),
+    ("time(9)", Wanted::Time(Some(TimeUnit::Nanosecond))),
     ("timestamp", Wanted::Timestamp(None)),
     ("timestamp(0)", Wanted::Timestamp(Some(TimeUnit::Second))),
     ("timestamp(3)", Wanted::Timestamp(Some(TimeUnit::Millisecond))),
@@ -59,33 +71,77 @@ impl Wanted {
         ((1..=76).contains(&precision) && scale <= precision)
             .then_some(Self::Decimal(Some((precision, scale as i8))))
     }
+}
+
+impl TypeSpec {
+    /// Whether this is a bare `decimal` whose scale depends on the values of a `source` column.
+    pub fn has_open_scale(&self, source: &DataType) -> bool {
+        self.wanted == Wanted::Decimal(None) && Kind::of(source) != Kind::Decimal
+    }
+
+    /// Widens an open scale to hold these values too.
+    pub fn fit(&mut self, values: &dyn Array, spelling: &Spelling) {
+        if !self.has_open_scale(values.data_type()) {
+            return;
+        }
+        let cells = Cells::new(values);
+        let numbers =
+            (0..values.len()).filter_map(|row| spelling.number(cells.get(row).present()?).ok());
+        self.digits = numbers.fold(self.digits, |(whole, places), number| {
+            (number.magnitude().max(whole), number.places_written().max(places))
+        });
+    }
+
+    /// Makes an open scale generous, for a source whose later rows cannot be seen first.
+    pub fn leave_room(&mut self) {
+        self.leaves_room = true;
+    }
+
+    pub(crate) fn least_places(&self) -> Option<i32> {
+        self.leaves_room.then_some(self.digits.1)
+    }
 
     /// The Arrow type for a column that starts with `sample`.
-    pub(crate) fn data_type(self, sample: &dyn Array, spelling: &Spelling) -> DataType {
+    pub(crate) fn data_type(&self, sample: &dyn Array, spelling: &Spelling) -> DataType {
         let source = value_type(sample.data_type());
         let cells = Cells::new(sample);
         let values = (0..sample.len()).filter_map(|row| cells.get(row).present());
-        match (self, Kind::of(source)) {
-            (Self::Text, Kind::Text)
-            | (Self::Bytes, Kind::Bytes)
-            | (Self::Decimal(None), Kind::Decimal) => source.clone(),
-            (Self::Text | Self::Cidr, _) => DataType::Utf8,
-            (Self::Bytes, _) => DataType::Binary,
-            (Self::Int, _) if *source == DataType::UInt64 => DataType::UInt64,
-            (Self::Int, _) => DataType::Int64,
-            (Self::Float, _) => DataType::Float64,
-            (Self::Date, _) => DataType::Date32,
-            (Self::Bool, _) => DataType::Boolean,
-            (Self::Uuid, _) => DataType::FixedSizeBinary(16),
-            (Self::Decimal(Some((precision, scale))), _) => decimal(precision, scale),
-            (Self::Decimal(None), _) => {
-                let numbers = values.filter_map(|value| spelling.number(value).ok());
-                let (whole, places) = numbers.fold((0, 0), |(whole, places), number| {
-                    (number.magnitude().max(whole), number.places_written().max(places))
-                });
+        match (self.wanted, Kind::of(source)) {
+            (Wanted::Text, Kind::Text)
+            | (Wanted::Bytes, Kind::Bytes)
+            | (Wanted::Time(None), Kind::Time)
+            | (Wanted::Decimal(None), Kind::Decimal) => source.clone(),
+            (Wanted::Text | Wanted::Cidr, _) => DataType::Utf8,
+            (Wanted::Bytes, _) => DataType::Binary,
+            (Wanted::Int, _) if *source == DataType::UInt64 => DataType::UInt64,
+            (Wanted::Int, _) => DataType::Int64,
+            (Wanted::Float, _) => DataType::Float64,
+            (Wanted::Date, _) => DataType::Date32,
+            (Wanted::Bool, _) => DataType::Boolean,
+            (Wanted::Uuid, _) => DataType::FixedSizeBinary(16),
+            (Wanted::Decimal(Some((precision, scale))), _) => decimal(precision, scale),
+            (Wanted::Decimal(None), _) => {
+                let (whole, mut places) = self.digits;
+                if self.leaves_room {
+                    // Some digits before the point are kept spare too.
+                    places = places.max(SPARE_PLACES.min(38 - 6 - whole));
+                }
                 decimal(if whole + places <= 38 { 38 } else { 76 }, places.min(76) as i8)
             }
-            (Self::Timestamp(unit), _) => {
+            (Wanted::Time(unit), _) => {
+                let mut times = values.filter_map(|value| spelling.time(value).ok());
+                match unit {
+                    Some(unit @ (TimeUnit::Second | TimeUnit::Millisecond)) => {
+                        DataType::Time32(unit)
+                    }
+                    Some(unit) => DataType::Time64(unit),
+                    None if times.any(|nanos| nanos % 1000 != 0) => {
+                        DataType::Time64(TimeUnit::Nanosecond)
+                    }
+                    None => DataType::Time64(TimeUnit::Microsecond),
+                }
+            }
+            (Wanted::Timestamp(unit), _) => {
                 let (own_unit, own_zone) = match source {
                     DataType::Timestamp(unit, zone) => (Some(*unit), zone.clone()),
                     _ => (None, None),
@@ -118,13 +174,13 @@ impl FromStr for TypeSpec {
     fn from_str(text: &str) -> Result<Self, SpecError> {
         let spec = text.rsplit_once(':').and_then(|(column, name)| {
             let column = Some(column.trim()).filter(|column| !column.is_empty())?.to_owned();
-            Some(Self { column, wanted: Wanted::parse(name)? })
+            Some(Self { column, wanted: Wanted::parse(name)?, digits: (0, 0), leaves_room: false })
         });
         spec.ok_or_else(|| {
             SpecError(format!(
                 "--type \"{}\" is not COLUMN:TYPE; the types are text, int, float, decimal, \
-                 decimal(P,S) with S <= P <= 76, date, timestamp, timestamp(0|3|6|9), bool, uuid, \
-                 bytes and cidr",
+                 decimal(P,S) with S <= P <= 76, date, time, time(0|3|6|9), timestamp, \
+                 timestamp(0|3|6|9), bool, uuid, bytes and cidr",
                 printable(text)
             ))
         })

@@ -1,7 +1,7 @@
 //! Quick writers for the commonest typed values. Each gives the same text as Arrow's formatter,
 //! and returns false, having written nothing, for a value that it leaves to that.
 
-use fileset_values::{NANOS_PER_SECOND, SECONDS_PER_DAY};
+use fileset_values::{Moment, NANOS_PER_SECOND, SECONDS_PER_DAY};
 
 use crate::block::Block;
 
@@ -60,6 +60,16 @@ pub(super) fn decimal(value: i128, scale: i8, target: &mut Block) -> bool {
     true
 }
 
+/// A decimal, without the trailing zeros past its `least` places.
+pub(super) fn trimmed(value: i128, scale: i8, least: usize, target: &mut Block) -> bool {
+    let is_written = decimal(value, scale, target);
+    let spare = usize::try_from(scale).map_or(0, |scale| scale.saturating_sub(least));
+    let zeros = target.iter().rev().take(spare).take_while(|&&digit| digit == b'0').count();
+    let point = usize::from(zeros > 0 && zeros == scale as usize);
+    target.truncate(target.len() - zeros - point);
+    is_written
+}
+
 #[inline]
 pub(super) fn date(days: i64, target: &mut Block) -> bool {
     if !FOUR_DIGIT_YEARS.contains(&days) {
@@ -81,7 +91,7 @@ pub(super) fn date(days: i64, target: &mut Block) -> bool {
 #[inline]
 pub(super) fn timestamp<const TICKS: i64>(ticks: i64, is_utc: bool, target: &mut Block) -> bool {
     let seconds = ticks.div_euclid(TICKS);
-    if !date(seconds.div_euclid(SECONDS_PER_DAY), target) {
+    if Moment::are_ticks_infinite(ticks) || !date(seconds.div_euclid(SECONDS_PER_DAY), target) {
         return false;
     }
     let time = seconds.rem_euclid(SECONDS_PER_DAY) as u32;

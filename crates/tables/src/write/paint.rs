@@ -6,17 +6,14 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayAccessor, downcast_integer_array, downcast_run_array};
 use arrow_buffer::{ArrowNativeType, NullBuffer};
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_cast::display::ArrayFormatter;
 use arrow_schema::{ArrowError, DataType, Field, TimeUnit};
-use fileset_values::{TEXT_FORMAT, display_uuid, is_uuid};
+use fileset_values::{display_uuid, is_uuid, least_places, text_formatter};
 
 use super::digits;
 use crate::block::Block;
 use crate::json::{holds_json, is_value, write_compact};
 use crate::masks::find_json_special;
-
-/// A value out of range must be an error, not a message in the output.
-const FORMAT: FormatOptions = TEXT_FORMAT.with_display_error(false);
 
 type Painted = Result<(), ArrowError>;
 pub(super) type Painter<'a> = Box<dyn Paint + 'a>;
@@ -172,8 +169,7 @@ fn scalar<'a>(
     let data_type = array.data_type();
     let is_quoted =
         style == Style::Json && !data_type.is_numeric() && *data_type != DataType::Boolean;
-    let scalars =
-        Scalars { array, style, is_quoted, formatter: ArrayFormatter::try_new(array, &FORMAT)? };
+    let scalars = Scalars { array, style, is_quoted, formatter: text_formatter(array)? };
     macro_rules! quick {
         ($type:ty, $write:expr) => {{
             let (values, write) = (array.as_primitive::<$type>().values(), $write);
@@ -202,6 +198,9 @@ fn scalar<'a>(
                 scale,
                 to
             ))
+        }
+        DataType::Decimal128(_, scale @ 0..) if let Some(least) = least_places(field) => {
+            quick!(Decimal128Type, move |it, to: &mut Block| digits::trimmed(it, scale, least, to))
         }
         DataType::Decimal128(_, scale) => {
             quick!(Decimal128Type, move |it, to: &mut Block| digits::decimal(it, scale, to))

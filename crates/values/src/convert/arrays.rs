@@ -9,11 +9,13 @@ use arrow_array::{
     NullArray, PrimitiveArray,
 };
 use arrow_buffer::{NullBufferBuilder, i256};
-use arrow_cast::display::ArrayFormatter;
 use arrow_schema::{DataType, TimeUnit};
 
 use super::{by_cast, does_not_fit, misfit, scalars};
-use crate::{BadValue, Cells, Kind, Misread, Scalar, Spelling, TEXT_FORMAT, read_uuid};
+use crate::{
+    BadValue, Cells, INFINITE_DAYS, Kind, Misread, NANOS_PER_SECOND, Scalar, Spelling, read_uuid,
+    text_formatter, ticks_per_second,
+};
 
 pub(super) fn convert(
     array: &ArrayRef,
@@ -49,9 +51,12 @@ pub(super) fn convert(
             scalars::decimal(value, precision, scale, spelling)
         }),
         Date32 => job.narrowed::<Date32Type>(|value| scalars::days(value, spelling)),
-        Date64 => {
-            job.narrowed::<Date64Type>(|value| Ok(scalars::days(value, spelling)? * 86_400_000))
-        }
+        Date64 => job.narrowed::<Date64Type>(|value| {
+            Ok(match scalars::days(value, spelling)? {
+                days if days.abs() == INFINITE_DAYS.into() => days.signum() * i128::from(i64::MAX),
+                days => days * 86_400_000,
+            })
+        }),
         Time32(TimeUnit::Second) => job.times::<Time32SecondType>(TimeUnit::Second),
         Time32(unit) => job.times::<Time32MillisecondType>(unit),
         Time64(TimeUnit::Nanosecond) => job.times::<Time64NanosecondType>(TimeUnit::Nanosecond),
@@ -149,12 +154,20 @@ impl<'a> Job<'a> {
         &self,
         unit: TimeUnit,
     ) -> Result<ArrayRef, BadValue> {
-        self.narrowed::<T>(|value| scalars::ticks(scalars::time(value)?.into(), unit))
+        self.narrowed::<T>(|value| {
+            let nanos = self.spelling.time(value)?;
+            scalars::check_unit(nanos, unit, "time")?;
+            Ok((nanos / (NANOS_PER_SECOND / ticks_per_second(unit))).into())
+        })
     }
 
     fn timestamps<T: ArrowTimestampType>(&self, zoned: bool) -> Result<ArrayRef, BadValue> {
-        self.narrowed::<T>(|value| {
-            scalars::ticks(self.spelling.timestamp(value, zoned)?.total_nanos(), T::UNIT)
+        self.primitives::<T>(|value| {
+            let moment = self.spelling.timestamp(value, zoned)?;
+            moment.to_ticks(T::UNIT).ok_or_else(|| {
+                let too_fine = scalars::check_unit(moment.nanos.into(), T::UNIT, "timestamp");
+                too_fine.err().unwrap_or_else(|| does_not_fit(self.target))
+            })
         })
     }
 
@@ -167,8 +180,7 @@ impl<'a> Job<'a> {
             return Ok(Arc::new(values.collect::<Result<LargeStringArray, _>>()?));
         }
         let unwritable = |row| misfit(self.array, row, self.target);
-        let formatter =
-            ArrayFormatter::try_new(self.array, &TEXT_FORMAT).map_err(|_| unwritable(0))?;
+        let formatter = text_formatter(self.array).map_err(|_| unwritable(0))?;
         let nulls = self.array.logical_nulls();
         let mut texts = LargeStringBuilder::new();
         for row in 0..self.array.len() {

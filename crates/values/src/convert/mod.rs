@@ -16,6 +16,13 @@ use crate::{
 const EXTENSION_NAME: &str = "ARROW:extension:name";
 const UUID_EXTENSION: &str = "arrow.uuid";
 
+const LEAST_PLACES: &str = "fileset:least_places";
+
+/// For decimals whose scale only leaves room: the places down to which text drops trailing zeros.
+pub fn least_places(field: &Field) -> Option<usize> {
+    field.metadata().get(LEAST_PLACES)?.parse().ok()
+}
+
 /// Whether a field is marked as holding UUIDs.
 pub fn is_uuid(field: &Field) -> bool {
     field.metadata().get(EXTENSION_NAME).is_some_and(|name| name == UUID_EXTENSION)
@@ -27,6 +34,7 @@ pub struct Converter {
     target: DataType,
     spelling: Spelling,
     wanted: Option<Wanted>,
+    least_places: Option<i32>,
 }
 
 impl Converter {
@@ -37,8 +45,14 @@ impl Converter {
         sample: &ArrayRef,
         spelling: &Spelling,
     ) -> Result<Self, SpecError> {
-        let target = spec.wanted.data_type(sample, spelling);
-        let converter = Self { target, spelling: spelling.clone(), wanted: Some(spec.wanted) };
+        let mut spec = spec.clone();
+        spec.fit(sample, spelling);
+        let converter = Self {
+            target: spec.data_type(sample, spelling),
+            spelling: spelling.clone(),
+            wanted: Some(spec.wanted),
+            least_places: spec.least_places(),
+        };
         if !converter.accepts(sample.data_type()) {
             return Err(SpecError(format!(
                 "--type {} cannot convert a column of type {}",
@@ -51,7 +65,12 @@ impl Converter {
 
     /// For any Arrow type.
     pub fn to_type(target: &DataType, spelling: &Spelling) -> Self {
-        Self { target: target.clone(), spelling: spelling.clone(), wanted: None }
+        Self {
+            target: target.clone(),
+            spelling: spelling.clone(),
+            wanted: None,
+            least_places: None,
+        }
     }
 
     /// The type of the results.
@@ -65,6 +84,10 @@ impl Converter {
         match self.wanted {
             Some(Wanted::Uuid) => {
                 let mark = [(EXTENSION_NAME.to_owned(), UUID_EXTENSION.to_owned())];
+                field.with_metadata(std::collections::HashMap::from(mark))
+            }
+            _ if let Some(places) = self.least_places => {
+                let mark = [(LEAST_PLACES.to_owned(), places.to_string())];
                 field.with_metadata(std::collections::HashMap::from(mark))
             }
             _ if *source.data_type() == self.target => source.clone().with_nullable(true),

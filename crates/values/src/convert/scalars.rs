@@ -6,10 +6,7 @@ use std::str::FromStr;
 use arrow_buffer::i256;
 use arrow_schema::TimeUnit;
 
-use crate::{
-    Misread, NANOS_PER_SECOND, Number, SECONDS_PER_DAY, Scalar, Spelling, parse_time_of_day,
-    ticks_per_second,
-};
+use crate::{Misread, NANOS_PER_SECOND, Number, Scalar, Spelling, ticks_per_second};
 
 pub(super) fn bytes(value: Scalar<'_>) -> Option<&[u8]> {
     match value {
@@ -28,27 +25,16 @@ pub(super) fn days(value: Scalar<'_>, spelling: &Spelling) -> Result<i128, Misre
     }
 }
 
-pub(super) fn time(value: Scalar<'_>) -> Result<i64, Misread> {
-    let nanos = match value {
-        Scalar::Time(nanos) => Some(nanos),
-        Scalar::Text(text) => parse_time_of_day(text),
-        _ => None,
-    };
-    nanos
-        .filter(|&nanos| nanos < SECONDS_PER_DAY * NANOS_PER_SECOND)
-        .ok_or(Misread::Not("a time of day"))
-}
-
-pub(super) fn ticks(nanos: i128, unit: TimeUnit) -> Result<i128, Misread> {
+/// Refuses a fraction of a second that `unit` would lose. `type_name` is `time` or `timestamp`.
+pub(super) fn check_unit(nanos: i64, unit: TimeUnit, type_name: &str) -> Result<(), Misread> {
     let per_second = ticks_per_second(unit);
-    let per_tick = i128::from(NANOS_PER_SECOND / per_second);
-    if nanos % per_tick != 0 {
+    if nanos % (NANOS_PER_SECOND / per_second) != 0 {
         return Err(Misread::Unfit(format!(
-            "has more than {} decimal places in its seconds; set --type COLUMN:timestamp(9)",
+            "has more than {} decimal places in its seconds; set --type COLUMN:{type_name}(9)",
             per_second.ilog10()
         )));
     }
-    Ok(nanos / per_tick)
+    Ok(())
 }
 
 pub(super) fn decimal(

@@ -141,3 +141,63 @@ proptest! {
         prop_assert_eq!(&cast::AsArray::as_primitive::<Float64Type>(&floats).values()[..], [value; 3]);
     }
 }
+
+#[test]
+fn an_infinity_stays_one_in_every_type_of_date_or_timestamp() {
+    use DataType::*;
+    let words = texts(&["infinity", "-infinity"]);
+    let mut types = vec![Date32, Date64, Utf8];
+    for unit in [TimeUnit::Second, TimeUnit::Microsecond, TimeUnit::Nanosecond] {
+        types.extend([Timestamp(unit, None), Timestamp(unit, Some("Asia/Tokyo".into()))]);
+    }
+    for first in &types {
+        let typed = to_type(words.clone(), first).unwrap();
+        for second in &types {
+            let converted = to_type(typed.clone(), second).unwrap();
+            assert_eq!(shown(&converted), shown(&words), "{first} to {second}");
+        }
+    }
+    let sentinels: ArrayRef = Arc::new(Date32Array::from(vec![i32::MAX, -i32::MAX, i32::MIN]));
+    let expected = TimestampMillisecondArray::from(vec![i64::MAX, -i64::MAX, -i64::MAX]);
+    assert_eq!(*to_type(sentinels, expected.data_type()).unwrap(), expected);
+    let zoned = for_spec("x:timestamp", &["-Infinity", "2024-01-01 10:00Z"]);
+    assert_eq!(*zoned.data_type(), Timestamp(TimeUnit::Microsecond, Some("UTC".into())));
+    let nested =
+        ListArray::from_iter_primitive::<types::Date32Type, _, _>([Some([Some(i32::MAX)])]);
+    assert_eq!(display_value(&nested, 0), "[infinity]");
+}
+
+#[test]
+fn times_of_day_convert_from_their_usual_spellings() {
+    let written = ["9:30", "9:30 pm", "12 AM", "23:59:59.5", "24:00"];
+    let times = for_spec("x:time", &written).convert(&texts(&written)).unwrap();
+    assert_eq!(*times.data_type(), DataType::Time64(TimeUnit::Microsecond));
+    assert_eq!(shown(&times), ["09:30:00", "21:30:00", "00:00:00", "23:59:59.500", "24:00:00"]);
+    for text in ["0930", "9", "24:01", "9:60", "9:30Z", "2024-01-01 09:30"] {
+        let fault = for_spec("x:time", &[]).convert(&texts(&[text])).unwrap_err();
+        assert!(fault.reason.contains("time of day"), "{fault}");
+    }
+    let fault = for_spec("x:time(0)", &[]).convert(&texts(&["9:30:00.5"])).unwrap_err();
+    assert!(fault.reason.contains("time(9)"), "{fault}");
+}
+
+#[test]
+fn an_open_scale_holds_what_it_has_seen_or_leaves_room() {
+    let (spelling, sample) = (Spelling::default(), texts(&["1.50"]));
+    let bare: fileset_values::TypeSpec = "x:decimal".parse().unwrap();
+    let (mut fitted, mut roomy) = (bare.clone(), bare);
+    fitted.fit(&texts(&["1e-25", "x"]), &spelling);
+    roomy.leave_room();
+    for (spec, scale, least) in [(fitted, 25, None), (roomy, 20, Some(2))] {
+        let converter = Converter::for_spec(&spec, &sample, &spelling).unwrap();
+        let field = converter.field(&Field::new("x", DataType::Utf8, true));
+        assert_eq!(*field.data_type(), DataType::Decimal128(38, scale));
+        assert_eq!(fileset_values::least_places(&field), least);
+    }
+}
+
+#[test]
+fn the_parts_of_an_interval_of_months_have_one_sign() {
+    let months: ArrayRef = Arc::new(IntervalYearMonthArray::from(vec![Some(14), Some(-14), None]));
+    assert_eq!(shown(&months), ["1 years 2 mons", "-1 years -2 mons", ""]);
+}

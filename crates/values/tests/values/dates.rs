@@ -118,3 +118,19 @@ proptest! {
         }
     }
 }
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn the_quick_reader_of_timestamps_agrees_with_chrono(
+        text in "20[0-9]{2}-[01][0-9]-[0-3][0-9]T[0-2][0-9:]:[0-6][0-9]:[0-5/][0-9](\\.-?[0-9]{1,9})?"
+    ) {
+        let quick = fileset_values::parse_plain_timestamp(text.as_bytes());
+        let expected = text.parse::<chrono::NaiveDateTime>().ok().map(|time| time.and_utc());
+        prop_assert_eq!(
+            quick.map(|moment| (moment.seconds, moment.nanos)),
+            expected.map(|time| (time.timestamp(), time.timestamp_subsec_nanos()))
+        );
+    }
+}

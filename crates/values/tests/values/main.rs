@@ -3,6 +3,7 @@
 mod convert;
 mod dates;
 mod lists;
+mod names;
 mod numbers;
 
 use proptest::test_runner::{Config, RngSeed};
