@@ -9,7 +9,8 @@ use crate::{KeyPart, KeyType, key_part};
 /// A key part after its rules were applied.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Cleaned {
-    /// Text; also `IPv4` or `IPv6` for a network, whose key holds only its family.
+    /// Text; also a time of day, such as `09:30:00`, and `IPv4` or `IPv6` for a network, whose key
+    /// holds only its family.
     Text(String),
     /// An integer.
     Int(i128),
@@ -50,6 +51,7 @@ fn decode(key_type: KeyType, bytes: &[u8]) -> Option<Cleaned> {
         },
         (KeyType::Decimal, _) => Cleaned::Decimal(text()?),
         (KeyType::Date, _) => Cleaned::Date(narrow()?),
+        (KeyType::Time, _) => Cleaned::Text(Scalar::Time(narrow()?).to_string()),
         (KeyType::Timestamp, _) => {
             let (seconds, nanos) = bytes.split_first_chunk()?;
             let nanos = u32::from_le_bytes(nanos.try_into().ok()?);

@@ -49,11 +49,11 @@ pub fn same_key(left: &[u8], right: &[u8]) -> bool {
 pub struct Keys {
     pub(crate) bytes: Vec<u8>,
     /// Where each key ends. Empty while every key has `width` bytes.
-    ends: Vec<usize>,
+    pub(crate) ends: Vec<usize>,
     width: usize,
-    len: usize,
+    pub(crate) len: usize,
     /// Stops at the last row that has no key.
-    states: Vec<KeyState>,
+    pub(crate) states: Vec<KeyState>,
     pub(crate) faults: Vec<KeyFault>,
     /// Room for the parts of a composite.
     pub(crate) parts: Vec<Keys>,
@@ -118,6 +118,17 @@ impl Keys {
         self.states.clear();
         self.faults.clear();
         (self.width, self.len) = (0, 0);
+    }
+
+    /// Visits each row's number, slot and key.
+    #[inline(always)]
+    pub(crate) fn each<T>(&self, slots: &mut [T], mut visit: impl FnMut(usize, &mut T, &[u8])) {
+        let mut start = 0;
+        for (row, slot) in slots.iter_mut().enumerate() {
+            let end = self.ends.get(row).copied().unwrap_or(start + self.width);
+            visit(row, slot, &self.bytes[start..end]);
+            start = end;
+        }
     }
 
     /// Ends a row whose key is what was added to `bytes` since the last.

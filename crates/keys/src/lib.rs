@@ -4,11 +4,12 @@
 //! lookups, and [`RankEncoder`] the order that chooses among duplicates.
 
 mod cleaned;
-mod column;
+mod composite;
 mod encoder;
 mod keys;
 mod network;
 mod part;
+mod part_encoder;
 mod point;
 mod rank;
 mod spec;
@@ -16,10 +17,11 @@ mod text;
 mod value;
 
 pub use cleaned::{Cleaned, decode_key};
-pub use encoder::{KeyEncoder, key_part};
+pub use composite::key_part;
+pub use encoder::KeyEncoder;
 pub use keys::{KeyFault, KeyState, Keys, same_key};
 pub use network::{address_point, address_points, network_spans};
 pub use point::{Point, PointEncoder, Span, Tolerance};
-pub use rank::{RankEncoder, rank_class};
+pub use rank::{RankEncoder, rank_class, rank_class_code};
 pub use spec::{KEY_TYPE_METADATA, KeyPart, KeySpec, KeyType};
 pub use value::Value;

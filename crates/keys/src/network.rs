@@ -1,9 +1,9 @@
 //! Networks as spans of addresses.
 
-use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use fileset_values::{BadValue, Cells, Misread, Network, Scalar, parse_plain_ipv4};
 
+use crate::point::read_texts;
 use crate::{Point, Span, Value};
 
 /// Replaces `spans` with the addresses that each network covers; `None` for null or blank.
@@ -29,21 +29,22 @@ pub fn address_points(
     points: &mut Vec<Option<Point>>,
     faults: &mut Vec<BadValue>,
 ) {
-    let (cells, texts) = (Cells::new(column), column.as_string_opt::<i32>());
+    let cells = Cells::new(column);
     points.clear();
     faults.clear();
-    points.extend((0..column.len()).map(|row| {
-        let text = texts.filter(|texts| texts.is_valid(row)).map(|texts| texts.value(row));
-        if let Some(plain) = text.and_then(|text| parse_plain_ipv4(text.as_bytes())) {
-            return Some(plain.into());
-        }
+    read_texts(column, points, |text| parse_plain_ipv4(text).map(Point::from), &mut |row| {
         let value = cells.get(row);
         address(value).map_err(|misread| faults.push(misread.at(row, value))).ok()?
-    }));
+    });
 }
 
 /// One address; `None` if it is null or unreadable.
 pub fn address_point(value: Value<'_>) -> Result<Option<Point>, BadValue> {
+    if let Value::Text(text) = value
+        && let Some(plain) = parse_plain_ipv4(text.as_bytes())
+    {
+        return Ok(Some(plain.into()));
+    }
     let value = value.into();
     address(value).map_err(|misread| misread.at(0, value))
 }

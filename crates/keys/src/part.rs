@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use fileset_values::{Misread, Network, Scalar, Spelling, read_uuid};
+use fileset_values::{Misread, Moment, Network, Scalar, Spelling, read_uuid};
 
 use crate::text::write_clean;
 use crate::{KeyPart, KeyState, KeyType};
@@ -50,11 +50,8 @@ fn write_typed(
             (days, false) => write_int(days.into(), key),
             (_, true) => return Ok(KeyState::NoMatch),
         },
-        KeyType::Timestamp => {
-            let moment = spelling.timestamp(value, part.zoned)?;
-            key.extend_from_slice(&moment.seconds.to_le_bytes());
-            key.extend_from_slice(&moment.nanos.to_le_bytes());
-        }
+        KeyType::Time => write_int(spelling.time(value)?.into(), key),
+        KeyType::Timestamp => key.extend(timestamp_bytes(spelling.timestamp(value, part.zoned)?)),
         KeyType::Bool => key.push(spelling.boolean(value)?.into()),
         KeyType::Cidr => key.push(Network::read(value)?.family),
         KeyType::Text => {
@@ -90,6 +87,14 @@ pub(crate) fn write_int(value: i128, key: &mut Vec<u8>) {
         Ok(narrow) => key.extend_from_slice(&narrow.to_le_bytes()),
         Err(_) => key.extend_from_slice(&value.to_le_bytes()),
     }
+}
+
+#[inline]
+pub(crate) fn timestamp_bytes(moment: Moment) -> [u8; 12] {
+    let mut bytes = [0; 12];
+    bytes[..8].copy_from_slice(&moment.seconds.to_le_bytes());
+    bytes[8..].copy_from_slice(&moment.nanos.to_le_bytes());
+    bytes
 }
 
 fn write_display(value: impl Display, key: &mut Vec<u8>) {

@@ -21,6 +21,16 @@ enum Class {
     Bytes,
 }
 
+/// The ranks of the words `-infinity` and `infinity`, which may stand beside values of any class.
+const LOWEST: u8 = 0;
+const HIGHEST: u8 = u8::MAX;
+
+/// Two ranks have an order unless both have a code, and the codes differ.
+#[inline]
+pub fn rank_class_code(rank: &[u8]) -> Option<u8> {
+    rank.first().copied().filter(|&class| class != LOWEST && class != HIGHEST)
+}
+
 /// What a rank is the rank of, such as "a number", for messages.
 pub fn rank_class(rank: &[u8]) -> &'static str {
     const NAMES: [&str; 6] = [
@@ -31,7 +41,8 @@ pub fn rank_class(rank: &[u8]) -> &'static str {
         "text",
         "bytes",
     ];
-    rank.first().and_then(|&class| NAMES.get(usize::from(class).checked_sub(1)?)).unwrap_or(&"null")
+    let name = rank_class_code(rank).and_then(|class| NAMES.get(usize::from(class) - 1));
+    name.unwrap_or(if rank.is_empty() { &"null" } else { &"infinity" })
 }
 
 /// Turns a column into ranks. A null or blank value has the empty rank.
@@ -90,8 +101,17 @@ impl RankEncoder {
             (Some(KeyType::Bool), _, Some(value)) => {
                 write_number(&spelling.number(Scalar::Bool(spelling.boolean(value)?))?, rank);
             }
+            (None | Some(KeyType::Timestamp), _, Some(value @ Scalar::Text(text)))
+                if text.ends_with(['y', 'Y'])
+                    && spelling.moment(value).is_ok_and(|it| it.is_infinite()) =>
+            {
+                rank.push(if text.starts_with('-') { LOWEST } else { HIGHEST });
+            }
             (None, _, Some(Scalar::Text(text))) => self.write_untyped(text, rank)?,
             (None, Scalar::Time(nanos), _) => write(Class::TimeOfDay, &ordered(nanos), rank),
+            (Some(KeyType::Time), _, Some(value)) => {
+                write(Class::TimeOfDay, &ordered(spelling.time(value)?), rank);
+            }
             (Some(KeyType::Date | KeyType::Timestamp), _, Some(value))
             | (None, Scalar::Date(_) | Scalar::Timestamp(_), Some(value)) => {
                 self.write_moment(spelling.moment(value)?, rank)?;
@@ -115,7 +135,8 @@ impl RankEncoder {
                     "{reason}, or order the column as COLUMN:text"
                 )));
             }
-            _ => match parse_time_of_day(text) {
+            // Without a colon, `9am` may as well be a word among words.
+            _ => match parse_time_of_day(text).filter(|_| text.contains(':')) {
                 Some(nanos) => write(Class::TimeOfDay, &ordered(nanos), rank),
                 None => write_text(text, rank),
             },

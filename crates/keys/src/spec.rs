@@ -10,7 +10,7 @@ use fileset_values::{Kind, SpecError, Spelling, is_uuid, printable};
 /// Field metadata that names a column's default key type, for values that travel as text.
 pub const KEY_TYPE_METADATA: &str = "fileset:key_type";
 
-/// What a key part is compared as.
+/// What a key part is compared as. The order is that of the stored codes, and never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum KeyType {
     /// Text, cleaned by the part's rules.
@@ -31,13 +31,25 @@ pub enum KeyType {
     Bytes,
     /// An IP network, matched by longest prefix.
     Cidr,
+    /// A time of day, whatever its unit.
+    Time,
 }
 
 impl KeyType {
-    const ALL: [Self; 9] = {
+    const ALL: [Self; 10] = {
         use KeyType::*;
-        [Text, Int, Decimal, Date, Timestamp, Bool, Uuid, Bytes, Cidr]
+        [Text, Int, Decimal, Date, Timestamp, Bool, Uuid, Bytes, Cidr, Time]
     };
+
+    /// The number that stands for the type in a manifest, from 1.
+    pub fn code(self) -> u8 {
+        self as u8 + 1
+    }
+
+    /// The type that has a stored code.
+    pub fn from_code(code: u8) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.code() == code)
+    }
 
     fn name(self) -> &'static str {
         match self {
@@ -50,6 +62,7 @@ impl KeyType {
             Self::Uuid => "uuid",
             Self::Bytes => "bytes",
             Self::Cidr => "cidr",
+            Self::Time => "time",
         }
     }
 
@@ -59,7 +72,8 @@ impl KeyType {
             return named.parse().ok();
         }
         Some(match Kind::of(field.data_type()) {
-            Kind::Null | Kind::Text | Kind::Time => Self::Text,
+            Kind::Null | Kind::Text => Self::Text,
+            Kind::Time => Self::Time,
             Kind::Bool => Self::Bool,
             Kind::Int => Self::Int,
             Kind::Float | Kind::Decimal => Self::Decimal,
@@ -77,6 +91,7 @@ impl KeyType {
             Self::Text => Kind::Text,
             Self::Int | Self::Decimal | Self::Bool => Kind::Decimal,
             Self::Date | Self::Timestamp => Kind::Timestamp,
+            Self::Time => Kind::Time,
             Self::Uuid | Self::Bytes | Self::Cidr => Kind::Bytes,
         };
         kind.reads(Kind::of(data_type))

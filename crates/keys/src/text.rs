@@ -37,3 +37,9 @@ fn write_chars(characters: impl Iterator<Item = char>, key: &mut Vec<u8>) {
 pub(crate) fn has_clean_ends(text: &[u8]) -> bool {
     matches!((text.first(), text.last()), (Some(b'!'..), Some(b'!'..)))
 }
+
+/// Whether only case could set text apart from its key.
+#[inline]
+pub(crate) fn is_clean(text: &[u8]) -> bool {
+    has_clean_ends(text) && text.is_ascii()
+}

@@ -1,18 +1,18 @@
 //! Ordered values as 128-bit points, for ranges and as-of lookups. formats/keys.md specifies them.
 
 mod numbers;
+mod quick;
 mod tolerance;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Int32Type, Int64Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 use fileset_values::{
-    BadValue, Cells, Misread, NANOS_PER_SECOND, SECONDS_PER_DAY, Scalar, SpecError, Spelling,
-    printable, read_uuid, ticks_per_second, timestamp_ticks,
+    BadValue, Cells, Misread, Scalar, SpecError, Spelling, Zone, parse_plain_date,
+    parse_plain_integer, parse_plain_timestamp, printable, read_uuid,
 };
 
-use self::numbers::{BILLION, decimal_point, fixed_point, linear_point};
+use self::numbers::{date_point, decimal_point, fixed_point, integer_point, linear_point};
+pub(crate) use self::quick::read_texts;
 pub use self::tolerance::Tolerance;
 use crate::part::write_part;
 use crate::{KeyPart, KeyState, KeyType, Value};
@@ -29,7 +29,6 @@ pub struct Span {
     pub last: Point,
 }
 
-const NANOS_PER_DAY: i64 = SECONDS_PER_DAY * NANOS_PER_SECOND;
 const TEXT_BYTES: usize = 15;
 
 /// A value's point, and whether the point stands for that value alone.
@@ -48,7 +47,7 @@ impl PointEncoder {
         if let KeyType::Bool | KeyType::Bytes | KeyType::Cidr = part.key_type {
             return Err(SpecError(format!(
                 "{} cannot bound a range or an as-of lookup; the types that can are int, decimal, \
-                 date, timestamp, text and uuid",
+                 date, time, timestamp, text and uuid",
                 printable(&part.to_string())
             )));
         }
@@ -75,19 +74,16 @@ impl PointEncoder {
         column: &ArrayRef,
         points: &mut Vec<Option<Point>>,
     ) -> Result<(), BadValue> {
-        if self.place_quickly(column, points) {
-            return Ok(());
-        }
-        let (cells, mut scratch) = (Cells::new(column), Vec::new());
-        for row in 0..column.len() {
-            let value = cells.get(row);
-            let point = self.place(value, &mut scratch).and_then(|placed| match placed {
-                Some((_, false)) => Err(self.inexact_bound()),
-                placed => Ok(placed.map(|(point, _)| point)),
-            });
-            points.push(point.map_err(|misread| misread.at(row, value))?);
-        }
-        Ok(())
+        let mut first_fault = None;
+        self.place_all(column, points, |row, value, placed| match placed {
+            Ok((point, true)) => Some(point),
+            placed => {
+                let misread = || placed.err().unwrap_or_else(|| self.inexact_bound());
+                first_fault.get_or_insert_with(|| misread().at(row, value));
+                None
+            }
+        });
+        first_fault.map_or(Ok(()), Err)
     }
 
     /// Replaces `points` with probed values, and `faults` with those that are unreadable.
@@ -99,19 +95,28 @@ impl PointEncoder {
         faults: &mut Vec<BadValue>,
     ) {
         faults.clear();
-        if self.place_quickly(column, points) {
-            return;
+        if let (KeyType::Date, DataType::Timestamp(unit, zone)) =
+            (self.part.key_type, column.data_type())
+            && zone.as_deref().is_none_or(|zone| {
+                matches!(self.spelling.timezone().unwrap_or(zone), "UTC" | "+00:00")
+            })
+        {
+            points.clear();
+            return quick::dates(column, *unit, points);
         }
-        let (cells, mut scratch) = (Cells::new(column), Vec::new());
-        points.extend((0..column.len()).map(|row| {
-            let value = cells.get(row);
-            let placed = self.place(value, &mut scratch);
-            placed.map_err(|it| faults.push(it.at(row, value))).ok()?.map(|(point, _)| point)
-        }));
+        self.place_all(column, points, |row, value, placed| {
+            placed.map(|(point, _)| point).map_err(|it| faults.push(it.at(row, value))).ok()
+        });
     }
 
     /// One probed value.
+    #[inline]
     pub fn probe_one(&self, value: Value<'_>) -> Result<Option<Point>, BadValue> {
+        if let (KeyType::Int, Value::Int(whole)) = (self.part.key_type, value)
+            && let Ok(whole) = whole.try_into()
+        {
+            return Ok(Some(integer_point(whole)));
+        }
         let value = value.into();
         let placed = self.place(value, &mut Vec::new()).map_err(|misread| misread.at(0, value))?;
         Ok(placed.map(|(point, _)| point))
@@ -119,37 +124,48 @@ impl PointEncoder {
 
     /// Reads `--tolerance`: a span such as `3d` or `90m` for times, and a number for numbers.
     pub fn tolerance(&self, span: &str) -> Result<Tolerance, SpecError> {
-        Tolerance::parse(span, self.part.key_type)
+        let zone = if self.part.zoned { self.spelling.calendar_zone() } else { Zone::Naive };
+        Tolerance::parse(span, self.part.key_type, zone)
     }
 
-    /// Clears `points`, and fills it if the column needs only scaling.
-    fn place_quickly(&self, column: &dyn Array, points: &mut Vec<Option<Point>>) -> bool {
-        fn scale<T: Copy + Into<i128>>(values: &[T], by: i64, points: &mut Vec<Option<Point>>) {
-            points.extend(values.iter().map(|&it| Some(linear_point(it.into() * i128::from(by)))));
-        }
+    /// Replaces `points`. `settle` sees each value that no quick path takes, unless it is null.
+    fn place_all(
+        &self,
+        column: &dyn Array,
+        points: &mut Vec<Option<Point>>,
+        mut settle: impl FnMut(usize, Scalar<'_>, Result<Placed, Misread>) -> Option<Point>,
+    ) {
         points.clear();
-        match (self.part.key_type, column.data_type()) {
-            (KeyType::Int, DataType::Int64) => {
-                scale(column.as_primitive::<Int64Type>().values(), BILLION, points);
-            }
-            (KeyType::Int, DataType::Int32) => {
-                scale(column.as_primitive::<Int32Type>().values(), BILLION, points);
-            }
-            (KeyType::Date, DataType::Date32) => {
-                scale(column.as_primitive::<Date32Type>().values(), NANOS_PER_DAY, points);
-            }
-            (KeyType::Timestamp, DataType::Timestamp(unit, zone))
-                if zone.is_some() == self.part.zoned =>
-            {
-                let nanos = NANOS_PER_SECOND / ticks_per_second(*unit);
-                scale(timestamp_ticks(column, *unit), nanos, points);
-            }
-            _ => return false,
+        if quick::scale(&self.part, column, points) {
+            return;
         }
-        if let Some(nulls) = column.nulls() {
-            (!nulls.inner()).set_indices().for_each(|row| points[row] = None);
+        let (cells, mut scratch) = (Cells::new(column), Vec::new());
+        let general = &mut |row| {
+            let value = cells.get(row);
+            settle(row, value, self.place(value, &mut scratch).transpose()?)
+        };
+        match (self.part.key_type, self.spelling.has_date_format()) {
+            (KeyType::Int, _) => {
+                read_texts(
+                    column,
+                    points,
+                    |it| parse_plain_integer(it).map(integer_point),
+                    general,
+                );
+            }
+            (KeyType::Date, false) => {
+                read_texts(column, points, |it| parse_plain_date(it).map(date_point), general);
+            }
+            (KeyType::Timestamp, false) => {
+                let plain = |text: &[u8]| {
+                    let moment = parse_plain_timestamp(text)?;
+                    (moment.is_zoned() == self.part.zoned)
+                        .then(|| linear_point(moment.total_nanos()))
+                };
+                read_texts(column, points, plain, general);
+            }
+            _ => points.extend((0..column.len()).map(general)),
         }
-        true
     }
 
     fn place(&self, value: Scalar<'_>, scratch: &mut Vec<u8>) -> Result<Option<Placed>, Misread> {
@@ -166,15 +182,16 @@ impl PointEncoder {
             (_, None) => return Ok(None),
             (KeyType::Int, Some(value)) => match spelling.integer(value) {
                 Ok(Some(whole)) if let Ok(whole) = i64::try_from(whole) => {
-                    (linear_point(i128::from(whole) * i128::from(BILLION)), true)
+                    (integer_point(whole), true)
                 }
                 _ => fixed_point(&spelling.number(value)?),
             },
             (KeyType::Decimal, Some(value)) => decimal_point(&spelling.number(value)?),
             (KeyType::Date, Some(value)) => {
                 let (days, has_time) = spelling.date(value)?;
-                (linear_point(i128::from(days) * i128::from(NANOS_PER_DAY)), !has_time)
+                (date_point(days), !has_time)
             }
+            (KeyType::Time, Some(value)) => (linear_point(spelling.time(value)?.into()), true),
             (_, Some(value)) => {
                 (linear_point(spelling.timestamp(value, self.part.zoned)?.total_nanos()), true)
             }

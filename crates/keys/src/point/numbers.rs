@@ -1,14 +1,14 @@
 //! The points of numbers. An exact value has an even point, and the odd point between two even
 //! ones stands for every value between them.
 
-use fileset_values::Number;
+use fileset_values::{NANOS_PER_SECOND, Number, SECONDS_PER_DAY};
 
 use super::{Placed, Point};
 
 const ZERO: Point = 1 << 127;
 
 /// Integer bounds count in billionths, so that a tolerance can judge a probe's fraction.
-pub(super) const BILLION: i64 = 1_000_000_000;
+const BILLION: i64 = 1_000_000_000;
 const INTEGER_DIGITS: i32 = 28;
 
 const DECIMAL_DIGITS: i32 = 34;
@@ -19,6 +19,21 @@ const MAGNITUDE_BIAS: i32 = 2048;
 #[inline]
 pub(super) fn linear_point(count: i128) -> Point {
     ZERO.wrapping_add_signed(2 * count)
+}
+
+/// The count of nanoseconds or billionths at a point.
+pub(super) fn linear_count(point: Point) -> i128 {
+    point.wrapping_sub(ZERO) as i128 / 2
+}
+
+#[inline]
+pub(super) fn integer_point(value: i64) -> Point {
+    linear_point(i128::from(value) * i128::from(BILLION))
+}
+
+#[inline]
+pub(super) fn date_point(days: i64) -> Point {
+    linear_point(i128::from(days) * i128::from(SECONDS_PER_DAY * NANOS_PER_SECOND))
 }
 
 fn signed(number: &Number, distance: u128) -> Point {

@@ -3,6 +3,7 @@
 mod equality;
 mod order;
 mod specs;
+mod times;
 
 use std::sync::Arc;
 
