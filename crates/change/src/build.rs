@@ -70,8 +70,12 @@ pub fn build(
     }
     let (expected, columns) = (plan.expected_columns(), plan.columns_for(items(&options.select)));
     let opening = Opening::new(&options.read, &options.resources, &expected);
-    let database =
-        DatabaseOpening { relation: &options.relation, columns: columns.as_deref(), since: None };
+    let database = DatabaseOpening {
+        relation: &options.relation,
+        columns: columns.as_deref(),
+        since: None,
+        any_order: options.keys.on_duplicate.as_deref().is_none_or(|policy| policy == "error"),
+    };
     let (reader, name) = match source.open(Opening { database, ..opening }) {
         Err(error)
             if error.is_empty_table() && transaction.previous()?.is_some_and(|it| it.rows > 0) =>
@@ -94,6 +98,7 @@ pub fn build(
     let (places, notes) = (rows.places.clone(), rows.notes());
     let defined = rows.define(&plan, &spelling, true)?;
     let (definition, counts) = loading.add_all(defined, &spelling, rows, &mut properties)?;
+    crate::since::note_build(&mut properties, started_unix_millis);
     let destination = |_| Destination::Fileset(&transaction);
     let (written, duplicates) =
         loading.write(&definition, destination, &|at| places.describe(at))?;

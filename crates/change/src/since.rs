@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, StringArray};
 use fileset_common::parallel::lock;
-use fileset_common::{Error, Resources, Result};
+use fileset_common::{Error, Resources, Result, Table, UpdateOptions};
 use fileset_format::{Manifest, OnDuplicate};
 use fileset_keys::{KeySpec, Keys, RankEncoder, rank_class};
 use fileset_lookup::View;
@@ -49,7 +49,29 @@ fn unmixed_rows(fileset: &View) -> Result<View> {
     View::new(snapshot, None, Spelling::default())
 }
 
+/// Notes when a build read its source, which it has just finished doing.
+pub(crate) fn note_build(properties: &mut Properties, started_unix_millis: u64) {
+    let ended = fileset_lookup::properties::now_unix_millis();
+    properties.insert("read_unix_millis".into(), format!("[{started_unix_millis},{ended}]"));
+}
+
 impl Since {
+    /// `None` unless the options ask for it. Call it before the source is opened.
+    pub(crate) fn begin(
+        options: &UpdateOptions,
+        _source: &Table,
+        fileset: &View,
+        spelling: &Spelling,
+    ) -> Result<Option<Self>> {
+        let begin = |spec| Self::new(spec, fileset, spelling, &options.resources);
+        options.since.as_deref().map(begin).transpose()
+    }
+
+    /// The column, and a value below which a database may leave rows out.
+    pub(crate) fn floor(&self) -> Option<(&str, &ArrayRef)> {
+        Some((&self.name, self.least.as_ref()?))
+    }
+
     /// The highest value is the one that the last such update recorded, or else the build's.
     pub(crate) fn new(
         spec: &str,

@@ -219,16 +219,14 @@ impl Change<'_> {
 
     fn upsert(&mut self, source: Table, manifest: &mut Manifest) -> Result<fileset_tables::Places> {
         let (definition, options) = (self.current.definition(), self.options);
-        let since = options.since.as_deref();
-        let since =
-            since.map(|spec| Since::new(spec, self.current, &self.spelling, &options.resources));
-        let since = since.transpose()?.map(Arc::new);
+        let since = Since::begin(options, &source, self.current, &self.spelling)?.map(Arc::new);
         let all: Vec<usize> = (0..definition.schema.fields().len()).collect();
         let (names, expected) = (self.names(&all), self.names(&definition.matching_columns()));
         let database = DatabaseOpening {
             relation: &options.relation,
             columns: Some(&names),
-            since: since.as_ref().and_then(|since| Some((&*since.name, since.least.as_ref()?))),
+            since: since.as_deref().and_then(Since::floor),
+            any_order: definition.on_duplicate == fileset_format::OnDuplicate::Error,
         };
         let opening = Opening::new(&options.read, &options.resources, &expected);
         let (reader, _) = source.open(Opening { database, ..opening })?;

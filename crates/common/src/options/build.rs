@@ -100,9 +100,12 @@ impl BuildOptions {
 #[serde(default)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct UpdateOptions {
-    /// Take only rows whose `COL[:TYPE]` is at or past the highest value seen
+    /// Take only rows whose `COL[:TYPE]` is past the highest value seen, less the overlap
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL"))]
     pub since: Option<String>,
+    /// How late a row may commit and still be taken by --since [default: 1h]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SPAN"))]
+    pub overlap: Option<super::Period>,
     /// For a database source.
     #[serde(flatten)]
     #[cfg_attr(feature = "clap", command(flatten))]

@@ -54,12 +54,14 @@ pub struct DatabaseOpening<'a> {
     pub columns: Option<&'a [String]>,
     /// A column, and the least value of it that is wanted.
     pub since: Option<(&'a str, &'a ArrayRef)>,
+    /// No key will keep or choose among several rows, so their order does not matter.
+    pub any_order: bool,
 }
 
 impl Default for DatabaseOpening<'_> {
     fn default() -> Self {
         let relation = &Relation { table: None, query: None, query_timeout: None };
-        Self { relation, columns: None, since: None }
+        Self { relation, columns: None, since: None, any_order: false }
     }
 }
 
