@@ -34,6 +34,8 @@ pub(crate) struct Cursor {
 #[derive(Clone)]
 struct Direct {
     view: View,
+    /// The reloads that `view` has followed. A switched path may repeat a generation's number.
+    reloads: u64,
     newest: Arc<(AtomicU64, Mutex<View>)>,
 }
 
@@ -107,11 +109,9 @@ impl Cursor {
         // A column that is renamed is not found here, which leaves it to the stage.
         let names = if select.is_empty() { &cursor.names[..] } else { &select };
         let fileset = fileset.filter(|_| given.iter().all(|name| name == "select"));
-        cursor.direct =
-            fileset.and_then(|it| View::new(it, names.iter()).ok()).map(|view| Direct {
-                newest: Arc::new((view.fileset.generation().into(), view.clone().into())),
-                view,
-            });
+        cursor.direct = fileset.and_then(|it| View::new(it, names.iter()).ok()).map(|view| {
+            Direct { newest: Arc::new((0.into(), view.clone().into())), reloads: 0, view }
+        });
         Ok(cursor)
     }
 
@@ -130,12 +130,12 @@ impl Cursor {
     pub(crate) fn reload(&self) -> Result<bool> {
         // The stage refuses a generation whose key or columns have changed.
         let mut moved = self.stage.reload()?;
-        if let Some((generation, view)) = self.direct.as_ref().map(|direct| &*direct.newest) {
+        if let Some((reloads, view)) = self.direct.as_ref().map(|direct| &*direct.newest) {
             let mut view = lock(view);
             if let Some(newer) = view.fileset.newer()? {
                 let names = view.columns.iter().map(|&column| view.schema.field(column).name());
                 *view = View::new(newer, names)?;
-                generation.store(view.fileset.generation(), Ordering::Release);
+                reloads.fetch_add(1, Ordering::Release);
                 moved = true;
             }
         }
@@ -160,8 +160,9 @@ impl Cursor {
         }
         let at = self.has_point.then(|| Value::from(at));
 
-        if let Some(Direct { view, newest }) = &mut self.direct {
-            if newest.0.load(Ordering::Acquire) != view.fileset.generation() {
+        if let Some(Direct { view, reloads, newest }) = &mut self.direct {
+            let latest = newest.0.load(Ordering::Acquire);
+            if std::mem::replace(reloads, latest) != latest {
                 *view = lock(&newest.1).clone();
             }
             let mut records = view.fileset.matches(values, at)?;

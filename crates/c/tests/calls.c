@@ -211,6 +211,32 @@ static void an_answer_can_be_the_next_key(void) {
   fileset_cursor_close(cursor);
 }
 
+static void an_answer_can_be_the_next_point(void) {
+  FilesetCursor *cursor;
+  FilesetRows found;
+  save("steps.csv", "from,next\n1,20\n20,300\n");
+  OK(fileset_build("steps.csv", "steps.fs", "{\"as_of\": \"from:int\"}", NULL));
+  OK(fileset_cursor_open("steps.fs", "{\"select\": \"next\"}", &cursor));
+  OK(fileset_get(cursor, NULL, 0, "5", &found));
+  OK(fileset_get_sized(cursor, NULL, 0, found.values, &found));
+  assert(found.rows == 1 && strcmp(found.values[0].text, "300") == 0);
+  fileset_cursor_close(cursor);
+}
+
+// Both filesets are at generation 1.
+static void a_reload_follows_a_folder_that_was_switched(void) {
+  FilesetCursor *cursor;
+  bool moved;
+  save("other.csv", "id,name\n7,Other\n");
+  OK(fileset_build("c.csv", "live.fs", "{\"key\": \"id\"}", NULL));
+  OK(fileset_build("other.csv", "other.fs", "{\"key\": \"id\"}", NULL));
+  OK(fileset_cursor_open("live.fs", NULL, &cursor));
+  assert(rename("live.fs", "aside.fs") == 0 && rename("other.fs", "live.fs") == 0);
+  OK(fileset_cursor_reload(cursor, &moved));
+  assert(moved && gives(cursor, "7", "Other"));
+  fileset_cursor_close(cursor);
+}
+
 static void *ask_often(void *shared) {
   FilesetCursor *own;
   OK(fileset_cursor_clone(shared, &own));
@@ -261,6 +287,8 @@ int main(void) {
   generations_move_only_on_reload();
   jobs_serve_files_and_rows();
   an_answer_can_be_the_next_key();
+  an_answer_can_be_the_next_point();
+  a_reload_follows_a_folder_that_was_switched();
   mistakes_are_errors();
   return 0;
 }

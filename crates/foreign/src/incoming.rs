@@ -5,7 +5,7 @@
 
 #![expect(unsafe_code, reason = "it calls and reads Arrow's C structs")]
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_int};
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
@@ -13,18 +13,7 @@ use arrow_array::{RecordBatch, RecordBatchOptions, StructArray};
 use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
 
 use crate::invalid;
-
-/// The start of C's `ArrowArray`.
-#[repr(C)]
-struct ArrayHead {
-    length: i64,
-    null_count: i64,
-    offset: i64,
-    n_buffers: i64,
-    n_children: i64,
-    buffers: *mut *const c_void,
-    children: *mut *mut ArrayHead,
-}
+use crate::stand_in::without_null_buffers;
 
 pub(crate) struct Incoming {
     stream: FFI_ArrowArrayStream,
@@ -54,7 +43,7 @@ impl Incoming {
         }
         // SAFETY: the producer filled `array`, which is now ours, as its schema describes.
         let data = unsafe {
-            hide_null_buffers((&raw mut array).cast(), &self.layout);
+            let array = without_null_buffers(array, &self.layout);
             from_ffi_and_data_type(array, DataType::Struct(self.schema.fields().clone()))?
         };
         let rows = RecordBatchOptions::new().with_row_count(Some(data.len()));
@@ -73,19 +62,4 @@ fn check(stream: &mut FFI_ArrowArrayStream, status: c_int) -> Result<(), ArrowEr
         (!message.is_null()).then(|| CStr::from_ptr(message).to_string_lossy().into_owned())
     });
     Err(invalid(message.unwrap_or_else(|| format!("the stream failed with code {status}"))))
-}
-
-/// # Safety
-/// `array` must be null, or a valid `ArrowArray` that nothing else is using.
-unsafe fn hide_null_buffers(array: *mut ArrayHead, layout: &FFI_ArrowSchema) {
-    // SAFETY: by the caller's promise, which covers the first `n_children` children too.
-    unsafe {
-        let Some(array) = array.as_mut() else { return };
-        if layout.format() == "n" {
-            array.n_buffers = 0;
-        }
-        for (at, child) in (0..array.n_children).zip(layout.children()) {
-            hide_null_buffers(*array.children.add(at as usize), child);
-        }
-    }
 }

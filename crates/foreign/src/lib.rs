@@ -3,6 +3,7 @@
 //! Arrow's own import trusts every buffer, and its export lets a panic abort the process.
 
 mod incoming;
+mod stand_in;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -62,7 +62,26 @@ impl FilesetCursor {
         Self { cursor, names, found: Texts::default(), next: Texts::default(), values: Vec::new() }
     }
 
+    /// Puts the matches in `next`. The arguments may point into the last answer, which it leaves alone.
+    fn look_up<'a>(
+        &mut self,
+        texts: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
+        at: Option<&[u8]>,
+    ) -> Result<()> {
+        let (mut few, mut many) = ([Value::Null; USUAL_VALUES], Vec::new());
+        let values = few.get_mut(..texts.len()).unwrap_or_else(|| {
+            many.resize(texts.len(), Value::Null);
+            &mut many
+        });
+        for (value, text) in values.iter_mut().zip(texts) {
+            *value = utf8(text, "a value")?.into();
+        }
+        self.cursor.get(values, utf8(at, "at")?, &mut self.next)
+    }
+
+    /// Replaces the last answer, so no reference to a call's arguments may be in use.
     fn answer(&mut self) -> FilesetRows {
+        std::mem::swap(&mut self.found, &mut self.next);
         self.values.clear();
         self.values.extend(self.found.values().map(|value| match value {
             Some(bytes) => FilesetValue { text: bytes.as_ptr().cast(), length: bytes.len() - 1 },
@@ -151,7 +170,10 @@ pub(crate) unsafe extern "C" fn fileset_get(
     guard(|| {
         // SAFETY: by the header's rules.
         let (found, values) = unsafe { (Out::new(found, NO_ROWS), array(values, count)?) };
-        get(cursor, values.iter().map(FilesetString::bytes), at.bytes(), found)
+        let (found, cursor) = (found.required("found")?, required(cursor, "cursor")?);
+        cursor.look_up(values.iter().map(FilesetString::bytes), at.bytes())?;
+        found.set(|| cursor.answer());
+        Ok(())
     })
 }
 
@@ -161,36 +183,18 @@ pub(crate) unsafe extern "C" fn fileset_get_sized(
     cursor: Option<&mut FilesetCursor>,
     values: *const FilesetValue,
     count: usize,
-    at: Option<&FilesetValue>,
+    at: *const FilesetValue,
     found: *mut FilesetRows,
 ) -> FilesetStatus {
     guard(|| {
         // SAFETY: by the header's rules.
-        let (found, values) = unsafe { (Out::new(found, NO_ROWS), array(values, count)?) };
-        get(cursor, values.iter().map(FilesetValue::bytes), at.and_then(FilesetValue::bytes), found)
+        let (found, values, at) =
+            unsafe { (Out::new(found, NO_ROWS), array(values, count)?, at.as_ref()) };
+        let (found, cursor) = (found.required("found")?, required(cursor, "cursor")?);
+        cursor.look_up(values.iter().map(FilesetValue::bytes), at.and_then(FilesetValue::bytes))?;
+        found.set(|| cursor.answer());
+        Ok(())
     })
-}
-
-fn get<'a>(
-    cursor: Option<&mut FilesetCursor>,
-    texts: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
-    at: Option<&[u8]>,
-    found: Out<FilesetRows>,
-) -> Result<()> {
-    let (found, cursor) = (found.required("found")?, required(cursor, "cursor")?);
-    let (mut few, mut many) = ([Value::Null; USUAL_VALUES], Vec::new());
-    let values = few.get_mut(..texts.len()).unwrap_or_else(|| {
-        many.resize(texts.len(), Value::Null);
-        &mut many
-    });
-    for (value, text) in values.iter_mut().zip(texts) {
-        *value = utf8(text, "a value")?.into();
-    }
-    // The arguments may point into the last answer, so that is kept until they have been read.
-    cursor.cursor.get(values, utf8(at, "at")?, &mut cursor.next)?;
-    std::mem::swap(&mut cursor.found, &mut cursor.next);
-    found.set(|| cursor.answer());
-    Ok(())
 }
 
 /// As fileset_reload, for this cursor and its clones.
