@@ -55,8 +55,9 @@ pub fn build(
 ) -> Result<BuildReport> {
     let (source, output) = (source.into(), writable(output.as_ref())?);
     let (plan, spelling) = (KeyPlan::new(&options.keys)?, options.read.spelling()?);
-    let loading = Loading::new(budget(&options.resources, output)?, &options.resources.monitor);
     let transaction = Transaction::create(output)?;
+    let loading =
+        Loading::new(budget(&options.resources, transaction.folder())?, &options.resources.monitor);
     let started_unix_millis = now_unix_millis();
 
     let folders: Vec<_> = match &source {

@@ -66,7 +66,7 @@ pub(crate) fn merge(
 ) -> Result<OpenLayer> {
     let (layers, shape) = (&fileset.layers()[first..], fileset.shape());
     let _scanning = Scanning::new(layers);
-    let (budget, monitor) = (budget(resources, transaction.folder().path())?, &resources.monitor);
+    let (budget, monitor) = (budget(resources, transaction.folder())?, &resources.monitor);
     let bytes = layers.iter().map(|layer| layer.file_bytes()).sum();
     let writer = LayerWriter::new(Destination::Fileset(transaction), &budget, bytes, monitor);
     let salts = layers.iter().flat_map(|open| &open.layer.partitions).map(|info| info.salt);

@@ -6,6 +6,7 @@ pub mod load;
 mod ordered_update;
 pub mod provenance;
 mod publish;
+mod reading;
 pub mod scan;
 mod shared;
 mod since;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use fileset_common::BuildOptions;
+use fileset_common::{BuildOptions, Error, ErrorKind, ReadOptions, Result};
 use fileset_lookup::properties::{Properties, TIMEZONE};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 /// The source of the last build, in words, with no password.
@@ -79,6 +80,25 @@ pub(crate) fn of_build(
     properties.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
+fn recorded(properties: &Properties, name: &str) -> Vec<Stamp> {
+    properties.get(name).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+/// The regular files that the last build read.
+pub(crate) fn source_files(properties: &Properties) -> Vec<PathBuf> {
+    recorded(properties, FILES).into_iter().map(|stamp| stamp.path).collect()
+}
+
+/// How the last build read its source.
+pub(crate) fn read_options(properties: &Properties) -> Result<ReadOptions> {
+    let Some(json) = properties.get(OPTIONS) else { return Ok(ReadOptions::default()) };
+    let (_, _, read): (IgnoredAny, IgnoredAny, _) =
+        serde_json::from_str(json).map_err(|error| {
+            Error::new(ErrorKind::Version, format!("cannot read the options of the build: {error}"))
+        })?;
+    Ok(read)
+}
+
 /// Whether a build with `new` properties would read what the build of `old` read, in the same way.
 pub(crate) fn is_same_build(old: &Properties, new: &Properties) -> bool {
     new.contains_key(FILES) && [FILES, OPTIONS].iter().all(|&name| old.get(name) == new.get(name))
@@ -86,10 +106,8 @@ pub(crate) fn is_same_build(old: &Properties, new: &Properties) -> bool {
 
 /// How the files of a generation's last build compare with what they were then.
 pub fn source_state(properties: &Properties) -> SourceState {
-    let recorded = |name| -> Vec<Stamp> {
-        properties.get(name).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
-    };
-    let stamps: Vec<_> = [FILES, FOLDERS].into_iter().flat_map(recorded).collect();
+    let stamps: Vec<_> =
+        [FILES, FOLDERS].into_iter().flat_map(|name| recorded(properties, name)).collect();
     let now: Vec<_> = stamps.iter().map(|stamp| Stamp::of(&stamp.path)).collect();
     if stamps.is_empty() {
         SourceState::Unknown

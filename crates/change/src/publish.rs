@@ -6,7 +6,7 @@ use fileset_build::Budget;
 use fileset_common::{Address, Error, ErrorKind, Guards, Resources, Result};
 use fileset_format::Manifest;
 use fileset_lookup::View;
-use fileset_store::{Location, Snapshot, Transaction};
+use fileset_store::{Folder, Location, Snapshot, Transaction};
 use fileset_values::Spelling;
 
 use crate::provenance::KEEP;
@@ -40,8 +40,8 @@ pub(crate) fn open_current(transaction: &Transaction) -> Result<View> {
 }
 
 /// Spills go beside the output, since the temporary folder may be memory.
-pub(crate) fn budget(resources: &Resources, folder: &Path) -> Result<Budget> {
-    Ok(Budget::new(resources.memory_bytes()?, resources.thread_count(), folder.to_owned()))
+pub(crate) fn budget(resources: &Resources, folder: &Folder) -> Result<Budget> {
+    Ok(Budget::new(resources.memory_bytes()?, resources.thread_count(), folder.scratch_path()))
 }
 
 pub(crate) fn publish(

@@ -22,6 +22,8 @@ use crate::load::{Loading, SourceRows};
 use crate::provenance;
 use crate::publish::{budget, writable};
 
+const SAME_PATH_HINT: &str = "every worker must see the output at the same path";
+
 /// The coordinator of a shared build. It holds the writer's lock until it publishes or is dropped.
 ///
 /// Send [`Self::plan`] to the workers, who must all see the output folder at the same path. They
@@ -37,6 +39,8 @@ pub struct SharedBuild {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Settings {
     folder: PathBuf,
+    /// A file that is in the locked folder until the build ends, and in no other.
+    claim: PathBuf,
     partition_bits: u32,
     options: BuildOptions,
 }
@@ -48,6 +52,10 @@ struct Receipt {
     info: [u64; 7],
     null_keys: u64,
     duplicates: u64,
+}
+
+fn new_token() -> u64 {
+    RandomState::new().hash_one(std::process::id())
 }
 
 fn garbled(what: &str) -> Error {
@@ -73,10 +81,14 @@ impl SharedBuild {
         let folder =
             std::path::absolute(output).map_err(fileset_store::Error::io("find", output))?;
         let partition_bits = partitions.next_power_of_two().ilog2().min(Staged::MAX_PARTITION_BITS);
+        let transaction = Transaction::create(output)?;
+        // Named as a partition that no generation uses, it goes as any debris does.
+        let claim = transaction.folder().partition_path(transaction.generation(), 0, new_token());
+        transaction.folder().create(&claim)?;
         Ok(Self {
-            transaction: Transaction::create(output)?,
+            transaction,
             first: FirstLayer { definition, properties, started_unix_millis: now_unix_millis() },
-            settings: Settings { folder, partition_bits, options: options.clone() },
+            settings: Settings { folder, claim, partition_bits, options: options.clone() },
         })
     }
 
@@ -105,9 +117,8 @@ impl SharedBuild {
         };
         let partitions = receipts.iter().map(info).collect();
         let layer = Layer { generation: self.transaction.generation(), partitions };
-        OpenLayer::map(self.transaction.folder(), &layer).map_err(|error| {
-            Error::from(error).with_hint("every worker must see the output at the same path")
-        })?;
+        OpenLayer::map(self.transaction.folder(), &layer)
+            .map_err(|error| Error::from(error).with_hint(SAME_PATH_HINT))?;
         Ok(BuildReport {
             null_keys: receipts.iter().map(|receipt| receipt.null_keys).sum(),
             duplicates: receipts.iter().map(|receipt| receipt.duplicates).sum(),
@@ -168,12 +179,18 @@ impl BuildPlan {
         number: usize,
         rows: impl RecordBatchReader + Send + 'static,
     ) -> Result<String> {
-        let Settings { folder, partition_bits: bits, options } = &self.settings;
+        let Settings { folder, claim, partition_bits: bits, options } = &self.settings;
         let definition = &self.manifest.definition;
         if number >= self.partitions() {
             return Err(Error::usage(format!("there is no partition {number}")));
         }
-        let loading = Loading::new(budget(&options.resources, folder)?, &options.resources.monitor);
+        let held = Folder::new(folder).hold().ok().filter(|held| held.has(claim));
+        let folder = held.ok_or_else(|| {
+            let message = format!("{folder:?} is not the folder that the build has locked");
+            Error::new(ErrorKind::NotFound, message).with_hint(SAME_PATH_HINT)
+        })?;
+        let loading =
+            Loading::new(budget(&options.resources, &folder)?, &options.resources.monitor);
         let all: Vec<usize> = (0..definition.schema.fields().len()).collect();
         let (maker, loader) = (self.maker(&rows.schema(), &all, true)?, loading.clone());
         let rows = SourceRows::new(Reader::from_arrow(Box::new(rows), "the source"), None)?;
@@ -196,8 +213,7 @@ impl BuildPlan {
             let message = format!("partition {number} was given rows of another partition");
             return Err(Error::new(ErrorKind::Usage, message));
         }
-        let (folder, token) =
-            (Folder::new(folder), RandomState::new().hash_one(std::process::id()));
+        let token = new_token();
         let path = folder.partition_path(self.manifest.generation, number, token);
         let mut writer = PartitionWriter::new(
             folder.create(&path)?,

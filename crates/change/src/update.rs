@@ -10,12 +10,12 @@ use fileset_common::{
 use fileset_format::{Damage, Entry, Manifest, Shape, hash_key, write_tombstone};
 use fileset_keys::{KeyState, Keys};
 use fileset_lookup::View;
-use fileset_lookup::properties::{TIMEZONE, now_unix_millis};
+use fileset_lookup::properties::now_unix_millis;
 use fileset_lookup::rows::{Fault, RowCounts, RowMaker};
 use fileset_probe::Scan;
 use fileset_store::{OpenLayer, Snapshot};
 use fileset_tables::Batch;
-use fileset_values::{Kind, Spelling, find_column, find_name, is_uuid};
+use fileset_values::{Kind, NameIndex, Spelling, find_name, is_uuid};
 use serde::Serialize;
 
 use crate::compact::{merge, merge_from};
@@ -23,6 +23,7 @@ use crate::load::{Destination, Loading, SourceRows};
 use crate::ordered_update::OrderedChanges;
 use crate::provenance::MADE_BY;
 use crate::publish::{begin_change, budget, publish};
+use crate::reading::Reading;
 use crate::since::{Since, note_other_rows};
 
 const POLICY_HINT: &str = "that is a flag of `fileset build`, whose choice every update follows";
@@ -75,13 +76,13 @@ pub fn update(
     }
     let (transaction, current) = begin_change(path.as_ref())?;
     let (resources, mut manifest) = (&options.resources, current.manifest().clone());
-    let mut read = options.read.clone();
-    read.timezone = read.timezone.or_else(|| manifest.properties.get(TIMEZONE).cloned());
+    let reading = Reading::new(&options.read, &manifest.properties)?;
     let mut change = Change {
         current: &current,
         options,
-        spelling: read.spelling()?,
-        loading: Loading::new(budget(resources, transaction.folder().path())?, &resources.monitor),
+        spelling: reading.values.spelling()?,
+        reading,
+        loading: Loading::new(budget(resources, transaction.folder())?, &resources.monitor),
         ordered: (current.shape() == Shape::Ordered).then(Arc::default),
         report: UpdateReport { rows_before: manifest.rows, ..UpdateReport::default() },
     };
@@ -134,6 +135,7 @@ pub fn update(
 struct Change<'a> {
     current: &'a View,
     options: &'a UpdateOptions,
+    reading: Reading,
     spelling: Spelling,
     loading: Loading,
     /// Where changes wait to be merged with their keys' other rows.
@@ -150,9 +152,9 @@ impl Change<'_> {
     }
 
     fn maker(&self, source: &Schema, columns: &[usize]) -> Result<RowMaker> {
-        let definition = self.current.definition();
+        let (definition, names) = (self.current.definition(), NameIndex::of(source));
         for field in columns.iter().map(|&column| definition.schema.field(column)) {
-            let given = source.field(find_column(source, field.name())?).data_type();
+            let given = source.field(names.find(field.name())?).data_type();
             let kinds = (Kind::of(field.data_type()), Kind::of(given));
             if kinds == (Kind::Bytes, Kind::Text) && !is_uuid(field) {
                 return Err(Error::usage(format!(
@@ -186,8 +188,8 @@ impl Change<'_> {
         let start = definition.ordered_column();
         columns.extend(start.filter(|_| columns.is_empty()).map(|column| column.index));
         let expected = self.names(&columns);
-        let (reader, _) =
-            keys.open(Opening::new(&self.options.read, &self.options.resources, &expected))?;
+        let opening = Opening::new(&self.reading.values, &self.options.resources, &expected);
+        let reader = self.reading.open(keys, opening)?;
         let start =
             start.filter(|start| find_name(&reader.column_names(), &start.part.name).is_ok());
         columns.extend(start.map(|column| column.index));
@@ -228,9 +230,10 @@ impl Change<'_> {
             since: since.as_deref().and_then(Since::floor),
             any_order: definition.on_duplicate == fileset_format::OnDuplicate::Error,
         };
-        let opening = Opening::new(&options.read, &options.resources, &expected);
-        let (reader, _) = source.open(Opening { database, ..opening })?;
-        for extra in reader.column_names().iter().filter(|name| find_name(&names, name).is_err()) {
+        let opening = Opening::new(&self.reading.values, &options.resources, &expected);
+        let reader = self.reading.open(source, Opening { database, ..opening })?;
+        let known = NameIndex::new(&names);
+        for extra in reader.column_names().iter().filter(|name| known.get(name).is_none()) {
             self.report
                 .notes
                 .push(format!("left out the column {}, which the fileset lacks", quoted(extra)));

@@ -29,7 +29,8 @@ pub(crate) fn newer(view: &View) -> Result<Option<View>> {
         return Ok(None);
     };
     // The number alone cannot tell: the path may lead to another fileset by now.
-    let current = location.folder.manifest(location.resolve()?);
+    let held = location.hold()?;
+    let current = held.folder.manifest(held.resolve()?);
     let changed = !current.is_ok_and(|current| current == *view.manifest());
     changed.then(|| open_at(location.clone(), view.spelling().clone())).transpose()
 }

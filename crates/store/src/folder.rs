@@ -1,13 +1,17 @@
 //! The names of a fileset's files, and the reading of the small ones.
 
-use std::fs::{self, File};
-use std::io::ErrorKind;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use fileset_format::{Layer, Manifest, Pointer};
+use rustix::fs::OFlags;
 
-use crate::Error;
+use crate::directory::Directory;
+use crate::error::Error;
 
 const POINTER: &str = "fileset.current";
 const NEXT_POINTER: &str = "fileset.next";
@@ -46,45 +50,111 @@ impl Kind {
     }
 }
 
-/// A fileset's folder.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Folder(PathBuf);
+/// A fileset's folder: whichever its path leads to at each call, or the one that it [holds](Self::hold).
+///
+/// Its files go by paths that are fit for messages. Only their last parts are used to find them.
+#[derive(Debug, Clone)]
+pub struct Folder {
+    path: PathBuf,
+    held: Option<Arc<Directory>>,
+}
+
+fn name(path: &Path) -> &OsStr {
+    path.file_name().unwrap_or_default()
+}
 
 impl Folder {
     /// Names a folder, which need not exist.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self(path.into())
+        Self { path: path.into(), held: None }
     }
 
-    /// The folder's path.
+    /// The folder that the path leads to now, which stays the same if the path is switched.
+    pub fn hold(&self) -> Result<Self, Error> {
+        let directory = self.directory().map_err(|error| match error.kind() {
+            ErrorKind::NotADirectory => Error::NotAFileset(self.path.clone()),
+            _ => Error::io("open", &self.path)(error),
+        })?;
+        Ok(Self { path: self.path.clone(), held: Some(directory) })
+    }
+
+    fn directory(&self) -> io::Result<Arc<Directory>> {
+        self.held.clone().map_or_else(|| Directory::open(&self.path).map(Arc::new), Ok)
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.held.is_some()
+    }
+
+    /// Whether the path no longer leads to the folder that is held.
+    pub(crate) fn is_switched(&self) -> bool {
+        self.held.as_ref().is_some_and(|held| !held.is_at(&self.path))
+    }
+
+    /// The path that it was named by.
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
+    }
+
+    /// Where to make nameless files, for as long as the folder is held.
+    pub fn scratch_path(&self) -> PathBuf {
+        self.held.as_ref().and_then(|held| held.lasting_path()).unwrap_or_else(|| self.path.clone())
     }
 
     /// Whether a fileset was ever begun here, even if it is now damaged.
     pub fn is_fileset(&self) -> bool {
-        self.pointer_path().exists() || self.lock_path().exists()
+        self.has(&self.pointer_path()) || self.has(&self.lock_path())
+    }
+
+    /// Whether one of its files is there.
+    pub fn has(&self, path: &Path) -> bool {
+        self.directory().and_then(|directory| directory.metadata(name(path))).is_ok()
+    }
+
+    /// Opens one of its files for reading.
+    pub(crate) fn open(&self, path: &Path) -> io::Result<File> {
+        self.directory()?.file(name(path), OFlags::RDONLY, 0)
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(path)?.read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    pub(crate) fn open_lock(&self) -> io::Result<File> {
+        let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE;
+        self.directory()?.file(LOCK.as_ref(), flags, 0o666)
+    }
+
+    pub(crate) fn rename(&self, from: &Path, to: &Path) -> Result<(), Error> {
+        let renamed = self.directory().and_then(|directory| directory.rename(name(from), name(to)));
+        renamed.map_err(Error::io("replace", to))
+    }
+
+    pub(crate) fn remove(&self, path: &Path) -> Result<(), Error> {
+        let removed = self.directory().and_then(|directory| directory.remove(name(path)));
+        removed.map_err(Error::io("remove", path))
     }
 
     pub(crate) fn pointer_path(&self) -> PathBuf {
-        self.0.join(POINTER)
+        self.path.join(POINTER)
     }
 
     pub(crate) fn next_pointer_path(&self) -> PathBuf {
-        self.0.join(NEXT_POINTER)
+        self.path.join(NEXT_POINTER)
     }
 
     pub(crate) fn lock_path(&self) -> PathBuf {
-        self.0.join(LOCK)
+        self.path.join(LOCK)
     }
 
     pub(crate) fn manifest_path(&self, generation: u64) -> PathBuf {
-        self.0.join(format!("g{generation}.manifest"))
+        self.path.join(format!("g{generation}.manifest"))
     }
 
     /// The file of one partition.
     pub fn partition_path(&self, generation: u64, number: usize, token: u64) -> PathBuf {
-        self.0.join(format!("g{generation}-{number:04}-{token:016x}.partition"))
+        self.path.join(format!("g{generation}-{number:04}-{token:016x}.partition"))
     }
 
     pub(crate) fn partition_paths(&self, layer: &Layer) -> impl Iterator<Item = PathBuf> {
@@ -95,9 +165,8 @@ impl Folder {
     /// Reads the pointer.
     pub fn pointer(&self) -> Result<Pointer, Error> {
         let path = self.pointer_path();
-        let bytes = fs::read(&path).map_err(|error| match error.kind() {
-            ErrorKind::NotFound if !self.0.exists() => Error::io("open", &self.0)(error),
-            ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NotAFileset(self.0.clone()),
+        let bytes = self.hold()?.read(&path).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Error::NotAFileset(self.path.clone()),
             _ => Error::io("read", &path)(error),
         })?;
         Pointer::from_bytes(&bytes).map_err(Error::parsing(&path))
@@ -106,7 +175,7 @@ impl Folder {
     /// Reads the manifest of a generation.
     pub fn manifest(&self, generation: u64) -> Result<Manifest, Error> {
         let path = self.manifest_path(generation);
-        let bytes = fs::read(&path).map_err(Error::reading(&path))?;
+        let bytes = self.read(&path).map_err(Error::reading(&path))?;
         let manifest = Manifest::from_bytes(&bytes).map_err(Error::parsing(&path))?;
         if manifest.generation != generation {
             return Err(Error::damaged(&path, "the manifest is another generation's"));
@@ -115,24 +184,28 @@ impl Folder {
     }
 
     pub(crate) fn files(&self) -> Result<Vec<(PathBuf, Kind)>, Error> {
-        let describe = |entry: fs::DirEntry| {
-            (entry.path(), entry.file_name().to_str().map_or(Kind::Foreign, Kind::of))
-        };
-        fs::read_dir(&self.0)
-            .and_then(|entries| entries.map(|entry| entry.map(describe)).collect())
-            .map_err(Error::io("list", &self.0))
+        let describe =
+            |name: &OsStr| (self.path.join(name), name.to_str().map_or(Kind::Foreign, Kind::of));
+        let names = self.directory().and_then(|directory| directory.names());
+        Ok(names
+            .map_err(Error::io("list", &self.path))?
+            .iter()
+            .map(|name| describe(name))
+            .collect())
     }
 
     /// Creates a file that nobody may read who may not read the pointer. In a new fileset the
     /// umask decides.
     pub fn create(&self, path: &Path) -> Result<File, Error> {
         let create = || {
-            let model = match fs::metadata(self.pointer_path()) {
+            let directory = self.directory()?;
+            let model = match directory.metadata(POINTER.as_ref()) {
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
                 model => Some(model?),
             };
             let mode = model.as_ref().map_or(0o666, |model| model.mode() & 0o700);
-            let file = File::options().write(true).create_new(true).mode(mode).open(path)?;
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+            let file = directory.file(name(path), flags, mode)?;
             if let Some(model) = model {
                 // Only root may give a file away; anyone may keep its group, if a member.
                 let _ = fchown(&file, Some(model.uid()), Some(model.gid()))
@@ -145,6 +218,14 @@ impl Folder {
     }
 
     pub(crate) fn sync(&self) -> Result<(), Error> {
-        File::open(&self.0).and_then(|folder| folder.sync_all()).map_err(Error::io("sync", &self.0))
+        self.sync_folder(".").map_err(Error::io("sync", &self.path))
+    }
+
+    pub(crate) fn sync_parent(&self) -> Result<(), Error> {
+        self.sync_folder("..").map_err(Error::io("sync", &self.path.join("..")))
+    }
+
+    fn sync_folder(&self, name: &str) -> io::Result<()> {
+        self.directory()?.file(name.as_ref(), OFlags::RDONLY, 0)?.sync_all()
     }
 }

@@ -1,5 +1,6 @@
 //! Generations on disk: locking, publishing, clean-up and mapping.
 
+mod directory;
 mod error;
 mod folder;
 mod memory;

@@ -1,6 +1,5 @@
 //! One generation, mapped. Opening takes no lock and needs no write access.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use fileset_format::{Damage, Layer, Manifest, Partition, partition_of};
 use crate::{Error, Folder, PartitionBytes};
 
 /// A fileset, and perhaps one of its generations: `FILESET` or `FILESET@GENERATION`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Location {
     /// The fileset.
     pub folder: Folder,
@@ -26,6 +25,11 @@ impl Location {
         };
         let pinned = pinned().filter(|pinned| !path.exists() && pinned.folder.is_fileset());
         pinned.unwrap_or_else(|| Self { folder: Folder::new(path), generation: None })
+    }
+
+    /// The same generation of the folder that the path leads to now. See [`Folder::hold`].
+    pub fn hold(&self) -> Result<Self, Error> {
+        Ok(Self { folder: self.folder.hold()?, generation: self.generation })
     }
 
     /// The generation that this means now.
@@ -53,7 +57,7 @@ impl OpenLayer {
     /// Maps a layer's files.
     pub fn map(folder: &Folder, layer: &Layer) -> Result<Self, Error> {
         let map = |(path, expected): (PathBuf, u64)| {
-            let file = File::open(&path).map_err(Error::reading(&path))?;
+            let file = folder.open(&path).map_err(Error::reading(&path))?;
             let bytes = PartitionBytes::map(&file).map_err(Error::io("map", &path))?;
             match bytes.len() as u64 {
                 found if found == expected => Ok(bytes),
@@ -98,16 +102,21 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Opens the current generation, or the one that is pinned.
+    /// Opens the current generation, or the one that is pinned. All of it comes from one folder.
     pub fn open(location: &Location) -> Result<Self, Error> {
-        let mut generation = location.resolve()?;
+        let mut held = location.hold()?;
         loop {
-            let error = match Self::open_generation(&location.folder, generation) {
-                Ok(snapshot) => return Ok(snapshot),
-                Err(error) => error,
+            let (tried, error) = match held.resolve() {
+                Ok(generation) => match Self::open_generation(&held.folder, generation) {
+                    Ok(snapshot) => return Ok(snapshot),
+                    Err(error) => (Some(generation), error),
+                },
+                Err(error) => (None, error),
             };
-            // A writer may have replaced the generation, and removed its files, meanwhile.
-            if std::mem::replace(&mut generation, location.resolve()?) == generation {
+            // The folder or the generation may have been replaced, and its files removed, meanwhile.
+            if !location.folder.is_held() && held.folder.is_switched() {
+                held = location.hold()?;
+            } else if tried.is_none() || tried == Some(held.resolve()?) {
                 return Err(error);
             }
         }
@@ -117,7 +126,8 @@ impl Snapshot {
         let manifest = Arc::new(folder.manifest(generation)?);
         let map = |layer| OpenLayer::map(folder, layer).map(Arc::new);
         let layers = manifest.layers.iter().map(map).collect::<Result<_, _>>()?;
-        Ok(Self { folder: folder.clone(), manifest, layers })
+        // Holding the folder would cost a descriptor for each open fileset.
+        Ok(Self { folder: Folder::new(folder.path()), manifest, layers })
     }
 
     /// The size of its partitions.

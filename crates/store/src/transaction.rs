@@ -28,14 +28,17 @@ pub struct Transaction {
 impl Transaction {
     /// Begins a build: in a new or empty folder, or over a fileset, even a damaged one.
     pub fn create(path: &Path) -> Result<Self, Error> {
-        let folder = Folder::new(path);
         let made_folder = match fs::create_dir(path) {
             Ok(()) => true,
             Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
             Err(error) => return Err(Error::io("create", path)(error)),
         };
+        let folder = Folder::new(path).hold().map_err(|error| match error {
+            Error::NotAFileset(path) => Error::Occupied(path),
+            other => other,
+        })?;
         // Listed first, because a writer that starts meanwhile makes its lock before all else.
-        if !(path.is_dir() && (folder.files()?.is_empty() || folder.is_fileset())) {
+        if !(folder.files()?.is_empty() || folder.is_fileset()) {
             return Err(Error::Occupied(path.to_owned()));
         }
         Self::begin(folder, made_folder)
@@ -43,7 +46,7 @@ impl Transaction {
 
     /// Begins a change to a fileset that exists.
     pub fn change(path: &Path) -> Result<Self, Error> {
-        let folder = Folder::new(path);
+        let folder = Folder::new(path).hold()?;
         folder.pointer()?;
         Self::begin(folder, false)
     }
@@ -67,7 +70,7 @@ impl Transaction {
         Ok(this)
     }
 
-    /// The fileset's folder.
+    /// The folder that is locked, wherever its path may lead by now.
     pub fn folder(&self) -> &Folder {
         &self.folder
     }
@@ -108,7 +111,7 @@ impl Transaction {
         self.write_synced(&self.folder.manifest_path(self.generation), &manifest.to_bytes())?;
         self.folder.sync()?;
         if self.pointer.is_none() {
-            Folder::new(self.folder.path().join("..")).sync()?;
+            self.folder.sync_parent()?;
         }
         let mut kept: Vec<u64> = self.pointer.as_ref().map_or_else(Vec::new, |pointer| {
             pointer.kept.iter().copied().filter(|&kept| kept <= pointer.current).collect()
@@ -136,7 +139,7 @@ impl Transaction {
     fn point_at(&mut self, pointer: Pointer) -> Result<(), Error> {
         let (next, current) = (self.folder.next_pointer_path(), self.folder.pointer_path());
         self.write_synced(&next, &pointer.to_bytes())?;
-        fs::rename(&next, &current).map_err(Error::io("replace", &current))?;
+        self.folder.rename(&next, &current)?;
         self.pointer = Some(pointer);
         self.folder.sync().map_err(|error| match error {
             Error::Io { source, .. } => {
@@ -156,7 +159,7 @@ impl Transaction {
         let mut used = HashSet::new();
         // What damage hides may yet be recovered by hand, so it stays until it is replaced.
         let mut unknown_up_to = match &self.pointer {
-            None if self.folder.pointer_path().exists() => self.generation.wrapping_sub(1),
+            None if self.folder.has(&self.folder.pointer_path()) => self.generation.wrapping_sub(1),
             _ => 0,
         };
         for &generation in self.pointer.iter().flat_map(|pointer| &pointer.kept) {
@@ -178,9 +181,7 @@ impl Transaction {
             // A pointer that is not yet durable could give way, in a crash, to one that needs them.
             self.folder.sync()?;
         }
-        debris
-            .iter()
-            .try_for_each(|(path, _)| fs::remove_file(path).map_err(Error::io("remove", path)))
+        debris.iter().try_for_each(|(path, _)| self.folder.remove(path))
     }
 }
 
@@ -188,9 +189,9 @@ impl Drop for Transaction {
     fn drop(&mut self) {
         // The next writer clears whatever cannot be cleared now.
         let cleared = self.clear_debris().is_ok();
-        if cleared && self.pointer.is_none() && !self.folder.pointer_path().exists() {
-            let _ = fs::remove_file(self.folder.lock_path());
-            if self.made_folder {
+        if cleared && self.pointer.is_none() && !self.folder.has(&self.folder.pointer_path()) {
+            let _ = self.folder.remove(&self.folder.lock_path());
+            if self.made_folder && !self.folder.is_switched() {
                 let _ = fs::remove_dir(self.folder.path());
             }
         }
@@ -202,8 +203,7 @@ impl Drop for Transaction {
 fn lock(folder: &Folder) -> Result<File, Error> {
     let path = folder.lock_path();
     let locked = || Error::Locked(folder.path().to_owned());
-    let file = File::options().append(true).create(true).open(&path);
-    let file = file.map_err(Error::io("lock", &path))?;
+    let file = folder.open_lock().map_err(Error::io("lock", &path))?;
     file.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => locked(),
         TryLockError::Error(error) => Error::io("lock", &path)(error),

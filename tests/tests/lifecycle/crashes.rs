@@ -192,7 +192,7 @@ fn a_full_disk_at_any_write_is_an_error_that_changes_nothing() {
     for writer in &WRITERS[..5] {
         Trial::new(*writer).inject(
             "error=ENOSPC",
-            "write,writev,mkdir,rename",
+            "write,writev,mkdir,renameat",
             |outcome, is_new, context| {
                 assert!(outcome.status == 2 && !is_new, "{context}");
                 assert!(outcome.stderr.contains("No space left"), "{context}");
@@ -204,7 +204,7 @@ fn a_full_disk_at_any_write_is_an_error_that_changes_nothing() {
 #[test]
 #[ignore = "needs strace"]
 fn death_at_any_call_that_changes_the_disk_loses_nothing() {
-    const CHANGING: &str = "mkdir,openat,flock,fchown,fchmod,write,writev,fsync,rename,unlink";
+    const CHANGING: &str = "mkdir,openat,flock,fchown,fchmod,write,writev,fsync,renameat,unlinkat";
     for writer in WRITERS {
         for (signal, status) in [("signal=SIGINT", 130), ("signal=SIGKILL", 137)] {
             Trial::new(writer).inject(signal, CHANGING, |outcome, _, context| {
@@ -224,7 +224,11 @@ fn all_that_a_pointer_needs_is_synced_before_it_and_removals_come_last() {
         let (mut contents, mut names) = (BTreeSet::new(), BTreeSet::new());
         let (mut renames, mut removals) = (0, 0);
         for Call { name, path, text, .. } in calls(&trial.sandbox) {
-            let Some(path) = path else { continue };
+            let Some(mut path) = path else { continue };
+            // These name a folder, and then a file in it.
+            if path == "ref.fs" && name.ends_with("at") && !text.contains("AT_FDCWD") {
+                path = format!("{path}/{}", text.split('"').nth(1).unwrap_or_default());
+            }
             let context =
                 format!("{}: {text}, with {contents:?} and {names:?} unsynced", trial.writer);
             match (&*name, &*path) {
@@ -238,7 +242,7 @@ fn all_that_a_pointer_needs_is_synced_before_it_and_removals_come_last() {
                 ("fsync", "ref.fs") => names.retain(|name| !name.starts_with("ref.fs/")),
                 ("fsync", ".") => drop(names.remove("ref.fs")),
                 ("fsync", _) => assert!(contents.remove(&path), "{context}"),
-                ("rename", _) => {
+                ("renameat", _) => {
                     assert!(
                         names.remove(&path) && names.is_empty() && contents.is_empty(),
                         "{context}"
@@ -246,7 +250,7 @@ fn all_that_a_pointer_needs_is_synced_before_it_and_removals_come_last() {
                     names.insert("ref.fs/fileset.current".into());
                     renames += 1;
                 }
-                ("unlink", _) => {
+                ("unlinkat", _) => {
                     assert!(renames == 1 && names.is_empty(), "{context}");
                     removals += 1;
                 }

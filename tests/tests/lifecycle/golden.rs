@@ -6,16 +6,18 @@ use std::path::Path;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{Array, RecordBatch};
+use arrow_schema::DataType;
 use fileset::text::display_value;
 use fileset::{Fileset, Resources, Value};
-use fileset_tests::sandbox;
+use fileset_tests::{Sandbox, sandbox};
 
-use crate::rows;
+use crate::{kept, rows};
 
 const GOLDEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../formats/golden/1");
 
 fn numbers(batch: &RecordBatch) -> Vec<i32> {
-    batch["n"].as_primitive::<Int32Type>().values().to_vec()
+    let numbers = arrow_cast::cast(&batch["n"], &DataType::Int32).unwrap();
+    numbers.as_primitive::<Int32Type>().values().to_vec()
 }
 
 /// Each row's values as text, in the order of the column `n`.
@@ -38,9 +40,10 @@ fn cells(batches: impl Iterator<Item = RecordBatch>) -> Vec<(i32, Vec<Option<Str
 #[test]
 fn every_golden_fileset_has_its_rows_and_answers_its_lookups() {
     let paths = fs::read_dir(GOLDEN).unwrap().map(|entry| entry.unwrap().path());
-    let cases: Vec<_> =
-        paths.filter(|path| path.extension().is_some_and(|it| it == "arrow")).collect();
-    assert!(cases.len() >= 49, "only {} cases were found", cases.len());
+    let cases: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(|it| it == "arrow" || it == "ipc"))
+        .collect();
+    assert!(cases.len() >= 105, "only {} cases were found", cases.len());
     for case in cases {
         let name = case.file_stem().unwrap().to_str().unwrap();
         let fileset = Fileset::open(Path::new(GOLDEN).join(name.replace('@', ".fs@"))).unwrap();
@@ -71,6 +74,33 @@ fn new_rows_rank_rightly_against_those_of_a_golden_fileset() {
     sandbox.ok(&format!("cp -r '{GOLDEN}/overlaps-max.fs' ref.fs; fileset update ref.fs new.csv"));
     let found = sandbox.ok("for at in 2 6; do fileset get ref.fs a --at $at | tail -1; done");
     assert_eq!(found, "a,1,4,10,6\na,5,9,3,1\n");
+}
+
+/// A sandbox with a copy of a golden fileset, as `ref.fs`.
+fn with_golden(name: &str) -> Sandbox {
+    let sandbox = sandbox!();
+    sandbox.ok(&format!("cp -r '{GOLDEN}/{name}.fs' ref.fs"));
+    sandbox
+}
+
+#[test]
+fn an_update_keeps_to_a_golden_filesets_marks_and_generations() {
+    // The marks are 200 and 99. The row at 900 came from elsewhere, and sets neither.
+    for (name, mark, generations) in [("since", 200, 4), ("unmixed", 99, 2)] {
+        let sandbox = with_golden(name);
+        sandbox.write("new.csv", format!("k,at,n\n500,{},0\n501,{mark},0\n", mark - 1));
+        sandbox.ok("fileset update ref.fs new.csv --since at; fileset get ref.fs 501");
+        sandbox.says("fileset get ref.fs 500", 1, &[]);
+        assert_eq!(kept(&sandbox).len(), generations);
+    }
+}
+
+#[test]
+fn an_update_reads_as_a_golden_filesets_build_did() {
+    let sandbox = with_golden("read-options");
+    sandbox.write("new.csv", b"k;day;price;at;note;n\n\xe9;04/03/2024;1,250;04/03/2024;NA;1\n");
+    let found = sandbox.ok("fileset update ref.fs new.csv; fileset get ref.fs \u{e9} | tail -1");
+    assert_eq!(found, "\u{e9},2024-03-04,1.25,2024-03-04T00:00:00+01:00,,1\n");
 }
 
 #[test]

@@ -15,6 +15,7 @@ impl Fileset {
     pub fn verify(&self, resources: &Resources) -> Result<u64> {
         let mut snapshots = vec![self.view.snapshot().clone()];
         if let Some(Location { folder, generation: None }) = self.view.location() {
+            let folder = folder.hold()?;
             for generation in
                 folder.pointer()?.kept.into_iter().filter(|&it| it != self.generation())
             {

@@ -1,0 +1,126 @@
+//! An update reads its tables as the build read its source, but for the options that it is given.
+
+use std::path::PathBuf;
+
+use fileset_common::{Error, FileOpening, Opening, Options, ReadOptions, Result, Table, to_map};
+use fileset_lookup::properties::Properties;
+use fileset_tables::{Format, Layout, Reader};
+use fileset_values::find_name;
+
+use crate::provenance;
+
+/// The options that say what a value means, in any format. The others describe a file's layout.
+const VALUE_RULES: [&str; 4] = ["null", "date_format", "timezone", "decimal_mark"];
+
+pub(crate) struct Reading {
+    /// The options given, and the build's rules for values.
+    pub(crate) values: ReadOptions,
+    /// Those, and the build's layout.
+    whole: ReadOptions,
+    /// Of the build's source, where an option or an extension named it.
+    built_format: Option<Format>,
+}
+
+/// `given`, with each of the `chosen` options that it does not set taken from `built`.
+fn inherit(
+    given: &ReadOptions,
+    built: &ReadOptions,
+    chosen: impl Fn(&str) -> bool,
+) -> Result<ReadOptions> {
+    let (mut options, set) = (to_map(given), given.given());
+    options
+        .extend(to_map(built).into_iter().filter(|(name, _)| chosen(name) && !set.contains(name)));
+    ReadOptions::from_named(options)
+}
+
+fn named_format(options: &ReadOptions, files: &[PathBuf]) -> Option<Format> {
+    let given = options.input_format.and_then(|format| format.to_string().parse().ok());
+    given.or_else(|| Format::of_path(files.first()?))
+}
+
+fn is_json(format: Format) -> bool {
+    matches!(format, Format::Json | Format::JsonLines)
+}
+
+fn reads_json(reader: &Reader) -> bool {
+    let layout_of = |format| Layout::for_output(None, Some(format), None).ok();
+    [Format::Json, Format::JsonLines].map(layout_of).contains(&reader.layout())
+}
+
+impl Reading {
+    pub(crate) fn new(given: &ReadOptions, properties: &Properties) -> Result<Self> {
+        let built = provenance::read_options(properties)?;
+        Ok(Self {
+            values: inherit(given, &built, |name| VALUE_RULES.contains(&name))?,
+            whole: inherit(given, &built, |name| name != "input_format")?,
+            built_format: named_format(&built, &provenance::source_files(properties)),
+        })
+    }
+
+    /// The options to try in turn: the first under which the header is found serves.
+    fn attempts(&self, paths: &[PathBuf]) -> Vec<ReadOptions> {
+        let Self { values, whole, built_format } = self;
+        let is_other_format = |own| built_format.map_or(is_json(own), |built| built != own);
+        if named_format(values, paths).is_some_and(is_other_format) {
+            return vec![values.clone()];
+        }
+        // A header shows itself and the common separators. Were it overruled, it would become a row.
+        let mut shown = ReadOptions { no_header: values.no_header, ..whole.clone() };
+        let is_common = |it: &str| [",", ";", "|", "\t", "\\t", "tab"].contains(&it);
+        if !shown.no_header && shown.delimiter.as_deref().is_some_and(is_common) {
+            shown.delimiter = values.delimiter.clone();
+        }
+        let is_regular = |path: &PathBuf| path != "-" && (path.is_file() || path.is_dir());
+        let mut attempts = vec![shown];
+        if !paths.is_empty() && paths.iter().all(is_regular) {
+            attempts.extend([whole.clone(), values.clone()]);
+            attempts.dedup_by_key(|options| to_map(options));
+        }
+        attempts
+    }
+
+    pub(crate) fn open(&self, table: Table, opening: Opening<'_>) -> Result<Reader> {
+        let paths = match table {
+            Table::Files(paths) if !self.inherited_layout().is_empty() => paths,
+            other => return Ok(other.open(opening)?.0),
+        };
+        let open = |read: &ReadOptions| {
+            let files = FileOpening { read, ..opening.files };
+            let (reader, name) = Table::Files(paths.clone()).open(Opening { files, ..opening })?;
+            let is_misread = read.encoding != self.values.encoding
+                && reads_json(&reader)
+                && !self.built_format.is_some_and(is_json);
+            if is_misread {
+                return Err(Error::usage(format!(
+                    "{name} is JSON, which may be in another encoding"
+                )));
+            }
+            let columns = reader.column_names();
+            for column in opening.files.expected {
+                find_name(&columns, column).map_err(|error| Error::from(error).within(&name))?;
+            }
+            Ok(reader)
+        };
+        let attempts = self.attempts(&paths);
+        let mut outcomes = attempts.iter().map(open);
+        match outcomes.next().unwrap_or_else(|| open(&self.values)) {
+            Err(error) => {
+                outcomes.find(Result::is_ok).unwrap_or_else(|| Err(self.explained(error)))
+            }
+            opened => opened,
+        }
+    }
+
+    /// The names of the build's options of layout that were not given anew.
+    fn inherited_layout(&self) -> Vec<String> {
+        let own = self.values.given();
+        self.whole.given().into_iter().filter(|name| !own.contains(name)).collect()
+    }
+
+    fn explained(&self, error: Error) -> Error {
+        let flags = self.inherited_layout().join(", --").replace('_', "-");
+        error.with_hint(&format!(
+            "the fileset was built with --{flags}, so give this table's own, or its --input-format"
+        ))
+    }
+}
