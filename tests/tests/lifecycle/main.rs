@@ -4,11 +4,14 @@
 
 mod access;
 mod crashes;
+mod differences;
 mod freshness;
 mod generations;
 mod golden;
 mod model;
 mod readers;
+mod reading_rules;
+mod switching;
 mod updates;
 
 use fileset_tests::Sandbox;

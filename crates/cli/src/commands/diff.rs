@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use fileset::{Differences, Fileset, Output, Resources, Result};
+use fileset::arrow_array::RecordBatchReader;
+use fileset::{Differences, ErrorKind, Fileset, Output, Resources, Result};
 
 use super::Verdict;
 use crate::console::{Console, counted};
@@ -26,10 +27,21 @@ impl Diff {
         let Self { old, new, output, resources } = self;
         let Differences { columns, keys, .. } =
             Fileset::open(old)?.diff(&Fileset::open(new)?, &resources)?;
-        let write = || output.write(fileset::arrow_array::RecordBatchReader::schema(&keys), keys);
-        let rows = console.watch(&resources.monitor, output.path.is_none(), write)?;
-        console.summarise(counted(rows, "difference"));
+        let (schema, mut keys) = (keys.schema(), keys.peekable());
+        let mut differ = !columns.is_empty();
+        let written = console.watch(&resources.monitor, output.path.is_none(), || {
+            // The answer is known before the first byte, so a reader that leaves cannot change it.
+            if let Some(Err(error)) = keys.next_if(Result::is_err) {
+                return Err(error.into());
+            }
+            differ |= keys.peek().is_some();
+            output.write(schema, keys)
+        });
+        match written {
+            Err(error) if error.kind() == ErrorKind::ClosedPipe => {}
+            rows => console.summarise(counted(rows?, "difference")),
+        }
         console.notes(&columns);
-        Ok(if rows == 0 && columns.is_empty() { Verdict::Yes } else { Verdict::No })
+        Ok(if differ { Verdict::No } else { Verdict::Yes })
     }
 }

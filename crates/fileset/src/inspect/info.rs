@@ -4,10 +4,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fileset_change::provenance::{self, SourceState};
 use fileset_common::Result;
-use fileset_format::{FORMAT_VERSION, Manifest, Matching, OnDuplicate};
+use fileset_format::{FORMAT_VERSION, Manifest};
 use fileset_lookup::properties::age;
 use serde::Serialize;
 
+use super::matching::MatchingOptions;
 use crate::fileset::Fileset;
 
 /// One column.
@@ -95,25 +96,8 @@ impl Fileset {
     /// Describes this generation, and lists those that are kept now.
     pub fn info(&self) -> Result<Info> {
         let (manifest, definition) = (self.view.manifest(), self.view.definition());
-        let name = |column: usize| definition.schema.field(column).name().clone();
-        let (range, range_end, as_of) = match &definition.matching {
-            Matching::Key => (None, None, None),
-            Matching::Range { from, to, inclusive } => {
-                let end = if *inclusive { "inclusive" } else { "exclusive" };
-                (Some([from.part.to_string(), name(*to)]), Some(end), None)
-            }
-            Matching::AsOf(column) => (None, None, Some(column.part.to_string())),
-        };
-        let on_duplicate = match definition.on_duplicate {
-            OnDuplicate::Error => "error".into(),
-            OnDuplicate::First => "first".into(),
-            OnDuplicate::Last => "last".into(),
-            OnDuplicate::All => "all".into(),
-            OnDuplicate::Best { greatest, column, key_type } => {
-                let key_type = key_type.map(|key_type| format!(":{key_type}")).unwrap_or_default();
-                format!("{}:{}{key_type}", if greatest { "max" } else { "min" }, name(column))
-            }
-        };
+        let MatchingOptions { key, range, range_end, as_of, on_duplicate } =
+            MatchingOptions::of(definition);
         let column = |field: &arrow_schema::FieldRef| ColumnInfo {
             name: field.name().clone(),
             data_type: field.data_type().to_string(),
@@ -122,7 +106,7 @@ impl Fileset {
             format_version: FORMAT_VERSION,
             generation: manifest.generation,
             columns: definition.schema.fields().iter().map(column).collect(),
-            key: definition.key.iter().map(|column| column.part.to_string()).collect(),
+            key,
             range,
             range_end,
             as_of,
@@ -147,7 +131,7 @@ impl Fileset {
 
     /// Leaves out one that cannot be read, which a writer may just have retired; `verify` tells.
     fn generations(&self) -> Result<Vec<GenerationInfo>> {
-        let folder = &self.view.snapshot().folder;
+        let folder = self.view.snapshot().folder.hold()?;
         let pointer = folder.pointer()?;
         let describe = |manifest: Manifest| GenerationInfo {
             generation: manifest.generation,

@@ -3,6 +3,7 @@
 mod diff;
 mod explain;
 mod info;
+mod matching;
 mod scan;
 mod verify;
 

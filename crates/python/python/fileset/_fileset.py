@@ -164,7 +164,7 @@ class Fileset:
         return Stream(self._native.dump(to_json(resources)))
 
     def diff(self, new: "Fileset", **resources: object) -> tuple[list[str], Stream]:
-        """The columns that differ from those of `new`, and a row for each key that does."""
+        """How the columns and settings of `new` differ, and a row for each key that does."""
         columns, keys = self._native.diff(new._native, to_json(resources))
         return columns, Stream(keys)
 

@@ -1,5 +1,8 @@
 //! The keys that differ between two filesets. Both are in hash order, so one pass merges them.
 
+mod definitions;
+mod overlaps;
+
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -9,20 +12,22 @@ use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use fileset_change::scan::{Collector, Scanning, pieces};
 use fileset_common::parallel::{Emit, ordered};
-use fileset_common::{Error, Phase, Resources, Result, quoted};
-use fileset_format::{Annex, Damage, Row, Shape};
-use fileset_keys::{KeyPart, Point};
+use fileset_common::{Error, Phase, Resources, Result};
+use fileset_format::{Annex, Damage, Matching, OnDuplicate, Row, Shape};
+use fileset_keys::KeyPart;
 use fileset_lookup::View;
 use fileset_probe::{Scan, Scanned};
-use fileset_values::{Converter, Spelling, find_column};
+use fileset_values::{Converter, Spelling};
 
+use self::overlaps::Overlaps;
 use super::scan::Batches;
 use crate::fileset::Fileset;
 
 /// How two filesets differ.
 #[non_exhaustive]
 pub struct Differences {
-    /// The columns that only one has, or that changed type. They are left out of the comparison.
+    /// What differs apart from the rows, in words: columns, their order, and how rows are matched.
+    /// A column that only one has, or that changed type, is left out of the comparison of rows.
     pub columns: Vec<String>,
     /// One row for each key that differs: its columns, the start of its range or its as-of value if
     /// it has one, and `_change`, which is `added`, `removed` or `changed`. No batch is empty.
@@ -52,6 +57,10 @@ struct Comparison {
     common: Vec<(usize, usize)>,
     /// Whether equal bytes mean equal values.
     same_layout: bool,
+    /// Whether equal values should give equal spans and ranks.
+    same_matching: bool,
+    /// Whether the source's order chooses among rows that start at different points.
+    order_counts: bool,
     schema: SchemaRef,
 }
 
@@ -79,10 +88,8 @@ impl Side {
         Ok(rows.into_iter().flatten().map(move |row| row.map_err(damaged)))
     }
 
-    fn identity(&self, row: &Row<'_>) -> Result<(Point, Point)> {
-        let (_, annex) =
-            Annex::split(row.as_bytes()).map_err(|damage| self.fileset.damaged(damage))?;
-        Ok(self.fileset.identity(annex.span))
+    fn annex<'a>(&self, row: &Row<'a>) -> Result<Annex<'a>> {
+        Ok(Annex::split(row.as_bytes()).map_err(|damage| self.fileset.damaged(damage))?.1)
     }
 }
 
@@ -94,23 +101,8 @@ impl Fileset {
         if old_rules != new_rules || before.key.len() != after.key.len() {
             return Err(Error::usage("the two filesets' keys differ in number, type or rules"));
         }
-        let (mut common, mut columns) = (Vec::new(), Vec::new());
-        for (at, field) in before.schema.fields().iter().enumerate() {
-            let (name, was) = (quoted(field.name()), field.data_type());
-            match find_column(&after.schema, field.name())
-                .map(|to| (to, after.schema.field(to).data_type()))
-            {
-                Ok((to, is)) if same_bytes(was, is) => common.push((at, to)),
-                Ok((_, is)) => columns.push(format!("the column {name} was {was} and is {is}")),
-                Err(_) => columns.push(format!("the column {name} was removed")),
-            }
-        }
-        let added = after
-            .schema
-            .fields()
-            .iter()
-            .filter(|it| find_column(&before.schema, it.name()).is_err());
-        columns.extend(added.map(|field| format!("the column {} was added", quoted(field.name()))));
+        let (common, mut columns) = definitions::compare_columns(&before.schema, &after.schema);
+        columns.extend(definitions::compare_settings(&old.fileset, &new.fileset));
 
         let named = old.naming.iter().zip(&new.naming).map(|(&from, &to)| {
             let (was, is) = (before.schema.field(from), after.schema.field(to));
@@ -121,7 +113,18 @@ impl Fileset {
         let schema = Arc::new(Schema::new(fields));
         let same_layout = before.schema == after.schema && before.codings == after.codings;
         let bytes = old.fileset.snapshot().file_bytes() + new.fileset.snapshot().file_bytes();
-        let comparison = Comparison { old, new, common, same_layout, schema: schema.clone() };
+        let same_matching = definitions::match_alike(before, after);
+        let order_counts = matches!(after.matching, Matching::Range { .. })
+            && after.on_duplicate != OnDuplicate::Error;
+        let comparison = Comparison {
+            old,
+            new,
+            common,
+            same_layout,
+            same_matching,
+            order_counts,
+            schema: schema.clone(),
+        };
 
         let ((threads, batch_bytes), monitor) =
             (resources.pipeline(1, 0, 4 << 20)?, resources.monitor.clone());
@@ -132,12 +135,6 @@ impl Fileset {
         });
         Ok(Differences { columns, keys: Batches { schema, batches } })
     }
-}
-
-/// Whether two types store a value alike, as the encodings of text do.
-fn same_bytes(old: &DataType, new: &DataType) -> bool {
-    let (old, new) = (fileset_values::value_type(old), fileset_values::value_type(new));
-    old == new || old.is_string() && new.is_string()
 }
 
 impl Comparison {
@@ -174,13 +171,8 @@ impl Comparison {
                     report(self.compare(before.into_iter(), after.into_iter(), &mut buffers)?)?;
                 }
                 (_, Shape::Ordered) => {
-                    for [before, after] in self.by_span(before, after)? {
-                        report(self.compare(
-                            before.into_iter(),
-                            after.into_iter(),
-                            &mut buffers,
-                        )?)?;
-                    }
+                    let differences = self.compare_spans(before, after, &mut buffers)?;
+                    differences.into_iter().try_for_each(|it| report(Some(it)))?;
                 }
                 _ => {
                     let (before, after) = (self.old.rows(before)?, self.new.rows(after)?);
@@ -200,20 +192,39 @@ impl Comparison {
         Ok(())
     }
 
-    /// One key's old and new rows, for each span that either has.
-    fn by_span<'a>(
+    /// A difference for each start, or network, at which one key's old and new rows differ.
+    fn compare_spans<'a>(
         &'a self,
         old: Option<Scanned<'a>>,
         new: Option<Scanned<'a>>,
-    ) -> Result<impl Iterator<Item = [Vec<Result<Row<'a>>>; 2]>> {
-        let mut spans: BTreeMap<_, [Vec<_>; 2]> = BTreeMap::new();
+        buffers: &mut [Vec<u8>; 2],
+    ) -> Result<Vec<(Change, Row<'a>)>> {
+        // For each side: the rows, with their places in its source order.
+        let mut starts: BTreeMap<_, [Vec<(usize, Row<'a>)>; 2]> = BTreeMap::new();
         for (side, rows) in [self.old.rows(old)?, self.new.rows(new)?].into_iter().enumerate() {
-            for row in rows {
+            for (place, row) in rows.enumerate() {
                 let row = row?;
-                spans.entry(self.new.identity(&row)?).or_default()[side].push(Ok(row));
+                let start = self.new.fileset.identity(self.new.annex(&row)?.span);
+                starts.entry(start).or_default()[side].push((place, row));
             }
         }
-        Ok(spans.into_values())
+        let (mut differences, mut overlaps) = (Vec::new(), Overlaps::default());
+        for [before, after] in starts.into_values() {
+            let [olds, news] = [&before, &after].map(|rows| rows.iter().map(|(_, row)| Ok(*row)));
+            if let Some(difference) = self.compare(olds, news, buffers)? {
+                differences.push(difference);
+                continue;
+            }
+            // Equal text may have been read as other dates or numbers.
+            let mut changed = false;
+            for ((old_place, old), (new_place, new)) in before.iter().zip(&after) {
+                let (was, is) = (self.old.annex(old)?, self.new.annex(new)?);
+                changed |= self.same_matching && (was.span, was.rank) != (is.span, is.rank);
+                changed |= self.order_counts && !overlaps.keeps_order(is, *old_place, *new_place);
+            }
+            differences.extend(changed.then(|| (Change::Changed, after[0].1)));
+        }
+        Ok(differences)
     }
 
     /// If the rows differ: how, and a row that names them.
