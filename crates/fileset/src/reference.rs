@@ -10,9 +10,9 @@ use fileset_common::{Error, KeyOptions, Opening, ReadOptions, Resources, Result,
 use fileset_fallback::{Database, Source};
 use fileset_format::{Definition, Manifest};
 use fileset_lookup::rows::KeyPlan;
-use fileset_lookup::{OpenReference, View, key_names, split_selection};
+use fileset_lookup::{OpenReference, View, key_names, pair_with_key, split_selection};
 use fileset_store::{Folder, Location, OpenLayer, Snapshot};
-use fileset_values::Spelling;
+use fileset_values::{NameIndex, Spelling};
 
 use crate::fileset::Fileset;
 use crate::lookup::{Lookup, Reference};
@@ -116,7 +116,11 @@ fn load(
     let expected = plan.expected_columns();
     let (reader, _) =
         Table::Files(vec![path.to_owned()]).open(Opening::new(&read, resources, &expected))?;
-    let (names, reference_files) = (reader.column_names(), reader.files().to_vec());
+    let (names, reference_files) = (NameIndex::new(reader.column_names()), reader.files().to_vec());
+    // Checked here too, since only the selected columns get loaded. A key that is missing is told later.
+    if plan.key_names().iter().all(|name| !names.is_missing(name)) {
+        pair_with_key(&lookup.options.on, plan.key_names(), names.names())?;
+    }
     // For `--max-age`, plain files are as old as the last change to any of them.
     let changed = reference_files.iter().filter_map(|file| file.metadata().ok()?.modified().ok());
     let loaded = changed.max().unwrap_or_else(SystemTime::now);

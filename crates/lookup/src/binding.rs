@@ -1,5 +1,6 @@
 //! A lookup tied to the columns of one input.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringArray};
@@ -7,7 +8,7 @@ use arrow_schema::{DataType, Field, FieldRef};
 use fileset_common::{Error, Result, quoted};
 use fileset_keys::{KeyEncoder, KeySpec, KeyState, Keys};
 use fileset_tables::{Batch, Places};
-use fileset_values::{Spelling, find_name};
+use fileset_values::{NameIndex, Spelling};
 
 use crate::columns::Test;
 use crate::engine::Engine;
@@ -16,35 +17,54 @@ use crate::outcome::Outcome;
 /// The columns of the rows so far.
 pub struct Names {
     /// All of them, decoded or not.
-    all: Vec<String>,
+    all: NameIndex,
     /// Those that a batch holds.
-    decoded: Vec<FieldRef>,
+    decoded: NameIndex,
+    fields: Vec<FieldRef>,
+    /// For each name that was taken, how many of its suffixes are too.
+    suffixes_taken: HashMap<String, usize>,
 }
 
+const SUFFIX: &str = "_right";
+
 impl Names {
-    /// The columns of an input.
-    pub fn new(all: Vec<String>, decoded: Vec<FieldRef>) -> Self {
-        Self { all, decoded }
+    /// The columns of an input: the names of all, and the `fields` of those that are decoded.
+    pub fn new(all: Vec<String>, fields: Vec<FieldRef>) -> Self {
+        let decoded = NameIndex::new(fields.iter().map(|field| field.name()));
+        Self { all: NameIndex::new(all), decoded, fields, suffixes_taken: HashMap::new() }
     }
 
     fn find(&self, name: &str, flag: &str) -> Result<(usize, &FieldRef)> {
-        let decoded: Vec<_> = self.decoded.iter().map(|field| field.name()).collect();
-        let found = find_name(&self.all, name).and_then(|at| find_name(&decoded, &self.all[at]));
+        let found = self.all.find(name).and_then(|at| self.decoded.find(&self.all.names()[at]));
         let at = found
             .map_err(|error| Error::from(error).within(format_args!("{flag}, in the input")))?;
-        Ok((at, &self.decoded[at]))
+        Ok((at, &self.fields[at]))
     }
 
     /// Adds a column, with a suffix if its name is taken.
     pub fn add(&mut self, field: &Field) -> FieldRef {
-        let name = field.name();
-        let numbered = (2..).map(|number| format!("{name}_right{number}"));
-        let mut candidates = [name.clone(), format!("{name}_right")].into_iter().chain(numbered);
-        let free = candidates.find(|candidate| !self.all.contains(candidate)).unwrap_or_default();
-        let field = Arc::new(field.clone().with_name(&free));
-        self.all.push(free);
-        self.decoded.push(field.clone());
+        let (name, mut free) = (field.name(), field.name().clone());
+        while self.all.has_exactly(&free) {
+            let taken = self.suffixes_taken.entry(name.clone()).or_default();
+            *taken += 1;
+            free = if *taken == 1 {
+                format!("{name}{SUFFIX}")
+            } else {
+                format!("{name}{SUFFIX}{taken}")
+            };
+        }
+        self.all.push(&free);
+        self.decoded.push(&free);
+        let field = Arc::new(field.clone().with_name(free));
+        self.fields.push(field.clone());
         field
+    }
+
+    /// The name from which [`Self::add`] could have made `name`.
+    pub fn without_suffix(name: &str) -> Option<&str> {
+        let (stem, number) = name.rsplit_once(SUFFIX)?;
+        let is_ours = |it: usize| it > 1 && it.to_string() == number;
+        (number.is_empty() || number.parse().is_ok_and(is_ours)).then_some(stem)
     }
 }
 

@@ -2,8 +2,7 @@
 
 use fileset_common::{Error, Result, items, quoted};
 use fileset_format::Definition;
-use fileset_keys::KeyPart;
-use fileset_values::{find_column, find_name};
+use fileset_values::{NameIndex, find_name, printable};
 
 /// An item of `--on`: the input's column, and the key's if it is named.
 fn split_on(item: &str) -> (&str, Option<&str>) {
@@ -21,9 +20,19 @@ pub fn key_names(on: &[String]) -> Vec<String> {
 
 /// The input column for each part of the key. An item that names no part takes the part of its own
 /// name, or else the first that is free; a part that is left over goes by its own name.
-pub fn key_inputs(on: &[String], key: &[KeyPart]) -> Result<Vec<String>> {
-    let names: Vec<&str> = key.iter().map(|part| &*part.name).collect();
-    let (on, mut inputs) = (items(on), vec![None; key.len()]);
+pub fn key_inputs(on: &[String], definition: &Definition) -> Result<Vec<String>> {
+    let key = definition.key.iter().map(|column| &*column.part.name).collect();
+    let columns: Vec<_> = definition.schema.fields().iter().map(|field| field.name()).collect();
+    pair_with_key(on, key, &columns)
+}
+
+/// As [`key_inputs`], from the `names` of the key's parts and of all the reference's `columns`.
+pub fn pair_with_key(
+    on: &[String],
+    names: Vec<&str>,
+    columns: &[impl AsRef<str>],
+) -> Result<Vec<String>> {
+    let (on, mut inputs) = (items(on), vec![None; names.len()]);
     let mut items: Vec<_> = on.iter().map(|item| split_on(item)).collect();
     items.sort_by_key(|(input, key)| (key.is_none(), find_name(&names, input).is_err()));
     for (input, named) in items {
@@ -35,6 +44,16 @@ pub fn key_inputs(on: &[String], key: &[KeyPart]) -> Result<Vec<String>> {
             ),
             None => own.or_else(|| inputs.iter().position(Option::is_none)),
         };
+        if let (Some(part), None) = (part, named)
+            && find_name(&names, input).is_err()
+            && find_name(columns, input).is_ok()
+        {
+            let (input, key) = (printable(input), printable(names[part]));
+            return Err(Error::usage(format!(
+                "--on {input}: the reference has a column \"{input}\", but its key is \"{key}\"; write \
+                 {input}={key} to look it up in that key, or build with --key {input}"
+            )));
+        }
         if part.is_none_or(|part| inputs[part].replace(input).is_some()) {
             let names: Vec<_> = names.iter().map(|name| quoted(name)).collect();
             let message = format!(
@@ -49,8 +68,8 @@ pub fn key_inputs(on: &[String], key: &[KeyPart]) -> Result<Vec<String>> {
 }
 
 /// An item of `--select`: the column, and its new name if it has one. A name may hold a colon.
-pub fn split_selection(item: &str, columns: &[String]) -> (String, Option<String>) {
-    match item.rsplit_once(':').filter(|_| find_name(columns, item).is_err()) {
+pub fn split_selection(item: &str, columns: &NameIndex) -> (String, Option<String>) {
+    match item.rsplit_once(':').filter(|_| columns.get(item).is_none()) {
         Some((column, name)) => {
             (column.trim().into(), Some(name.trim().to_owned()).filter(|it| !it.is_empty()))
         }
@@ -63,8 +82,8 @@ pub(crate) fn selection(
     select: &[String],
     definition: &Definition,
 ) -> Result<Vec<(usize, String)>> {
-    let names: Vec<String> =
-        definition.schema.fields().iter().map(|field| field.name().clone()).collect();
+    let index = NameIndex::of(&definition.schema);
+    let names = index.names();
     if select.is_empty() {
         let is_value = |column: &usize| definition.key.iter().all(|key| key.index != *column);
         return Ok((0..names.len())
@@ -73,8 +92,8 @@ pub(crate) fn selection(
             .collect());
     }
     let resolve = |item: String| {
-        let (column, name) = split_selection(&item, &names);
-        let column = find_column(&definition.schema, &column).map_err(|error| {
+        let (column, name) = split_selection(&item, &index);
+        let column = index.find(&column).map_err(|error| {
             let error = Error::from(error).within("--select");
             if item.contains('=') {
                 error.with_hint("to rename, write COL:NEW_NAME")

@@ -1,6 +1,7 @@
 //! The fallback's rows become entries, just as a build would make them, so that one piece of code
 //! matches, chooses and gathers both.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use arrow_array::RecordBatch;
@@ -58,6 +59,7 @@ impl DatabaseLookup {
         }
         let saved = options.save_fetched.as_ref().map(|_| setup.saved.clone());
         let matching = definition.matching_columns();
+        let selected: HashSet<_> = selected.iter().collect();
         let is_needed = |column: &usize| {
             saved.is_some() || selected.contains(column) || matching.contains(column)
         };

@@ -69,7 +69,7 @@ impl Engine {
         };
         let columns: Vec<usize> = selected.iter().map(|(column, _)| *column).collect();
         let engine = Self {
-            on: columns::key_inputs(&options.on, fileset.key_encoder().parts())?,
+            on: columns::key_inputs(&options.on, definition)?,
             at,
             fields: selected.iter().map(field).collect(),
             several: definition.on_duplicate == OnDuplicate::All,

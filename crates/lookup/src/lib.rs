@@ -21,7 +21,7 @@ mod setup;
 mod view;
 
 pub use binding::{Binding, Names};
-pub use columns::{key_inputs, key_names, split_selection};
+pub use columns::{key_inputs, key_names, pair_with_key, split_selection};
 pub use emit::{Emitted, Reject};
 pub use engine::Engine;
 pub use get::{Cell, Record};

@@ -5,6 +5,8 @@ mod docs;
 mod explain;
 mod files;
 mod jobs;
+mod names;
+mod outputs;
 mod rules;
 mod rules_ordered;
 mod scenarios;

@@ -104,7 +104,7 @@ impl Fileset {
         read: &ReadOptions,
         resources: &Resources,
     ) -> Result<(Explanation, HashMap<Vec<String>, u64>)> {
-        let names = key_inputs(on, self.view.key_encoder().parts())?;
+        let names = key_inputs(on, self.view.definition())?;
         let (reader, _) = input.open(Opening::new(read, resources, &names))?;
         let rows = SourceRows::new(reader, Some(names.clone()))?;
         let (schema, places, fileset) = (rows.schema(), rows.places.clone(), self.view.clone());

@@ -1,5 +1,6 @@
 //! A stage's lookups, each in the generation that it has reached.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use fileset_common::parallel::lock;
@@ -31,24 +32,34 @@ impl Chain {
             return Err(Error::usage("a stage needs at least one lookup"));
         }
         let memory_bytes = options.resources.memory_bytes()? / lookups.len();
-        let mut engines = Vec::<Arc<Engine>>::new();
+        let (mut engines, mut names) = (Vec::new(), HashSet::new());
         for (at, lookup) in lookups.iter().enumerate() {
             let open = || {
                 let mut opened = reference::open(lookup, &options.resources, memory_bytes)?;
-                if engines.iter().any(|engine| engine.setup.name == opened.name) {
+                if names.contains(&opened.name) {
                     opened.name = format!("{}_{}", opened.name, at + 1);
                 }
                 Ok(opened)
             };
             let engine = Setup::new(&lookup.options, &options, memory_bytes, open)
                 .and_then(|(setup, fileset)| Engine::open(setup, &fileset));
-            engines.push(Arc::new(engine.map_err(in_lookup(at, lookups.len()))?));
+            let engine = engine.map_err(in_lookup(at, lookups.len()))?;
+            names.insert(engine.setup.name.clone());
+            engines.push(Arc::new(engine));
         }
         Ok(Self { engines: Arc::new(Mutex::new(engines.into())), options: Arc::new(options) })
     }
 
     pub(super) fn engines(&self) -> Engines {
         lock(&self.engines).clone()
+    }
+
+    /// Whether a run writes rejects, fetched rows or stats.
+    pub(super) fn has_side_files(&self) -> bool {
+        let writes = |engine: &Arc<Engine>| {
+            engine.setup.options.rejects.is_some() || engine.setup.options.save_fetched.is_some()
+        };
+        self.options.stats.is_some() || self.engines().iter().any(writes)
     }
 
     /// The engines, after those that are `chosen` have moved on, and whether any did.

@@ -7,6 +7,8 @@ mod run;
 #[cfg(feature = "files")]
 mod side_files;
 mod stats;
+#[cfg(feature = "files")]
+mod waiting;
 mod window;
 
 use std::fmt;
@@ -67,7 +69,8 @@ impl Stage {
         }
     }
 
-    /// Enriches a table and writes the result. An output file appears whole or not at all.
+    /// Enriches a table and writes the result. The output, rejects, fetched rows and stats
+    /// files all appear whole, or none does.
     #[cfg(feature = "files")]
     pub fn run(&self, input: impl Into<Table>, output: &crate::Output) -> Result<Stats> {
         Run::to_file(&self.chain, input.into(), output)

@@ -1,5 +1,6 @@
 //! One pass over one input: plans the pipeline, takes its results in order, and ends it.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -7,10 +8,10 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema, SchemaRef};
 use fileset_common::parallel::{Emit, Ordered, Workers, lock};
-use fileset_common::{Error, Opening, Phase, Result, Table};
+use fileset_common::{Error, ErrorKind, Opening, Phase, Result, Table};
 use fileset_lookup::{Binding, Names};
 use fileset_tables::{Batch, Chunks, Layout, Notes, ReadPlan, Reader};
-use fileset_values::find_name;
+use fileset_values::NameIndex;
 
 use super::chain::{Chain, in_lookup};
 use super::pipeline::{Item, Pipeline};
@@ -60,6 +61,9 @@ pub(super) struct Run<T> {
     notes: Notes,
     #[cfg(feature = "files")]
     side_files: super::side_files::SideFiles,
+    /// The main output, if the run writes it.
+    #[cfg(feature = "files")]
+    output: Option<fileset_tables::Writer>,
 }
 
 impl Opened {
@@ -68,15 +72,17 @@ impl Opened {
             return Err(Error::usage("the input cannot be a URL; the reference comes first"));
         }
         let (engines, _) = chain.refresh(|engine| engine.setup.options.reload)?;
-        let (mut expected, mut added) = (Vec::new(), Vec::<String>::new());
+        let (mut expected, mut seen, mut added) =
+            (Vec::new(), HashSet::new(), NameIndex::default());
         for engine in &*engines {
             engine.check_age()?;
-            let stem =
-                |name: &str| name.rsplit_once("_right").map_or(name, |(stem, _)| stem).to_owned();
-            let is_input =
-                |name: &&String| find_name(&added, name).is_err() && !added.contains(&stem(name));
-            expected.extend(engine.input_names().filter(is_input).cloned());
-            added.extend(engine.output_names().cloned());
+            let may_be_added = |name: &str| {
+                !added.is_missing(name)
+                    || Names::without_suffix(name).is_some_and(|stem| added.has_exactly(stem))
+            };
+            let inputs = engine.input_names().filter(|name| !may_be_added(name));
+            expected.extend(inputs.filter(|name| seen.insert(*name)).cloned());
+            engine.output_names().for_each(|name| added.push(name));
         }
         let waits = engines.iter().filter_map(|engine| engine.setup.options.batch_wait);
         let batch_wait = waits.map(|period| period.0).min().unwrap_or(DEFAULT_BATCH_WAIT);
@@ -119,9 +125,9 @@ impl Opened {
         let room = resources.memory_bytes()? / share / (workers + 2) / limit_bytes;
         let workers = Workers { threads: workers, waiting_results: room.clamp(3, 64) };
 
-        let known = reader.column_names();
+        let known = NameIndex::new(reader.column_names());
         let needed = engines.iter().flat_map(|engine| engine.input_names());
-        let needed = needed.filter(|name| find_name(&known, name).is_ok()).cloned().collect();
+        let needed = needed.filter(|name| known.get(name).is_some()).cloned().collect();
         let mut pass_to: Vec<Layout> = output.cloned().into_iter().collect();
         for path in engines.iter().filter_map(|engine| engine.setup.options.rejects.as_deref()) {
             pass_to.push(Layout::for_output(Some(path), None, reader.layout().as_ref())?);
@@ -185,6 +191,8 @@ impl<T: Send + 'static> Run<T> {
             notes,
             #[cfg(feature = "files")]
             side_files,
+            #[cfg(feature = "files")]
+            output: None,
         })
     }
 
@@ -223,7 +231,7 @@ impl<T: Send + 'static> Run<T> {
         Ok(None)
     }
 
-    /// Applies the guards, and only then lets the side files appear.
+    /// Applies the guards, and only then lets the files appear.
     fn end(&mut self) -> Result<()> {
         self.items = None;
         let counts = self.counts();
@@ -233,29 +241,32 @@ impl<T: Send + 'static> Run<T> {
             .try_for_each(|(tally, it)| tally.check_miss_rate(it))?;
         #[cfg(feature = "files")]
         {
-            let stats = self.pipeline.chain.options.stats.clone().map(|path| (path, self.stats()));
-            self.side_files.finish(stats)?;
+            let stats =
+                self.pipeline.chain.options.stats.as_deref().map(|path| (path, self.stats()));
+            self.side_files.finish(self.output.take(), stats)?;
         }
         Ok(())
     }
 }
 
+/// A reader that leaves early wants no more rows, which is no failure unless other outputs are lost.
+fn failure(chain: &Chain, error: Error) -> Error {
+    if error.kind() != ErrorKind::ClosedPipe || !chain.has_side_files() {
+        return error;
+    }
+    Error::new(ErrorKind::Io, format!("{error}; the run did not finish, so it wrote no file"))
+}
+
 #[cfg(not(feature = "files"))]
 fn refuse_side_files(chain: &Chain, _: Option<Layout>) -> Result<()> {
-    let writes = |options: &crate::LookupOptions| {
-        options.rejects.is_some() || options.save_fetched.is_some()
-    };
-    match chain.options.stats.is_some()
-        || chain.engines().iter().any(|engine| writes(&engine.setup.options))
-    {
-        true => Err(fileset_common::needs_files()),
-        false => Ok(()),
-    }
+    if chain.has_side_files() { Err(fileset_common::needs_files()) } else { Ok(()) }
 }
 
 impl Run<RecordBatch> {
     pub(super) fn to_arrow(chain: &Chain, input: Table, arrival: Arrival) -> Result<Self> {
         let opened = Opened::new(chain, input)?;
+        #[cfg(feature = "files")]
+        super::side_files::check_distinct(chain, opened.reader.files(), None)?;
         let input_layout = opened.reader.layout();
         Self::start(opened.plan(None, arrival)?, input_layout, |batches, emit| {
             batches.iter().try_for_each(|batch| emit(batch.columns().clone()))
@@ -266,21 +277,25 @@ impl Run<RecordBatch> {
 #[cfg(feature = "files")]
 impl Run<fileset_tables::Piece> {
     pub(super) fn to_file(chain: &Chain, input: Table, output: &crate::Output) -> Result<Stats> {
+        Self::write(chain, input, output).map_err(|error| failure(chain, error))
+    }
+
+    fn write(chain: &Chain, input: Table, output: &crate::Output) -> Result<Stats> {
         let opened = Opened::new(chain, input)?;
-        super::side_files::check_distinct(chain, opened.reader.files(), output)?;
+        super::side_files::check_distinct(chain, opened.reader.files(), Some(output))?;
         let input_layout = opened.reader.layout();
         let layout = output.layout(input_layout.as_ref())?;
         let planned = opened.plan(Some(&layout), Arrival::Stream)?;
         let (path, shape) = (output.path.as_deref(), planned.chunks.shape());
-        let mut writer = fileset_tables::Writer::create(path, &layout, &shape, &planned.added)?;
+        let writer = fileset_tables::Writer::create(path, &layout, &shape, &planned.added)?;
         let encoder = writer.encoder();
         let mut run = Self::start(planned, input_layout, move |batches, emit| {
             emit(encoder.encode(&batches)?)
         })?;
-        for piece in &mut run {
-            writer.write(piece?)?;
+        run.output = Some(writer);
+        while let Some(piece) = run.next_rows()? {
+            run.output.as_mut().map_or(Ok(()), |writer| writer.write(piece))?;
         }
-        writer.finish()?;
         Ok(run.stats())
     }
 }
@@ -289,6 +304,7 @@ impl<T: Send + 'static> Iterator for Run<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
-        self.next_rows().inspect_err(|_| self.items = None).transpose()
+        let next = self.next_rows().inspect_err(|_| self.items = None);
+        next.map_err(|error| failure(&self.pipeline.chain, error)).transpose()
     }
 }

@@ -1,5 +1,6 @@
 //! The files that a run writes beside its output: rejects, fetched rows and stats.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -12,9 +13,7 @@ use fileset_tables::{Batch, Chunks, Layout, Writer};
 
 use super::chain::Chain;
 use super::stats::Stats;
-
-/// Rejects wait, so that they can be put in input order, unless several matches have multiplied them.
-const MAX_WAITING_REJECTS: usize = 1 << 18;
+use super::waiting::Waiting;
 
 /// `None` once it has been finished.
 type SharedWriter = Arc<Mutex<Option<Writer>>>;
@@ -22,7 +21,9 @@ type SharedWriter = Arc<Mutex<Option<Writer>>>;
 struct RejectsFile {
     path: PathBuf,
     writer: Writer,
-    waiting: Vec<(usize, Reject)>,
+    /// The lookups that write to it.
+    lookups: usize,
+    waiting: Waiting,
 }
 
 pub(super) struct SideFiles {
@@ -36,33 +37,48 @@ pub(super) struct SideFiles {
     fetched: Vec<(Arc<Saved>, SharedWriter)>,
 }
 
+/// One spelling for all the names of a file, which need not exist yet.
+fn resolve(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let in_real_folder =
+        || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
+    path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| absolute.clone())
+}
+
 /// Refuses an output that would silently replace another, or a file that the run reads. Only the main
 /// output may replace an input, whose columns it has.
-pub(super) fn check_distinct(chain: &Chain, inputs: &[PathBuf], output: &Output) -> Result<()> {
-    let resolve = |path: &PathBuf| {
-        path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.clone())
-    };
+pub(super) fn check_distinct(
+    chain: &Chain,
+    inputs: &[PathBuf],
+    output: Option<&Output>,
+) -> Result<()> {
     let is_device = |path: &PathBuf| path.metadata().is_ok_and(|metadata| !metadata.is_file());
-    let (engines, main) = (chain.engines(), output.path.clone().unwrap_or_else(|| "-".into()));
-    let setups = || engines.iter().map(|engine| &engine.setup);
-    let mut rejects: Vec<_> = setups().filter_map(|setup| setup.options.rejects.as_ref()).collect();
-    rejects.sort_by_key(|path| resolve(path));
-    rejects.dedup_by_key(|path| resolve(path));
-    let fetched = setups().filter_map(|setup| setup.options.save_fetched.as_ref());
-    let mut taken: Vec<_> =
-        setups().flat_map(|setup| &setup.reference_files).map(resolve).collect();
-    for (at, path) in
-        [&main].into_iter().chain(rejects).chain(fetched).chain(&chain.options.stats).enumerate()
-    {
-        if taken.contains(&resolve(path)) && !is_device(path) {
-            let path = if path == "-" { "the standard stream".into() } else { format!("{path:?}") };
-            return Err(Error::usage(format!(
-                "{path} is already read or written by this run; name another file"
-            )));
-        }
-        taken.extend(inputs.iter().filter(|_| at == 0).chain([path]).map(resolve));
+    let engines = chain.engines();
+    let options = || engines.iter().map(|engine| &engine.setup.options);
+    let mut seen = HashSet::new();
+    let rejects = options().filter_map(|options| options.rejects.as_ref());
+    let rejects = rejects.filter(|path| seen.insert(resolve(path)));
+    let fetched = options().filter_map(|options| options.save_fetched.as_ref());
+    let others: Vec<_> = rejects.chain(fetched).chain(&chain.options.stats).collect();
+    if output.is_none() && others.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    let claim = |taken: &mut HashSet<PathBuf>, path: &PathBuf| {
+        if taken.insert(resolve(path)) || is_device(path) {
+            return Ok(());
+        }
+        let path = if path == "-" { "the standard stream".into() } else { format!("{path:?}") };
+        Err(Error::usage(format!(
+            "{path} is already read or written by this run; name another file"
+        )))
+    };
+    let references = engines.iter().flat_map(|engine| &engine.setup.reference_files);
+    let mut taken = references.map(|path| resolve(path)).collect();
+    if let Some(output) = output {
+        claim(&mut taken, &output.path.clone().unwrap_or_else(|| "-".into()))?;
+    }
+    taken.extend(inputs.iter().map(|path| resolve(path)));
+    others.into_iter().try_for_each(|path| claim(&mut taken, path))
 }
 
 impl SideFiles {
@@ -99,8 +115,9 @@ impl SideFiles {
         chunks: &Chunks,
         input_layout: Option<&Layout>,
     ) -> Result<usize> {
-        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        if let Some(known) = self.rejects.iter().position(|file| file.path == absolute) {
+        let real = resolve(path);
+        if let Some(known) = self.rejects.iter().position(|file| file.path == real) {
+            self.rejects[known].lookups += 1;
             return Ok(known);
         }
         let mut names = Names::new(chunks.names(), Vec::new());
@@ -111,7 +128,12 @@ impl SideFiles {
             .to_vec();
         let layout = Layout::for_output(Some(path), None, input_layout)?;
         let writer = Writer::create(Some(path), &layout, &chunks.shape(), &self.fields)?;
-        self.rejects.push(RejectsFile { path: absolute, writer, waiting: Vec::new() });
+        self.rejects.push(RejectsFile {
+            path: real,
+            writer,
+            lookups: 1,
+            waiting: Waiting::default(),
+        });
         Ok(self.rejects.len() - 1)
     }
 
@@ -123,59 +145,52 @@ impl SideFiles {
 
     pub(super) fn add_rejects(&mut self, lookup: usize, rejects: Vec<Reject>) -> Result<()> {
         let Some(file) = self.lookups[lookup].1 else { return Ok(()) };
-        let waiting = &mut self.rejects[file].waiting;
-        waiting.extend(rejects.into_iter().map(|reject| (lookup, reject)));
-        let crowded = waiting.len() > MAX_WAITING_REJECTS;
+        self.rejects[file].waiting.add(lookup, rejects);
         // A lone lookup's rejects are in order already, and a live stream wants them now.
-        let alone = self.lookups.iter().filter(|(_, its)| *its == Some(file)).count() == 1;
-        if alone || crowded { self.write_rejects() } else { Ok(()) }
+        if self.rejects[file].lookups == 1 { self.write_rejects() } else { Ok(()) }
     }
 
     fn write_rejects(&mut self) -> Result<()> {
         let Some(input) = &self.input else { return Ok(()) };
-        for RejectsFile { writer, waiting, .. } in
-            self.rejects.iter_mut().filter(|file| !file.waiting.is_empty())
-        {
-            waiting.sort_by_key(|(_, reject)| reject.position);
+        for RejectsFile { writer, waiting, .. } in &mut self.rejects {
             let mut row = 0;
-            let mut row_at = |position| {
-                while row + 1 < input.len() && input.position(row) < position {
-                    row += 1;
-                }
-                row as u32
-            };
-            let rows: Vec<u32> =
-                waiting.iter().map(|(_, reject)| row_at(reject.position)).collect();
-            let numbers = rows.iter().map(|&row| (self.rows_before + row as usize + 1) as i64);
-            let arrays: Vec<ArrayRef> = vec![
-                Arc::new(Int64Array::from_iter_values(numbers)),
-                Arc::new(StringArray::from_iter_values(
-                    waiting.iter().map(|(lookup, _)| &self.lookups[*lookup].0),
-                )),
-                Arc::new(StringArray::from_iter_values(
-                    waiting.iter().map(|(_, reject)| &reject.reason),
-                )),
-            ];
-            waiting.clear();
-            writer.write(
-                writer.encoder().encode(&[input.take(&rows)?.append(&self.fields, arrays)?])?,
-            )?;
+            waiting.drain(|rejects| {
+                let mut row_at = |position| {
+                    while row + 1 < input.len() && input.position(row) < position {
+                        row += 1;
+                    }
+                    row as u32
+                };
+                let rows: Vec<u32> = rejects.iter().map(|(_, it)| row_at(it.position)).collect();
+                let numbers = rows.iter().map(|&row| (self.rows_before + row as usize + 1) as i64);
+                let names = rejects.iter().map(|(lookup, _)| &self.lookups[*lookup].0);
+                let arrays: Vec<ArrayRef> = vec![
+                    Arc::new(Int64Array::from_iter_values(numbers)),
+                    Arc::new(StringArray::from_iter_values(names)),
+                    Arc::new(StringArray::from_iter_values(rejects.iter().map(|it| &it.1.reason))),
+                ];
+                let batch = input.take(&rows)?.append(&self.fields, arrays)?;
+                Ok(writer.write(writer.encoder().encode(&[batch])?)?)
+            })?;
         }
         Ok(())
     }
 
-    pub(super) fn finish(&mut self, stats: Option<(PathBuf, Stats)>) -> Result<()> {
+    /// Puts these files and the `main` output in their places together.
+    pub(super) fn finish(
+        &mut self,
+        main: Option<Writer>,
+        stats: Option<(&Path, Stats)>,
+    ) -> Result<()> {
         self.write_rejects()?;
         let fetched = self.fetched.iter().filter_map(|(_, writer)| lock(writer).take());
-        self.rejects
-            .drain(..)
-            .map(|file| file.writer)
-            .chain(fetched)
-            .try_for_each(Writer::finish)?;
-        let Some((path, stats)) = stats else { return Ok(()) };
-        let json = serde_json::to_string_pretty(&stats)
-            .map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?;
-        Ok(fileset_tables::write_whole(&path, (json + "\n").as_bytes())?)
+        let writers = self.rejects.drain(..).map(|file| file.writer).chain(fetched).chain(main);
+        let json = stats.as_ref().map(|(_, stats)| serde_json::to_string_pretty(stats));
+        let json =
+            json.transpose().map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?;
+        let json = json.map(|json| json + "\n");
+        let document = stats.map(|(path, _)| path).zip(json.as_ref().map(String::as_bytes));
+        Ok(Writer::finish_together(writers.collect(), document)?)
     }
 }
 

@@ -7,7 +7,7 @@ use arrow_schema::{Field, Schema};
 use fileset_common::{Error, KeyOptions, RangeEnd, Result, items, quoted};
 use fileset_format::{Coding, Column, Definition, Matching, OnDuplicate};
 use fileset_keys::{KeySpec, KeyType};
-use fileset_values::{Converter, Kind, Spelling, TypeSpec, find_column};
+use fileset_values::{Converter, Kind, NameIndex, Spelling, TypeSpec, find_column};
 
 use super::fault::Fault;
 
@@ -80,6 +80,11 @@ impl KeyPlan {
         Ok(Self { key, types: parse_all(&options.types)?, bounds, inclusive, on_duplicate, rank })
     }
 
+    /// The names of the key's parts.
+    pub fn key_names(&self) -> Vec<&str> {
+        self.key.iter().map(|spec| &*spec.name).collect()
+    }
+
     /// The columns that a header must have.
     pub fn expected_columns(&self) -> Vec<String> {
         self.key.iter().chain(&self.bounds).map(|spec| spec.name.clone()).collect()
@@ -103,8 +108,10 @@ impl KeyPlan {
         let source = sample.schema_ref();
         let unchanged = |field: &Arc<Field>| Converter::to_type(field.data_type(), spelling);
         let mut converters: Vec<_> = source.fields().iter().map(unchanged).collect();
+        let names = NameIndex::of(source);
         for spec in &self.types {
-            let index = find(source, &spec.column, "--type")?;
+            let index =
+                names.get(&spec.column).map_or_else(|| find(source, &spec.column, "--type"), Ok)?;
             converters[index] =
                 Converter::for_spec(spec, sample.column(index), spelling).map_err(Error::from)?;
         }

@@ -1,5 +1,6 @@
 //! From Arrow columns to keyed rows, with the annexes that their definition needs.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -10,7 +11,7 @@ use fileset_format::{Annex, Codec, Definition, EncodedRows, Matching, OnDuplicat
 use fileset_keys::{
     KeyEncoder, KeyState, Keys, Point, PointEncoder, RankEncoder, Span, network_spans,
 };
-use fileset_values::{BadValue, Converter, Spelling, display_value, find_column};
+use fileset_values::{BadValue, Converter, NameIndex, Spelling, display_value};
 
 use super::categories::Categories;
 use super::define::Defined;
@@ -65,9 +66,10 @@ impl RowMaker {
         spelling: &Spelling,
         compress: bool,
     ) -> Result<Self> {
-        let mut sources = Vec::new();
+        let (mut sources, names) = (Vec::new(), NameIndex::of(source));
+        let required: HashSet<_> = required.iter().collect();
         for (index, field) in definition.schema.fields().iter().enumerate() {
-            let found = required.contains(&index).then(|| find_column(source, field.name()));
+            let found = required.contains(&index).then(|| names.find(field.name()));
             let (found, converter) =
                 (found.transpose()?, Converter::to_type(field.data_type(), spelling));
             if let Some(given) = found.map(|found| source.field(found).data_type())

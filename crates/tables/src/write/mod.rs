@@ -26,7 +26,6 @@ use self::compress::{Packed, TextStream};
 use self::ipc::{IpcEncoder, IpcWriter};
 use self::parquet::{ParquetEncoder, ParquetWriter, RowGroup};
 use self::sink::Sink;
-pub use self::sink::write_whole;
 use self::text::TextEncoder;
 use crate::size::batch_bytes;
 use crate::{Batch, Error, Format, Layout, Shape};
@@ -175,14 +174,46 @@ impl Writer {
 
     /// Completes the output, and puts a file in its place.
     pub fn finish(self) -> Result<(), Error> {
+        Self::finish_together(vec![self], None)
+    }
+
+    /// Completes several outputs, and perhaps writes a small `document`, such as statistics. Either
+    /// every file takes its place or none does.
+    pub fn finish_together(
+        writers: Vec<Self>,
+        document: Option<(&Path, &[u8])>,
+    ) -> Result<(), Error> {
+        let document = document.map(|(path, bytes)| Sink::create(Some(path)).map(|it| (it, bytes)));
+        let mut document = document.transpose()?;
+        // A stream's ending cannot be taken back, so it follows all that can.
+        let (streams, files): (Vec<_>, Vec<_>) =
+            writers.into_iter().partition(|writer| writer.sink.is_stream());
+        let mut sinks = Vec::new();
+        if let Some((sink, bytes)) = document.take_if(|(sink, _)| !sink.is_stream()) {
+            sink.write_all(bytes)?;
+            sinks.push(sink);
+        }
+        for writer in files.into_iter().chain(streams) {
+            sinks.push(writer.complete()?);
+        }
+        document.map_or(Ok(()), |(stream, bytes)| stream.write_all(bytes))?;
+        sink::publish(sinks)
+    }
+
+    fn complete(self) -> Result<Sink, Error> {
         let finished = match self.stream {
             Stream::Text(stream) => stream.finish().map_err(Failure::Io),
             Stream::Parquet(writer) => writer.finish(),
             Stream::Ipc(writer) => writer.finish(),
         };
         finished.map_err(|failure| failure.at(&self.sink))?;
-        self.sink.finish()
+        Ok(self.sink)
     }
+}
+
+/// Writes a small file so that it appears whole or not at all.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    Writer::finish_together(Vec::new(), Some((path, bytes)))
 }
 
 impl fmt::Debug for Writer {

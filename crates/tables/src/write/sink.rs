@@ -53,18 +53,58 @@ impl Sink {
         Error::Write { name: self.name.clone(), cause }
     }
 
-    pub(super) fn finish(mut self) -> Result<(), Error> {
-        let Some(Draft { target, path }) = self.draft.take() else { return Ok(()) };
-        let path = path.map_or_else(|| unnamed::link(&self.file, folder_of(&target)), Ok);
-        path.and_then(|path| Ok(path.persist(target)?)).map_err(|cause| self.error(cause))
+    /// Whether its bytes reach their reader as they are written.
+    pub(super) fn is_stream(&self) -> bool {
+        self.draft.is_none()
+    }
+
+    pub(super) fn write_all(&self, bytes: &[u8]) -> Result<(), Error> {
+        (&*self.file).write_all(bytes).map_err(|cause| self.error(cause))
     }
 }
 
-/// Writes a small file, such as statistics, so that it appears whole or not at all.
-pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Error> {
-    let sink = Sink::create(Some(path))?;
-    (&*sink.file).write_all(bytes).map_err(|cause| sink.error(cause))?;
-    sink.finish()
+/// Puts every draft in its place, or else leaves all the places as they were.
+pub(super) fn publish(sinks: Vec<Sink>) -> Result<(), Error> {
+    // A full disk shows when a draft is named, so all are named before anything is replaced.
+    let mut named = Vec::new();
+    for mut sink in sinks {
+        let Some(Draft { target, path }) = sink.draft.take() else { continue };
+        let path = path.map_or_else(|| unnamed::link(&sink.file, folder_of(&target)), Ok);
+        named.push((path.map_err(|cause| sink.error(cause))?, target, sink));
+    }
+    let mut replaced = Vec::new();
+    let mut named = named.into_iter().peekable();
+    while let Some((path, target, sink)) = named.next() {
+        let former = named.peek().map(|_| Former::keep(&target));
+        if let Err(refusal) = path.persist(&target) {
+            replaced.into_iter().for_each(Former::restore);
+            return Err(sink.error(refusal.error));
+        }
+        replaced.extend(former);
+    }
+    Ok(())
+}
+
+/// What a path held before a draft took its place.
+struct Former {
+    target: PathBuf,
+    /// A second name for the file. `None` if there was none, or the file system has no hard links.
+    kept: Option<TempPath>,
+}
+
+impl Former {
+    fn keep(target: &Path) -> Self {
+        let kept = draft_names().make_in(folder_of(target), |path| fs::hard_link(target, path));
+        Self { target: target.to_owned(), kept: kept.ok().map(|kept| kept.into_temp_path()) }
+    }
+
+    /// The failure that led here is the one to report, so this reports none.
+    fn restore(self) {
+        match self.kept {
+            Some(kept) => drop(kept.persist(self.target)),
+            None => drop(fs::remove_file(self.target)),
+        }
+    }
 }
 
 fn open(path: &Path) -> io::Result<(File, Option<Draft>)> {

@@ -1,0 +1,39 @@
+//! Column names that could be taken for others.
+
+use fileset_tests::sandbox;
+
+#[test]
+fn a_column_of_the_reference_that_is_not_its_key_is_not_taken_for_the_key() {
+    let sandbox = sandbox!();
+    sandbox.write("ref.csv", "id,sk,v\n1,101,a\n2,1,b\n").write("in.csv", "sk,other\n1,2\n");
+    sandbox.ok("fileset build ref.csv -o ref.fs --key id");
+    for command in [
+        "probe ref.fs in.csv --select v",
+        "probe ref.csv in.csv --key id --select v",
+        "explain ref.fs in.csv",
+    ] {
+        sandbox.says(&format!("fileset {command} --on sk"), 2, &["sk=id"]);
+        sandbox.says(&format!("fileset {command} --on SK"), 2, &["SK=id"]);
+        sandbox.ok(&format!("fileset {command} --on sk=id; fileset {command} --on other"));
+    }
+    assert_eq!(
+        sandbox.ok("fileset probe ref.csv in.csv --on sk --select v"),
+        "sk,other,v\n1,2,b\n"
+    );
+}
+
+#[test]
+fn a_name_that_merely_contains_the_suffix_is_an_ordinary_name() {
+    let sandbox = sandbox!();
+    sandbox.write("a.csv", "id,user\n1,ada\n").write("b.csv", "code,label\nr,read\n");
+    for name in ["user_rights", "user_right_id", "user_right01"] {
+        let job = format!(
+            "[[lookup]]\nreference = 'a.csv'\non = 'id'\n\
+             [[lookup]]\nreference = 'b.csv'\non = '{name}=code'\n"
+        );
+        // Only the columns that are expected show which row is the header.
+        sandbox.write("job.toml", job).write("in.csv", format!("id\nid,{name}\n1,r\n"));
+        let expected = format!("id,{name},user,label\n1,r,ada,read\n");
+        assert_eq!(sandbox.ok("fileset probe --job job.toml in.csv"), expected);
+    }
+}
