@@ -131,3 +131,11 @@ fn a_faulty_job_is_refused_with_its_place() {
         assert_eq!(sandbox.says(&format!("{RUN} orders.csv {flags}"), 2, &[word]).stdout, "");
     }
 }
+
+#[test]
+fn a_job_may_have_a_thousand_lookups() {
+    let lookup = |n| format!("{CUSTOMER}select = 'name:name{n}'\n");
+    let sandbox = with_job(&(0..1000).map(lookup).collect::<String>());
+    let output = sandbox.ok(&format!("{RUN} orders.csv"));
+    assert_eq!(output.lines().last(), Some(&*format!("d,1{}", ",Acme".repeat(1000))));
+}

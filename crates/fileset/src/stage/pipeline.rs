@@ -139,25 +139,33 @@ impl Pipeline {
         })
     }
 
+    /// Only a lookup that gives several batches for one deepens the stack, so a job may be any length.
     fn look_up(
         &self,
         engines: &Engines,
-        window: Option<&Index>,
+        mut window: Option<&Index>,
         mut lookups: Range<usize>,
-        batch: Batch,
+        mut batch: Batch,
         emit: Emit<'_, Item<Batch>>,
     ) -> Result<()> {
-        let Some(number) = lookups.next() else { return emit(Item::Rows(batch)) };
-        self.chain.options.resources.monitor.advance(0)?;
-        let engine = &engines[number];
-        let index = window.unwrap_or(engine.fileset.index());
-        let counts =
-            self.bindings[number].run(engine, index, &batch, &mut |emitted| match emitted {
-                Emitted::Rows(rows) => self.look_up(engines, None, lookups.clone(), rows, emit),
-                Emitted::Rejects(rejects) => emit(Item::Rejects(number, rejects)),
-            })?;
-        let sums = &mut lock(&self.tallies)[number].outcomes;
-        sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
-        Ok(())
+        while let Some(number) = lookups.next() {
+            self.chain.options.resources.monitor.advance(0)?;
+            let engine = &engines[number];
+            let index = window.take().unwrap_or(engine.fileset.index());
+            let mut latest = None;
+            let counts =
+                self.bindings[number].run(engine, index, &batch, &mut |emitted| match emitted {
+                    Emitted::Rows(rows) if lookups.is_empty() => emit(Item::Rows(rows)),
+                    Emitted::Rows(rows) => latest.replace(rows).map_or(Ok(()), |earlier| {
+                        self.look_up(engines, None, lookups.clone(), earlier, emit)
+                    }),
+                    Emitted::Rejects(rejects) => emit(Item::Rejects(number, rejects)),
+                })?;
+            let sums = &mut lock(&self.tallies)[number].outcomes;
+            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+            let Some(latest) = latest else { return Ok(()) };
+            batch = latest;
+        }
+        emit(Item::Rows(batch))
     }
 }
