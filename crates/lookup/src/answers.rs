@@ -1,5 +1,7 @@
 //! From a slice of input rows to the fileset's row for each.
 
+use std::ops::Range;
+
 use arrow_array::ArrayRef;
 use fileset_common::Result;
 use fileset_format::{Damage, Entry, Matching, Row, Shape, hash_key};
@@ -26,18 +28,28 @@ pub(crate) struct Asked {
 }
 
 impl Asked {
-    pub(crate) fn read(&mut self, engine: &Engine, binding: &Binding, slice: &Batch) {
+    pub(crate) fn read(
+        &mut self,
+        engine: &Engine,
+        binding: &Binding,
+        batch: &Batch,
+        slice: Range<usize>,
+    ) {
+        // Slicing the whole batch would cost as much as it has columns, for every lookup.
+        let sliced = |column: usize| batch.columns().column(column).slice(slice.start, slice.len());
         let Self { columns, keys, points, point_faults, outcomes, wanted } = self;
         outcomes.clear();
         outcomes.resize(slice.len(), Outcome::Miss);
-        binding.conditions.iter().for_each(|condition| condition.apply(slice, keys, outcomes));
-        *columns =
-            binding.keys.iter().map(|&column| slice.columns().column(column).clone()).collect();
+        binding
+            .conditions
+            .iter()
+            .for_each(|condition| condition.apply(sliced(condition.column), keys, outcomes));
+        *columns = binding.keys.iter().map(|&column| sliced(column)).collect();
         engine.fileset.key_encoder().encode(columns, slice.len(), keys);
         points.clear();
         point_faults.clear();
         if let Some((encoder, column)) = engine.fileset.point_encoder().zip(binding.at) {
-            encoder.probes(slice.columns().column(column), points, point_faults);
+            encoder.probes(&sliced(column), points, point_faults);
         } else if let Some(part) = engine.fileset.definition().network_part() {
             address_points(&columns[part], points, point_faults);
         }

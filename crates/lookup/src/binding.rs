@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field, FieldRef};
 use fileset_common::{Error, Result, quoted};
 use fileset_keys::{KeyEncoder, KeySpec, KeyState, Keys};
-use fileset_tables::{Batch, Places};
+use fileset_tables::Places;
 use fileset_values::{NameIndex, Spelling};
 
 use crate::columns::Test;
@@ -70,7 +70,7 @@ impl Names {
 
 /// A `--when` test, which compares as a key of the column's type would.
 pub(crate) struct Condition {
-    column: usize,
+    pub(crate) column: usize,
     equal: bool,
     encoder: KeyEncoder,
     value: Keys,
@@ -93,8 +93,8 @@ impl Condition {
     }
 
     /// Marks as skipped the rows that fail the test. An empty value stands for null.
-    pub(crate) fn apply(&self, batch: &Batch, keys: &mut Keys, outcomes: &mut [Outcome]) {
-        self.encoder.encode(&[batch.columns().column(self.column).clone()], batch.len(), keys);
+    pub(crate) fn apply(&self, values: ArrayRef, keys: &mut Keys, outcomes: &mut [Outcome]) {
+        self.encoder.encode(&[values], outcomes.len(), keys);
         let (state, value) = (self.value.state(0), self.value.get(0));
         for (row, outcome) in outcomes.iter_mut().enumerate() {
             let equal =

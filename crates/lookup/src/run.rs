@@ -18,7 +18,7 @@ impl Binding {
     /// The hashes of the keys that a batch will ask for.
     pub fn hashes(&self, engine: &Engine, batch: &Batch) -> Vec<u64> {
         let mut asked = Asked::default();
-        asked.read(engine, self, batch);
+        asked.read(engine, self, batch, 0..batch.len());
         asked.wanted.iter().map(|key| key.hash).collect()
     }
 
@@ -33,13 +33,13 @@ impl Binding {
     ) -> Result<[u64; Outcome::COUNT]> {
         let mut asked = Asked::default();
         let slices = (0..batch.len()).step_by(SLICE_ROWS);
-        let slices = slices.map(|at| (at, batch.slice(at, SLICE_ROWS.min(batch.len() - at))));
+        let slices = slices.map(|at| at..batch.len().min(at + SLICE_ROWS));
         let fetched;
         let (mut prober, mut answers) = (Prober::new(index), Answers::default());
         let mut emitter = Emitter::new(engine, self, batch, emit);
         if let Some(database) = &engine.database {
             // The whole batch is one slice, so that its misses travel together.
-            asked.read(engine, self, batch);
+            asked.read(engine, self, batch, 0..batch.len());
             answers.find(engine, &mut asked, &mut prober)?;
             let doubtful = answers.doubtful(engine, &asked);
             fetched = database.0.resolve(&asked.keys, &asked.columns, &doubtful)?;
@@ -47,10 +47,10 @@ impl Binding {
             emitter.push(0, &asked, &answers)?;
             return emitter.finish();
         }
-        for (start, slice) in slices {
-            asked.read(engine, self, &slice);
+        for slice in slices {
+            asked.read(engine, self, batch, slice.clone());
             answers.find(engine, &mut asked, &mut prober)?;
-            emitter.push(start, &asked, &answers)?;
+            emitter.push(slice.start, &asked, &answers)?;
         }
         emitter.finish()
     }
