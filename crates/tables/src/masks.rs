@@ -39,6 +39,18 @@ pub(crate) fn between(mut bits: u64) -> u64 {
     bits
 }
 
+/// The bytes that follow an escape which is not itself escaped. `carry` links one call to the next.
+#[inline(always)]
+pub(crate) fn escaped_bytes(escapes: u64, carry: &mut u64) -> u64 {
+    let mut escaped = std::mem::take(carry);
+    for bit in ones(escapes) {
+        let escape = 1 << bit & !escaped;
+        escaped |= escape << 1;
+        *carry = escape >> 63;
+    }
+    escaped
+}
+
 /// The indices of the set bits, ascending.
 #[inline(always)]
 pub(crate) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {

@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_array::RecordBatchReader;
-use fileset_values::{find_name, printable};
+use fileset_values::{NameIndex, printable};
 
 use crate::arrays::ArrowTable;
 use crate::layout::Syntax;
@@ -18,6 +19,12 @@ pub struct ReadOptions {
     pub format: Option<Format>,
     /// The separator as typed: `;`, `\t` or `tab`.
     pub delimiter: Option<String>,
+    /// The quote of delimited text as typed: one character, or `none`.
+    pub quote: Option<String>,
+    /// The character that escapes a quote, in place of doubling.
+    pub escape: Option<String>,
+    /// Lines of delimited text that start with this character are skipped.
+    pub comment: Option<String>,
     /// A label of the WHATWG Encoding Standard, such as `windows-1252`.
     pub encoding: Option<String>,
     /// Texts that stand for null.
@@ -28,12 +35,27 @@ pub struct ReadOptions {
     pub sheet: Option<String>,
     /// The key columns, by which the header is found. May be empty.
     pub expected_columns: Vec<String>,
-    /// On a pipe, how long a whole record may wait for others to join its chunk.
+    /// On a pipe, how long a whole record may wait for others to join its chunk. Without it the
+    /// table is wanted whole, so an Arrow stream must have its end marker.
     pub batch_wait: Option<Duration>,
     /// What the reader may hold of input that must be read whole.
     pub memory_bytes: Option<usize>,
     /// For scanning JSON before it becomes a table. 0 means every core.
     pub threads: usize,
+}
+
+#[cfg(feature = "files")]
+impl ReadOptions {
+    /// Whether some option makes sense for delimited text alone.
+    pub(crate) fn describes_delimited(&self) -> bool {
+        let marks = [&self.delimiter, &self.quote, &self.escape, &self.comment];
+        self.no_header || marks.iter().any(|mark| mark.is_some())
+    }
+
+    /// The longest record of text. It is held as read, as decoded and as written.
+    pub(crate) fn record_bytes(&self) -> usize {
+        self.memory_bytes.map_or(usize::MAX, |bytes| bytes / 4).min(crate::limits::RECORD_BYTES)
+    }
 }
 
 /// What to make of a table's rows.
@@ -62,7 +84,8 @@ impl ReadPlan {
         syntax: Option<Syntax>,
         place: &str,
     ) -> Result<Vec<usize>, Error> {
-        let found = self.columns.iter().flatten().map(|name| find_name(names, name));
+        let index = NameIndex::new(names);
+        let found = self.columns.iter().flatten().map(|name| index.find(name));
         let mut found: Vec<usize> = found
             .collect::<Result<_, _>>()
             .map_err(|cause| Error::Column { place: place.to_owned(), cause })?;
@@ -88,7 +111,10 @@ pub struct Reader {
     places: Places,
     files: Vec<PathBuf>,
     total_bytes: Option<u64>,
+    rereader: Option<Arc<Reopen>>,
 }
+
+type Reopen = dyn Fn() -> Result<Reader, Error> + Send + Sync;
 
 impl Reader {
     /// Opens files, folders and named pipes as one table. No path, or `-`, is standard input.
@@ -96,7 +122,12 @@ impl Reader {
     pub fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<Self, Error> {
         let inputs = crate::input::Inputs::list(paths, options)?;
         let (places, files, total_bytes) = (inputs.places(), inputs.files(), inputs.total_bytes());
-        Ok(Self { table: inputs.into_table()?, places, files, total_bytes })
+        let (paths, options) = (paths.to_vec(), options.clone());
+        // Standard input may be a regular file, but reading moves its one position.
+        let is_named = !paths.is_empty() && paths.iter().all(|path| path.as_os_str() != "-");
+        let rereader = (is_named && total_bytes.is_some())
+            .then(|| Arc::new(move || Self::open(&paths, &options)) as Arc<Reopen>);
+        Ok(Self { table: inputs.into_table()?, places, files, total_bytes, rereader })
     }
 
     /// Reads Arrow batches, slicing large ones with no copy. `name` stands in messages.
@@ -104,7 +135,7 @@ impl Reader {
         let name = printable(name);
         let places = Places::new([name.clone()]);
         let table = Box::new(ArrowTable { batches, name });
-        Self { table, places, files: Vec::new(), total_bytes: None }
+        Self { table, places, files: Vec::new(), total_bytes: None, rereader: None }
     }
 
     /// The input's format and separator; `None` for Arrow batches.
@@ -120,6 +151,11 @@ impl Reader {
     /// The size of the input, unless it holds a pipe.
     pub fn total_bytes(&self) -> Option<u64> {
         self.total_bytes
+    }
+
+    /// A way to read the table a second time, unless it holds a pipe or Arrow batches.
+    pub fn rereader(&self) -> Option<Arc<dyn Fn() -> Result<Self, Error> + Send + Sync>> {
+        self.rereader.clone()
     }
 
     /// For describing rows' positions.

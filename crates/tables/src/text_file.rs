@@ -4,6 +4,8 @@ use fileset_values::printable;
 
 use crate::limits;
 
+pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
+
 /// The line breaks in `bytes`: LF, CRLF or CR.
 pub(crate) fn count_lines(bytes: &[u8]) -> u64 {
     let lone = |&at: &usize| bytes.get(at + 1) != Some(&b'\n');
@@ -33,9 +35,15 @@ pub(crate) fn excerpt(bytes: &[u8]) -> String {
     printable(shown.trim_end_matches('\u{FFFD}')) + more
 }
 
-pub(crate) fn record_too_long() -> String {
-    format!(
-        "this record is longer than {} MiB, which is the limit; a quote may be left open",
-        limits::RECORD_BYTES >> 20
-    )
+pub(crate) fn record_too_long(most_bytes: usize) -> String {
+    let limit = match most_bytes {
+        limits::RECORD_BYTES => format!("{} MiB, which is the limit", most_bytes >> 20),
+        _ => format!("{} KiB, which is its share of --memory", most_bytes >> 10),
+    };
+    format!("this record is longer than {limit}; a quote may be left open")
+}
+
+/// The length of the byte-order marks that `bytes` start with. `cat` leaves one for each file.
+pub(crate) fn byte_order_marks(bytes: &[u8]) -> usize {
+    3 * bytes.chunks(3).take_while(|&three| three == BYTE_ORDER_MARK).count()
 }

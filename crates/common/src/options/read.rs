@@ -22,6 +22,15 @@ pub struct ReadOptions {
     /// The separator of delimited text [default: found from the header]
     #[cfg_attr(feature = "clap", arg(long, value_name = "CHAR"))]
     pub delimiter: Option<String>,
+    /// The quote of delimited text, or none [default: '"']
+    #[cfg_attr(feature = "clap", arg(long, value_name = "CHAR|none"))]
+    pub quote: Option<String>,
+    /// What escapes a quote in delimited text, such as '\' [default: the quote is doubled]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "CHAR"))]
+    pub escape: Option<String>,
+    /// Skips the lines of delimited text that start with this character, such as '#'
+    #[cfg_attr(feature = "clap", arg(long, value_name = "CHAR"))]
+    pub comment: Option<String>,
     /// The text's encoding, such as windows-1252 [default: UTF-8, or by its byte-order mark]
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub encoding: Option<String>,
@@ -71,6 +80,9 @@ pub(crate) fn open_files(paths: &[PathBuf], opening: FileOpening<'_>) -> Result<
     let options = fileset_tables::ReadOptions {
         format: read.input_format.map(|format| format.0),
         delimiter: read.delimiter.clone(),
+        quote: read.quote.clone(),
+        escape: read.escape.clone(),
+        comment: read.comment.clone(),
         encoding: read.encoding.clone(),
         nulls: read.null.clone(),
         no_header: read.no_header,

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
+use fileset_values::NameIndex;
 
-use super::scan::Dialect;
+use super::dialect::Dialect;
+use super::doubts::advice;
 use super::split::{Record, Splitter};
-use super::write_field;
+use super::{write_field, write_quoted};
 use crate::block::{Block, Pool};
 use crate::places::Place;
 use crate::records::{Fields, Records, RowPositions};
 use crate::text_column::TextColumn;
-use crate::text_file::{check_utf8, count_lines, excerpt};
+use crate::text_file::{BYTE_ORDER_MARK, check_utf8, count_lines, excerpt};
 use crate::{Batch, Error, Notes};
 
 /// What to make of each file's rows.
@@ -23,6 +25,7 @@ pub(super) struct Wanted {
     /// The separator to keep whole records with, if they are kept.
     pub(super) keep_with: Option<u8>,
     pub(super) nulls: Vec<String>,
+    pub(super) record_bytes: usize,
     pub(super) notes: Notes,
     pub(super) pool: Pool,
 }
@@ -36,6 +39,8 @@ pub(super) struct Decoder {
     /// For each of the first file's columns, its field in this one.
     pub(super) order: Vec<usize>,
     pub(super) spare_fields: usize,
+    /// This file's header, as written.
+    pub(super) labels: Vec<String>,
 }
 
 impl Decoder {
@@ -48,6 +53,7 @@ impl Decoder {
         let is_verbatim = wanted.keep_with.is_some()
             && other_separator.is_none_or(|other| memchr::memchr2(other, b'"', &text).is_none())
             && !self.dialect.padded
+            && self.dialect.reads_as_standard(&text)
             && self.order.is_sorted();
         let mut rewritten = wanted.keep_with.filter(|_| !is_verbatim).map(|_| wanted.pool.block());
         let mut columns: Vec<_> = wanted.projection.iter().map(|_| TextColumn::new()).collect();
@@ -57,6 +63,9 @@ impl Decoder {
         let (mut splitter, mut records) = (Splitter::new(&text, self.dialect, true), Vec::new());
         let at_line = |line: u32, reason| self.place.error_at(first_line + u64::from(line), reason);
         while splitter.advance(&mut records).map_err(|fault| at_line(fault.line, fault.reason))? {
+            if splitter.has_byte_order_marks {
+                self.drop_joined_headers(&splitter, &mut records, first_line)?;
+            }
             self.drop_blank(&splitter, &mut records)
                 .map_err(|record| at_line(record.line, self.misfit(&splitter, &record)))?;
             if records.is_empty() {
@@ -91,12 +100,44 @@ impl Decoder {
         positions.into_batch(wanted.schema.clone(), arrays, kept)
     }
 
+    /// Where `cat` has joined files, a byte-order mark tells a later file's header from data.
+    fn drop_joined_headers(
+        &self,
+        splitter: &Splitter,
+        records: &mut Vec<Record>,
+        first_line: u64,
+    ) -> Result<(), Error> {
+        let mut reordered = None;
+        records.retain(|record| {
+            if !splitter.bytes[..record.start as usize].ends_with(BYTE_ORDER_MARK) {
+                return true;
+            }
+            let fields = self.labels.len().min(record.fields as usize);
+            let labels: Vec<_> = (0..fields).map(|field| splitter.label(record, field)).collect();
+            let line = first_line + u64::from(record.line);
+            if labels == self.labels {
+                let place = self.place.places.describe(self.place.position(line));
+                self.wanted.notes.add(format!("{place}: skipped the header of a joined file"));
+                return false;
+            }
+            let names = NameIndex::new(&self.labels);
+            let known = labels.iter().filter(|label| !label.is_empty() && !names.is_missing(label));
+            if 2 * known.count() >= fields {
+                reordered.get_or_insert(line);
+            }
+            true
+        });
+        let reason = "a file with another header is joined here; give the files separately";
+        reordered.map_or(Ok(()), |line| Err(self.place.error_at(line, reason)))
+    }
+
     /// Leaves only rows of data, or gives the first record that has the wrong number of fields.
     fn drop_blank(&self, splitter: &Splitter, records: &mut Vec<Record>) -> Result<(), Record> {
         let width = self.order.len();
         let is_plainly_data = |record: &Record| {
             let first = splitter.bytes[record.start as usize];
-            let is_filled = first > b'"' && first != self.dialect.separator;
+            let is_filled =
+                first > b'"' && first != self.dialect.separator && first != self.dialect.quote;
             // In a file of one column, a blank line is a null.
             record.fields as usize == width && (is_filled || width == 1)
         };
@@ -120,8 +161,8 @@ impl Decoder {
 
     fn misfit(&self, splitter: &Splitter, record: &Record) -> String {
         let (fields, width) = (record.fields as usize, self.order.len());
-        let row =
-            excerpt(&splitter.bytes[record.start as usize..splitter.field(record, fields - 1).end]);
+        let text = splitter.record_text(record);
+        let (row, advice) = (excerpt(text), advice(text, self.dialect));
         if fields > width && fields <= width + self.spare_fields {
             return format!(
                 "\"{row}\" has a value after the last named column; give its column a name"
@@ -130,7 +171,7 @@ impl Decoder {
         let plural = if fields == 1 { "" } else { "s" };
         format!(
             "expected {width} and found {fields} field{plural} in \"{row}\"; check the row's \
-             separators and quotes, or set --delimiter"
+             separators and quotes, or set --delimiter{advice}"
         )
     }
 
@@ -173,7 +214,13 @@ impl Decoder {
             let cell = splitter.cell(record, field);
             let value = &splitter.bytes[cell.range.clone()];
             // Other programs tell an empty text from null by its quotes.
-            if cell.quoted && (value.is_empty() || value.contains(&b'"')) {
+            if cell.quoted && value.is_empty() {
+                write_quoted(value, target);
+            } else if !self.dialect.reads_as_standard(value) {
+                let mut meant = Block::default();
+                splitter.copy_value(cell, &mut meant);
+                write_field(&meant, separator, target);
+            } else if cell.quoted && value.contains(&b'"') {
                 target.extend_from(splitter.bytes, cell.range.start - 1..cell.range.end + 1);
             } else {
                 write_field(value, separator, target);

@@ -3,14 +3,16 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use fileset_values::printable;
+use fileset_values::NameIndex;
 
+use super::dialect::{Dialect, can_separate, parse_separator};
+use super::doubts::{advice, escapes_kept};
 use super::names::{distinct, repeated_key};
-use super::scan::{Dialect, past_line_end};
+use super::scan::past_line_end;
 use super::survey::{Candidate, Survey};
 use crate::input::Feed;
 use crate::text_file::{check_utf8, count_lines, excerpt, record_too_long};
-use crate::{Error, Format, Notes, ReadOptions, limits};
+use crate::{Error, Format, Notes, ReadOptions};
 
 /// How long a live pipe may be silent before the rows so far must hold the header.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -43,14 +45,15 @@ pub(super) fn read(
     let announced = if is_sheet { None } else { skip_sep_line(feed)? };
     let first_line = 1 + u64::from(announced.is_some());
     let given = options.delimiter.as_deref().map(parse_separator).transpose()?.or(announced);
-    let separators = match (format, given) {
-        (Format::Xlsx, _) => vec![b','],
-        (_, Some(separator)) => vec![separator],
-        (Format::Tsv, None) => b"\t,;|".to_vec(),
-        (_, None) => b",;\t|".to_vec(),
+    let dialects = match (format, given) {
+        (Format::Xlsx, _) => vec![Dialect::SHEET],
+        (_, Some(separator)) => Dialect::candidates(options, &[separator])?,
+        (Format::Tsv, None) => Dialect::candidates(options, b"\t,;|")?,
+        (_, None) => Dialect::candidates(options, b",;\t|")?,
     };
     let expected = if options.no_header { &[][..] } else { &options.expected_columns };
-    let surveys = survey(feed, &separators, is_sheet, (!options.no_header).then_some(expected))?;
+    let record_bytes = options.record_bytes();
+    let surveys = survey(feed, &dialects, (!options.no_header).then_some(expected), record_bytes)?;
     let survey = choose(&surveys, expected).map_err(|reason| feed.place.error(reason))?;
     let at_line =
         |line: u32, reason: String| feed.place.error_at(first_line + u64::from(line), reason);
@@ -61,8 +64,8 @@ pub(super) fn read(
         return Err(at_line(fault.line, fault.reason.clone()));
     }
     let Some(candidate) = &survey.candidate else {
-        return Err(match feed.held().len() > limits::RECORD_BYTES {
-            true => at_line(survey.rows.len() as u32, record_too_long()),
+        return Err(match feed.held().len() > record_bytes {
+            true => at_line(survey.rows.len() as u32, record_too_long(record_bytes)),
             false if feed.has_ended() && !survey.is_complete() => {
                 Error::Empty { name: feed.place.name().to_owned() }
             }
@@ -81,10 +84,12 @@ pub(super) fn read(
     let header_line = first_line + u64::from(row.line);
     let titles: Vec<_> = above.iter().filter(|above| above.filled > 0).collect();
     if let Some(title) = titles.iter().find(|title| title.filled >= row.filled) {
+        let text = &head[title.start..title.end];
         let reason = format!(
             "\"{}\" has as many values as the header on line {header_line} below it, so it may be \
-             data; remove it, or use --no-header if the file has no header",
-            excerpt(&head[title.start..title.end])
+             data; remove it, or use --no-header if the file has no header{}",
+            excerpt(text),
+            if text.starts_with(b"#") && !is_sheet { advice(text, survey.dialect) } else { "" }
         );
         return Err(at_line(title.line, reason));
     }
@@ -110,40 +115,23 @@ pub(super) fn read(
         (false, false) => (candidate.next, first_line + count_lines(head)),
     };
     let after_return = head[..skipped].ends_with(b"\r");
+    let dialect = Dialect { padded: candidate.padded, ..survey.dialect };
+    let first_rows = &feed.held()[..survey.rows.last().map_or(0, |last| last.end)];
+    if dialect.is_assumed
+        && let Some(note) = escapes_kept(first_rows, dialect)
+    {
+        notes.add(format!("{}: {note}", feed.place.name()));
+    }
     feed.skip(skipped);
-    let dialect = Dialect { separator: survey.separator, padded: candidate.padded, is_sheet };
     let names = distinct(&labels, expected);
     Ok(Header { dialect, labels, names, spare_fields, next_line, after_return })
 }
 
-/// Whether a sheet's text has a row with all the expected names.
-pub(crate) fn holds_names(text: &[u8], expected: &[String]) -> bool {
-    let dialect = Dialect { separator: b',', padded: false, is_sheet: true };
-    let candidate = Survey::take(text, true, dialect, Some(expected)).candidate;
-    candidate.is_some_and(|candidate| candidate.found == expected.len())
-}
-
-fn parse_separator(text: &str) -> Result<u8, Error> {
-    let byte = match text.to_ascii_lowercase().as_str() {
-        "tab" | "\\t" => Some(b'\t'),
-        "comma" => Some(b','),
-        "semicolon" => Some(b';'),
-        "bar" | "pipe" | "\\|" => Some(b'|'),
-        "space" => Some(b' '),
-        _ if text.len() == 1 => Some(text.as_bytes()[0]),
-        other => other.strip_prefix("\\x").and_then(|hex| u8::from_str_radix(hex, 16).ok()),
-    };
-    byte.filter(|&byte| can_separate(byte)).ok_or_else(|| {
-        Error::Usage(format!(
-            "--delimiter: \"{}\" is not one ASCII character that can separate fields; write it as \
-             ';', tab or \\x1f",
-            printable(text)
-        ))
-    })
-}
-
-fn can_separate(byte: u8) -> bool {
-    byte.is_ascii() && !matches!(byte, b'"' | b'\r' | b'\n')
+/// The row of a sheet's text that would be its header, from 0, and its cells.
+pub(crate) fn sheet_header(text: &[u8], expected: &[String]) -> Option<(u32, NameIndex)> {
+    let survey = Survey::take(text, true, Dialect::SHEET, Some(expected));
+    let candidate = survey.candidate?;
+    Some((survey.rows[candidate.index].line, NameIndex::new(distinct(&candidate.labels, expected))))
 }
 
 /// Excel's `sep=;` line.
@@ -173,17 +161,14 @@ fn skip_sep_line(feed: &mut Feed) -> Result<Option<u8>, Error> {
 /// Reads until the header is in sight, or cannot be.
 fn survey(
     feed: &mut Feed,
-    separators: &[u8],
-    is_sheet: bool,
+    dialects: &[Dialect],
     expected: Option<&[String]>,
+    record_bytes: usize,
 ) -> Result<Vec<Survey>, Error> {
     let mut has_lingered = false;
     loop {
-        let take = |&separator: &u8| {
-            let dialect = Dialect { separator, padded: !is_sheet && separator != b' ', is_sheet };
-            Survey::take(feed.held(), feed.has_ended(), dialect, expected)
-        };
-        let surveys: Vec<Survey> = separators.iter().map(take).collect();
+        let take = |&dialect| Survey::take(feed.held(), feed.has_ended(), dialect, expected);
+        let surveys: Vec<Survey> = dialects.iter().map(take).collect();
         let best = best(&surveys);
         let found = best.candidate.as_ref().filter(|it| it.found == expected.map_or(0, <[_]>::len));
         let is_done = match found {
@@ -194,7 +179,7 @@ fn survey(
             Some(_) => best.is_complete() || feed.held().len() > SAMPLE_BYTES,
             None => surveys.iter().all(Survey::is_complete),
         };
-        if is_done || feed.has_ended() || feed.held().len() > limits::RECORD_BYTES {
+        if is_done || feed.has_ended() || feed.held().len() > record_bytes {
             return Ok(surveys);
         }
         if found.is_some() && feed.is_live() {
@@ -232,11 +217,13 @@ fn choose<'a>(surveys: &'a [Survey], expected: &[String]) -> Result<&'a Survey, 
         [] => Ok(best(surveys)),
         [only] => Ok(only),
         // Values seldom hold a tab.
-        _ if let Some(tabs) = even.iter().find(|survey| survey.separator == b'\t') => Ok(tabs),
+        _ if let Some(tabs) = even.iter().find(|survey| survey.dialect.separator == b'\t') => {
+            Ok(tabs)
+        }
         [first, second, ..] => Err(format!(
             "the separator could be '{}' or '{}'; set --delimiter",
-            char::from(first.separator),
-            char::from(second.separator)
+            char::from(first.dialect.separator),
+            char::from(second.dialect.separator)
         )),
     }
 }

@@ -1,6 +1,8 @@
 //! CSV, TSV and other delimited text. A workbook's sheet is read as such text too.
 
 mod decode;
+mod dialect;
+mod doubts;
 mod header;
 mod names;
 mod scan;
@@ -13,7 +15,8 @@ use arrow_schema::{DataType, Field, Schema};
 
 use self::decode::{Decoder, Wanted};
 use self::header::Header;
-pub(crate) use self::header::holds_names;
+pub(crate) use self::header::sheet_header;
+pub(crate) use self::names::numbered;
 use self::scan::{past_line_end, whole_records};
 use crate::block::{Block, Pool};
 use crate::input::{Feed, Input, Inputs, match_columns};
@@ -22,7 +25,7 @@ use crate::masks::find_any;
 use crate::places::Unit;
 use crate::reader::Table;
 use crate::text_file::{count_lines, record_too_long};
-use crate::{Chunk, Chunks, Error, Format, Layout, ReadPlan, Shape, limits, xlsx};
+use crate::{Chunk, Chunks, Error, Format, Layout, ReadPlan, Shape, xlsx};
 
 pub(crate) struct DelimitedTable {
     format: Format,
@@ -81,8 +84,9 @@ impl Table for DelimitedTable {
         let shape =
             Shape { schema: schema.clone(), complete, syntax, labels: header.labels.clone() };
         let (nulls, notes) = (inputs.options.nulls.clone(), inputs.notes.clone());
+        let (record_bytes, pool) = (inputs.options.record_bytes(), Pool::default());
         let wanted =
-            Arc::new(Wanted { schema, projection, keep_with, nulls, notes, pool: Pool::default() });
+            Arc::new(Wanted { schema, projection, keep_with, nulls, record_bytes, notes, pool });
 
         let mut cutter = Cutter::new(feed, header, &names, &wanted)?;
         Ok(Chunks::new(shape, names.clone(), inputs.notes.clone(), move || {
@@ -119,12 +123,14 @@ impl Cutter {
             dialect: header.dialect,
             order: match_columns(names, &header.names, &feed.place)?,
             spare_fields: header.spare_fields,
+            labels: header.labels,
         });
         Ok(Self { feed, decoder, line: header.next_line, after_return: header.after_return })
     }
 
     fn next(&mut self, chunk_bytes: usize) -> Result<Option<Chunk>, Error> {
         self.feed.fill(chunk_bytes)?;
+        let record_bytes = self.decoder.wanted.record_bytes;
         let (len, lines) = loop {
             if !self.feed.held().is_empty()
                 && std::mem::take(&mut self.after_return)
@@ -139,8 +145,8 @@ impl Cutter {
                     self.decoder.wanted.notes.add_blank_rows(count_lines(self.feed.held()));
                     return Ok(None);
                 }
-                None if self.feed.held().len() > limits::RECORD_BYTES => {
-                    return Err(self.feed.place.error_at(self.line, record_too_long()));
+                None if self.feed.held().len() > record_bytes => {
+                    return Err(self.feed.place.error_at(self.line, record_too_long(record_bytes)));
                 }
                 None => self.feed.fill_more(None)?,
             };

@@ -2,14 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use fileset_values::printable;
+use fileset_values::{NameIndex, printable};
 
-pub(super) fn numbered(index: usize) -> String {
+pub(crate) fn numbered(index: usize) -> String {
     format!("column{}", index + 1)
-}
-
-pub(super) fn is_same_name(left: &str, right: &str) -> bool {
-    left.trim().to_lowercase() == right.trim().to_lowercase()
 }
 
 /// A distinct name for each label: `column3` for an empty one, `name_2` for a repeat. The first of
@@ -20,11 +16,11 @@ pub(super) fn distinct(labels: &[String], expected: &[String]) -> Vec<String> {
         *totals.entry(label).or_default() += 1;
     }
     let mut seen: HashMap<&str, usize> = HashMap::new();
-    let mut made = HashSet::new();
+    let (mut made, expected) = (HashSet::new(), NameIndex::new(expected));
     let name = |(index, label): (usize, &String)| {
         let count = seen.entry(labels[index].as_str()).or_default();
         *count += 1;
-        let asked_by_number = || expected.iter().any(|it| is_same_name(it, &format!("{label}_1")));
+        let asked_by_number = || !expected.is_missing(&format!("{label}_1"));
         if !label.is_empty() && *count == 1 && (totals[label.as_str()] == 1 || !asked_by_number()) {
             return label.clone();
         }
@@ -39,11 +35,9 @@ pub(super) fn distinct(labels: &[String], expected: &[String]) -> Vec<String> {
 
 /// What to say if a key's name stands on several columns.
 pub(super) fn repeated_key(labels: &[String], expected: &[String]) -> Option<String> {
-    let is_repeated = |key: &&String| {
-        let mut fitting = labels.iter().filter(|label| is_same_name(label, key));
-        fitting.next().is_some_and(|first| fitting.any(|label| label == first))
-    };
-    let key = printable(expected.iter().find(is_repeated)?);
+    let mut seen = HashSet::new();
+    let repeated = NameIndex::new(labels.iter().filter(|label| !seen.insert(*label)));
+    let key = printable(expected.iter().find(|key| !repeated.is_missing(key))?);
     Some(format!(
         "the header has \"{key}\" more than once; in --key or --on, write \"{key}_1\" for the first \
          or \"{key}_2\" for the second"

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::scan::{Dialect, Scanner, past_line_end};
+use super::dialect::Dialect;
+use super::doubts::{advice, escaped_quote, is_often_unquoted, swallowed_rows};
+use super::scan::{Scanner, has_byte_order_marks, past_line_end};
 use crate::block::Block;
 use crate::limits;
-use crate::masks::{Lanes, ones};
-use crate::text_file::count_lines;
+use crate::masks::ones;
+use crate::text_file::{byte_order_marks, count_lines};
 use crate::vector::accelerated;
 
 const WINDOW_BYTES: usize = 16 << 10;
@@ -42,6 +44,7 @@ struct Rarities {
     inner_breaks: u64,
     escapes: u64,
     trailers: u64,
+    strays: u64,
 }
 
 pub(super) struct Splitter<'a> {
@@ -49,7 +52,8 @@ pub(super) struct Splitter<'a> {
     dialect: Dialect,
     /// Whether the end of `bytes` ends a record.
     is_whole: bool,
-    scanner: Scanner,
+    pub(super) has_byte_order_marks: bool,
+    scanner: Scanner<'a>,
     scanned: usize,
     /// Where each field ends. Only the first `end_count` are meant.
     ends: Vec<u32>,
@@ -64,11 +68,13 @@ pub(super) struct Splitter<'a> {
 
 impl<'a> Splitter<'a> {
     pub(super) fn new(bytes: &'a [u8], dialect: Dialect, is_whole: bool) -> Self {
+        let has_byte_order_marks = has_byte_order_marks(bytes);
         Self {
             bytes,
             dialect,
             is_whole,
-            scanner: Scanner::new(dialect),
+            has_byte_order_marks,
+            scanner: Scanner::new(bytes, dialect, has_byte_order_marks),
             scanned: 0,
             ends: Vec::new(),
             end_count: 0,
@@ -93,7 +99,8 @@ impl<'a> Splitter<'a> {
             return Err(fault);
         }
         // The unfinished record is scanned again, so that nothing carries over.
-        (self.scanner, self.scanned) = (Scanner::new(self.dialect), self.consumed());
+        self.scanner = Scanner::new(self.bytes, self.dialect, self.has_byte_order_marks);
+        self.scanned = self.consumed();
         (self.end_count, self.rarities) = (0, Rarities::default());
         self.stops.clear();
         while self.stops.is_empty() && self.scanned < self.bytes.len() {
@@ -110,7 +117,8 @@ impl<'a> Splitter<'a> {
                 return Ok(false);
             }
             if self.scanner.is_inside_quotes() {
-                let reason = "a quote opens in this row and is never closed".to_owned();
+                let advice = advice(&self.bytes[self.next_start..], self.dialect);
+                let reason = format!("a quote opens in this row and is never closed{advice}");
                 return Err(Fault { line: self.next_line, reason });
             }
             self.ends[self.end_count] = self.bytes.len() as u32;
@@ -129,10 +137,11 @@ impl<'a> Splitter<'a> {
         }
         let (mut count, mut rarities) = (self.end_count, self.rarities);
         for at in (self.scanned..limit).step_by(64) {
-            let marks = self.scanner.scan(Lanes::load(self.bytes, at));
+            let marks = self.scanner.scan(at);
             rarities.inner_breaks |= marks.inner_breaks;
             rarities.escapes |= marks.escapes;
             rarities.trailers |= marks.trailers;
+            rarities.strays |= marks.strays;
             let mut field_ends = marks.separators | marks.record_ends;
             for bit in ones(marks.record_ends) {
                 self.stops.push(count as u32 + (field_ends << (63 - bit)).count_ones());
@@ -167,22 +176,52 @@ impl<'a> Splitter<'a> {
         }));
         (self.next_start, self.next_line) = (start, line);
 
-        if self.rarities.trailers != 0 {
-            let runs_on = |record: &Record| {
-                (0..record.fields as usize).any(|field| self.runs_on(self.field(record, field)))
-            };
-            if let Some(index) = records.iter().position(runs_on) {
-                let reason = "a quote opens in this row and is not closed at the end of a field";
-                self.fault = Some(Fault { line: records[index].line, reason: reason.to_owned() });
+        if self.has_byte_order_marks || self.dialect.comment.is_some() {
+            records.retain_mut(|record| {
+                let marks = byte_order_marks(&self.bytes[record.start as usize..]);
+                record.start += marks as u32;
+                let first = self.record_text(record).first().copied();
+                first.map_or(marks == 0, |first| Some(first) != self.dialect.comment)
+            });
+        }
+        let Rarities { inner_breaks, trailers, strays, .. } = self.rarities;
+        let may_swallow = inner_breaks != 0 && is_often_unquoted(self.dialect.separator);
+        if trailers != 0 || self.dialect.is_assumed && (strays != 0 || may_swallow) {
+            let fault = |(index, record)| Some((index, self.misquoting(record)?));
+            if let Some((index, reason)) = records.iter().enumerate().find_map(fault) {
+                self.fault = Some(Fault { line: records[index].line, reason });
                 records.truncate(index);
             }
         }
     }
 
-    /// `"Big" Bob` is read as typed, but such a field that spans lines has lost a quote.
-    fn runs_on(&self, field: Range<usize>) -> bool {
-        let cell = self.cell_of(field);
-        !cell.quoted && memchr::memchr2(b'\n', b'\r', &self.bytes[cell.range]).is_some()
+    /// Why a record's quotes cannot be trusted, if they cannot.
+    fn misquoting(&self, record: &Record) -> Option<String> {
+        let (text, Dialect { separator, is_assumed, .. }) =
+            (self.record_text(record), self.dialect);
+        let spans_lines = |text| memchr::memchr2(b'\n', b'\r', text).is_some();
+        // Every doubt involves one of these.
+        memchr::memchr3(b'\n', b'\r', b'\\', text)?;
+        let cells = (0..record.fields as usize).map(|field| self.cell(record, field));
+        for bare in cells.filter(|cell| !cell.quoted).map(|cell| &self.bytes[cell.range]) {
+            // `"Big" Bob` is read as typed, but such a field that spans lines has lost a quote.
+            if spans_lines(bare) {
+                let advice = advice(text, self.dialect);
+                return Some(format!(
+                    "a quote opens in this row and is not closed at the end of a field{advice}"
+                ));
+            }
+            if is_assumed && let Some(reason) = escaped_quote(bare, separator) {
+                return Some(reason);
+            }
+        }
+        let may_swallow = is_assumed && is_often_unquoted(separator) && spans_lines(text);
+        may_swallow.then(|| swallowed_rows(text, record.fields as usize, separator))?
+    }
+
+    /// A record as written, without its line end.
+    pub(super) fn record_text(&self, record: &Record) -> &'a [u8] {
+        &self.bytes[record.start as usize..self.field(record, record.fields as usize - 1).end]
     }
 
     /// A field as written, with its quotes and padding.
@@ -203,7 +242,7 @@ impl<'a> Splitter<'a> {
         if self.dialect.padded {
             range.start += self.bytes[range.clone()].iter().take_while(|&&it| it == b' ').count();
         }
-        if self.bytes.get(range.start) != Some(&b'"') {
+        if self.bytes.get(range.start) != Some(&self.dialect.quote) {
             Cell { range, quoted: false }
         } else if self.rarities.trailers == 0 {
             Cell { range: range.start + 1..range.end - 1, quoted: true }
@@ -213,21 +252,14 @@ impl<'a> Splitter<'a> {
     }
 
     fn cell_with_trailer(&self, range: Range<usize>) -> Cell {
-        let rest = self.bytes[range.start + 1..range.end].trim_ascii_end();
-        let is_paired = |inner: &&[u8]| {
-            inner
-                .chunk_by(|left, right| left == right)
-                .all(|run| run[0] != b'"' || run.len() % 2 == 0)
-        };
-        match rest.strip_suffix(b"\"").filter(is_paired) {
-            Some(inner) => {
-                Cell { range: range.start + 1..range.start + 1 + inner.len(), quoted: true }
-            }
+        let field = self.bytes[range.clone()].trim_ascii_end();
+        match self.dialect.closing_quote(field).filter(|at| at + 1 == field.len()) {
+            Some(at) => Cell { range: range.start + 1..range.start + at, quoted: true },
             None => Cell { range, quoted: false },
         }
     }
 
-    /// Whether each cell of the window is its value, with no doubled quotes.
+    /// Whether each cell of the window is its value, with no doubled quotes or escapes.
     pub(super) fn is_plain(&self) -> bool {
         self.rarities.escapes == 0
     }
@@ -237,17 +269,23 @@ impl<'a> Splitter<'a> {
         !self.bytes[self.cell(record, field).range].trim_ascii_start().is_empty()
     }
 
-    /// Appends the cell's value, with doubled quotes made single.
+    /// Appends the cell's value, with doubled quotes and escapes undone.
     #[inline(always)]
-    pub(super) fn copy_value(&self, cell: Cell, target: &mut Block) {
-        let Cell { mut range, quoted } = cell;
-        if quoted && self.rarities.escapes != 0 {
-            while let Some(quote) = memchr::memchr(b'"', &self.bytes[range.clone()]) {
-                target.extend_from(self.bytes, range.start..range.start + quote + 1);
-                range.start += quote + 2;
-            }
+    pub(super) fn copy_value(&self, Cell { range, quoted }: Cell, target: &mut Block) {
+        if !self.is_plain() && (quoted || self.dialect.escape.is_some()) {
+            self.dialect.unescape(&self.bytes[range], quoted, target);
+        } else {
+            target.extend_from(self.bytes, range);
         }
-        target.extend_from(self.bytes, range);
+    }
+
+    /// A field as a column's name.
+    pub(super) fn label(&self, record: &Record, field: usize) -> String {
+        let (cell, mut value) = (self.cell(record, field), Block::default());
+        let quoted = cell.quoted;
+        self.copy_value(cell, &mut value);
+        let text = String::from_utf8_lossy(&value);
+        if quoted && !text.trim().is_empty() { &*text } else { text.trim() }.to_owned()
     }
 }
 

@@ -1,11 +1,11 @@
 //! A look at the first rows under one separator.
 
-use fileset_values::{NameError, find_name};
+use fileset_values::NameIndex;
 
+use super::dialect::Dialect;
 use super::names::{distinct, numbered};
-use super::scan::{Dialect, past_line_end};
+use super::scan::past_line_end;
 use super::split::{Fault, Record, Splitter, too_many_columns};
-use crate::block::Block;
 use crate::limits::{self, HEADER_ROWS};
 
 #[derive(Debug, Clone, Copy)]
@@ -35,7 +35,7 @@ pub(super) struct Candidate {
 
 #[derive(Debug)]
 pub(super) struct Survey {
-    pub(super) separator: u8,
+    pub(super) dialect: Dialect,
     /// Up to `HEADER_ROWS` that may be the header, and as many after the candidate.
     pub(super) rows: Vec<Row>,
     pub(super) candidate: Option<Candidate>,
@@ -50,8 +50,7 @@ impl Survey {
         dialect: Dialect,
         expected: Option<&[String]>,
     ) -> Self {
-        let mut survey =
-            Self { separator: dialect.separator, rows: Vec::new(), candidate: None, fault: None };
+        let mut survey = Self { dialect, rows: Vec::new(), candidate: None, fault: None };
         let (mut splitter, mut records) = (Splitter::new(bytes, dialect, is_whole), Vec::new());
         while !survey.is_complete() {
             match splitter.advance(&mut records) {
@@ -109,12 +108,10 @@ impl Survey {
             return;
         }
         let label =
-            |field| if wanted.is_some() { label(splitter, record, field) } else { numbered(field) };
+            |field| if wanted.is_some() { splitter.label(record, field) } else { numbered(field) };
         let labels: Vec<String> = (0..fields).map(label).collect();
-        let names = distinct(&labels, expected);
-        let is_there =
-            |key: &&String| !matches!(find_name(&names, key), Err(NameError::Missing { .. }));
-        let found = expected.iter().filter(is_there).count();
+        let names = NameIndex::new(distinct(&labels, expected));
+        let found = expected.iter().filter(|key| !names.is_missing(key)).count();
         if Some(found) > best {
             let is_padded = |field| splitter.bytes[splitter.field(record, field)].starts_with(b" ");
             let padded = used > 1 && (1..used).all(is_padded);
@@ -122,12 +119,4 @@ impl Survey {
             self.candidate = Some(Candidate { index, found, labels, padded, next });
         }
     }
-}
-
-fn label(splitter: &Splitter, record: &Record, field: usize) -> String {
-    let (cell, mut value) = (splitter.cell(record, field), Block::default());
-    let quoted = cell.quoted;
-    splitter.copy_value(cell, &mut value);
-    let text = String::from_utf8_lossy(&value);
-    if quoted && !text.trim().is_empty() { &*text } else { text.trim() }.to_owned()
 }

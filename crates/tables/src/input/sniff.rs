@@ -4,7 +4,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::Feed;
 use super::transcode::Transcoder;
-use crate::{Error, Format, ReadOptions, limits};
+use crate::{Error, Format, ReadOptions};
 
 const SIGNATURES: &[(&[u8], Format)] = &[
     (b"PAR1\x15", Format::Parquet),
@@ -51,10 +51,11 @@ pub(super) fn settle_format(
         return Ok(format);
     }
     decode_text(feed, encoding)?;
+    let first = first_character(feed, options)?;
     match named {
         Some(format) => Ok(format),
-        None if options.delimiter.is_some() || options.no_header => Ok(Format::Csv),
-        None => Ok(match first_character(feed)? {
+        None if options.describes_delimited() => Ok(Format::Csv),
+        None => Ok(match first {
             Some(b'{') => Format::JsonLines,
             Some(b'[') => Format::Json,
             _ => Format::Csv,
@@ -74,13 +75,13 @@ fn decode_text(feed: &mut Feed, mut encoding: Option<&'static Encoding>) -> Resu
     if let Some(encoding) = encoding.filter(|&encoding| encoding != UTF_8) {
         feed.decode_with(|stream| Ok(Transcoder::new(stream, encoding)))?;
     }
-    first_character(feed).map(drop)
+    Ok(())
 }
 
-fn first_character(feed: &mut Feed) -> Result<Option<u8>, Error> {
+fn first_character(feed: &mut Feed, options: &ReadOptions) -> Result<Option<u8>, Error> {
     loop {
         let first = feed.held().trim_ascii_start().first().copied();
-        if first.is_some() || feed.has_ended() || feed.held().len() > limits::RECORD_BYTES {
+        if first.is_some() || feed.has_ended() || feed.held().len() > options.record_bytes() {
             return Ok(first);
         }
         feed.fill_more(None)?;

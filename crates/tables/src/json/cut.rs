@@ -1,9 +1,9 @@
 //! Cuts JSON at the ends of records.
 
-use super::scan::{scan_object, skip_space};
+use super::scan::{scan_object, skip_between_records, skip_space};
 use crate::block::Block;
 use crate::input::Feed;
-use crate::masks::{Lanes, between, ones};
+use crate::masks::{Lanes, between, escaped_bytes, ones};
 use crate::places::{Place, Unit};
 use crate::text_file::{count_lines, record_too_long};
 use crate::{Error, limits};
@@ -21,7 +21,7 @@ pub(super) enum Framing {
 
 /// Whole records of one file.
 #[derive(Debug)]
-pub(super) struct Span {
+pub(super) struct Segment {
     pub(super) text: Block,
     pub(super) place: Place,
     pub(super) framing: Framing,
@@ -36,6 +36,7 @@ pub(super) struct Span {
 pub(super) struct Cutter {
     feed: Feed,
     pub(super) framing: Framing,
+    record_bytes: usize,
     line: u64,
     records: u64,
     is_started: bool,
@@ -43,17 +44,25 @@ pub(super) struct Cutter {
 }
 
 impl Cutter {
-    pub(super) fn new(mut feed: Feed) -> Result<Self, Error> {
-        let framing = find_framing(&mut feed)?;
+    pub(super) fn new(mut feed: Feed, record_bytes: usize) -> Result<Self, Error> {
+        let framing = find_framing(&mut feed, record_bytes)?;
         feed.place.count_in(if framing == Framing::Lines { Unit::Line } else { Unit::Record });
-        Ok(Self { feed, framing, line: 1, records: 0, is_started: false, is_finished: false })
+        Ok(Self {
+            feed,
+            framing,
+            record_bytes,
+            line: 1,
+            records: 0,
+            is_started: false,
+            is_finished: false,
+        })
     }
 
     pub(super) fn is_live(&self) -> bool {
         self.feed.is_live()
     }
 
-    pub(super) fn next(&mut self, chunk_bytes: usize) -> Result<Option<Span>, Error> {
+    pub(super) fn next(&mut self, chunk_bytes: usize) -> Result<Option<Segment>, Error> {
         if self.is_finished {
             return Ok(None);
         }
@@ -68,15 +77,15 @@ impl Cutter {
             };
             match cut {
                 Some(cut) => break cut,
-                None if held.len() > limits::RECORD_BYTES => {
+                None if held.len() > self.record_bytes => {
                     let place = format!("{}, line {}", self.feed.place.name(), self.line);
-                    return Err(Error::input(place, record_too_long()));
+                    return Err(Error::input(place, record_too_long(self.record_bytes)));
                 }
                 None => self.feed.fill_more(None)?,
             };
         };
         self.is_finished = self.feed.has_ended();
-        let span = Span {
+        let segment = Segment {
             text: self.feed.take(len),
             place: self.feed.place.clone(),
             framing: self.framing,
@@ -87,24 +96,24 @@ impl Cutter {
             source_bytes: self.feed.take_progress(),
         };
         self.line += match self.framing {
-            Framing::Lines => memchr::memchr_iter(b'\n', &span.text).count() as u64,
-            Framing::Sequence | Framing::Array => count_lines(&span.text),
+            Framing::Lines => memchr::memchr_iter(b'\n', &segment.text).count() as u64,
+            Framing::Sequence | Framing::Array => count_lines(&segment.text),
         };
         self.records += records;
-        Ok(Some(span))
+        Ok(Some(segment))
     }
 }
 
 /// By lines, if the first record has its line to itself.
-fn find_framing(feed: &mut Feed) -> Result<Framing, Error> {
+fn find_framing(feed: &mut Feed, record_bytes: usize) -> Result<Framing, Error> {
     loop {
-        let text = feed.held().trim_ascii_start();
+        let text = &feed.held()[skip_between_records(feed.held(), 0)..];
         if text.first() == Some(&b'[') {
             return Ok(Framing::Array);
         }
         let end = memchr::memchr(b'\n', text);
         let line = text[..end.unwrap_or(text.len())].trim_ascii_end();
-        let is_known = end.is_some() || feed.has_ended() || text.len() > limits::RECORD_BYTES;
+        let is_known = end.is_some() || feed.has_ended() || text.len() > record_bytes;
         match scan_object(line, 0, &mut Vec::new()) {
             Ok(end) if skip_space(line, end) < line.len() => return Ok(Framing::Sequence),
             Err(fault) if is_known && fault.at == line.len() && end.is_some() => {
@@ -122,12 +131,7 @@ fn whole_records(text: &[u8], mut depth: i64) -> Option<(usize, u64)> {
     let (mut end, mut records) = (None, 0);
     for at in (0..text.len()).step_by(64) {
         let lanes = Lanes::load(text, at);
-        let mut escaped: u64 = std::mem::take(&mut escaped_first);
-        for bit in ones(lanes.equal(b'\\')) {
-            let backslash = 1 << bit & !escaped;
-            escaped |= backslash << 1;
-            escaped_first = backslash >> 63;
-        }
+        let escaped = escaped_bytes(lanes.equal(b'\\'), &mut escaped_first);
         let strings = between(lanes.equal(b'"') & !escaped) ^ inside;
         inside = (strings >> 63).wrapping_neg();
         let opening = lanes.equal(b'{') | lanes.equal(b'[');

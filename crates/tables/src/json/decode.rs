@@ -1,4 +1,4 @@
-//! Turns a span of JSON records into batches.
+//! Turns a segment of JSON records into batches.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use arrow_array::builder::{ArrayBuilder, BooleanBuilder, Float64Builder, Int64Bu
 use arrow_schema::SchemaRef;
 use fileset_values::{parse_plain_integer, printable};
 
-use super::cut::{Framing, Span};
+use super::cut::{Framing, Segment};
 use super::infer::{Type, fits_float, is_null, parse_float};
 use super::names::{NameCache, fold};
 use super::scan::{Kind, Member, write_compact};
@@ -54,22 +54,22 @@ pub(super) struct Decoder {
 impl Decoder {
     pub(super) fn decode(
         self: Arc<Self>,
-        span: Span,
+        segment: Segment,
     ) -> impl Iterator<Item = Result<Batch, Error>> {
-        let mut state = Some((span, None));
+        let mut state = Some((segment, None));
         std::iter::from_fn(move || {
-            let (span, walk) = state.take()?;
-            let batch = walk.map_or_else(|| Walk::new(&span), Ok).and_then(|mut walk| {
-                let rows = self.read_rows(&span, &mut walk)?;
+            let (segment, walk) = state.take()?;
+            let batch = walk.map_or_else(|| Walk::new(&segment), Ok).and_then(|mut walk| {
+                let rows = self.read_rows(&segment, &mut walk)?;
                 if rows.positions.rows() == self.batch_rows {
-                    let batch = self.finish(rows, &span, None);
-                    state = Some((span, Some(walk)));
+                    let batch = self.finish(rows, &segment, None);
+                    state = Some((segment, Some(walk)));
                     return batch;
                 }
                 self.notes.add_blank_rows(walk.blank_lines);
-                let mut span = span;
-                let text = std::mem::take(&mut span.text);
-                self.finish(rows, &span, Some(text))
+                let mut segment = segment;
+                let text = std::mem::take(&mut segment.text);
+                self.finish(rows, &segment, Some(text))
             });
             Some(batch)
         })
@@ -81,23 +81,23 @@ impl Decoder {
         self.targets.get(name).copied().or_else(like).unwrap_or(other)
     }
 
-    fn read_rows(&self, span: &Span, walk: &mut Walk) -> Result<Rows, Error> {
-        let columns = self.types.iter().map(|&kind| Column::new(kind)).collect();
+    fn read_rows(&self, segment: &Segment, walk: &mut Walk) -> Result<Rows, Error> {
+        let columns = self.types.iter().map(|&kind| ColumnBuilder::new(kind)).collect();
         let mut rows = Rows {
             columns,
             positions: RowPositions::default(),
-            spans: Vec::new(),
+            bounds: Vec::new(),
             names: NameCache::new(),
         };
         let mut likes = Vec::new();
         while rows.positions.rows() < self.batch_rows {
-            let Some(object) = walk.next(span)? else { break };
-            self.add_record(&span.text, &walk.members, &mut rows, &mut likes)
-                .map_err(|reason| walk.error(span, reason))?;
-            rows.positions.push(span.place.position(walk.number));
+            let Some(object) = walk.next(segment)? else { break };
+            self.add_record(&segment.text, &walk.members, &mut rows, &mut likes)
+                .map_err(|reason| walk.error(segment, reason))?;
+            rows.positions.push(segment.place.position(walk.number));
             if self.keeps_records {
                 let end = walk.members.last().map_or(object.start + 1, |last| last.value.end);
-                rows.spans.push([object.start as u32, end as u32]);
+                rows.bounds.push([object.start as u32, end as u32]);
             }
         }
         Ok(rows)
@@ -117,7 +117,7 @@ impl Decoder {
             let name = String::from_utf8_lossy(&text[member.name.clone()]);
             format!("the field {} {problem}", printable(&name))
         };
-        let add = |column: &mut Column, member: &Member| {
+        let add = |column: &mut ColumnBuilder, member: &Member| {
             if column.len() > row {
                 return Err(about(member, "comes twice in this record"));
             }
@@ -145,17 +145,22 @@ impl Decoder {
         Ok(())
     }
 
-    /// `whole_text` is the span's, if no other batch needs it.
-    fn finish(&self, rows: Rows, span: &Span, whole_text: Option<Block>) -> Result<Batch, Error> {
-        let Rows { columns, positions, mut spans, names } = rows;
+    /// `whole_text` is the segment's, if no other batch needs it.
+    fn finish(
+        &self,
+        rows: Rows,
+        segment: &Segment,
+        whole_text: Option<Block>,
+    ) -> Result<Batch, Error> {
+        let Rows { columns, positions, mut bounds, names } = rows;
         let records = self.keeps_records.then(|| match whole_text {
-            Some(text) if span.framing == Framing::Lines => {
-                Records::new(Arc::new(text), spans, names.fields())
+            Some(text) if segment.framing == Framing::Lines => {
+                Records::new(Arc::new(text), bounds, names.fields())
             }
             _ => {
                 let (text, mut copy) =
-                    (whole_text.as_ref().unwrap_or(&span.text), self.pool.block());
-                for [start, end] in &mut spans {
+                    (whole_text.as_ref().unwrap_or(&segment.text), self.pool.block());
+                for [start, end] in &mut bounds {
                     let record = &text[*start as usize..*end as usize];
                     *start = copy.len() as u32;
                     match memchr::memchr2(b'\n', b'\r', record) {
@@ -164,22 +169,22 @@ impl Decoder {
                     }
                     *end = copy.len() as u32;
                 }
-                Records::new(Arc::new(copy), spans, names.fields())
+                Records::new(Arc::new(copy), bounds, names.fields())
             }
         });
-        let arrays = columns.into_iter().map(Column::finish).collect::<Result<_, _>>()?;
+        let arrays = columns.into_iter().map(ColumnBuilder::finish).collect::<Result<_, _>>()?;
         positions.into_batch(self.schema.clone(), arrays, records)
     }
 }
 
 struct Rows {
-    columns: Vec<Column>,
+    columns: Vec<ColumnBuilder>,
     positions: RowPositions,
-    spans: Vec<[u32; 2]>,
+    bounds: Vec<[u32; 2]>,
     names: NameCache<Target>,
 }
 
-enum Column {
+enum ColumnBuilder {
     Bool(BooleanBuilder),
     Int(Int64Builder),
     Float(Float64Builder),
@@ -187,7 +192,7 @@ enum Column {
     Text(TextColumn),
 }
 
-impl Column {
+impl ColumnBuilder {
     fn new(kind: Type) -> Self {
         match kind {
             Type::Bool => Self::Bool(BooleanBuilder::with_capacity(0)),

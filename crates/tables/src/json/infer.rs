@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use arrow_schema::{DataType, Field};
 use fileset_values::parse_plain_integer;
 
-use super::cut::Span;
+use super::cut::Segment;
 use super::names::NameCache;
 use super::scan::{Kind, Member};
 use super::walk::{Walk, too_many_fields, unquote};
@@ -135,28 +135,29 @@ struct Counted {
 }
 
 impl Census {
-    /// Counts up to `records` records of a span, and says how many it held.
+    /// Counts up to `records` records of a segment, and says how many it held.
     pub(super) fn add(
         &mut self,
-        span: &Span,
+        segment: &Segment,
         records: usize,
         nulls: &[String],
     ) -> Result<usize, Error> {
-        let (mut walk, mut cache, mut count) = (Walk::new(span)?, NameCache::new(), 0);
-        while count < records && walk.next(span)?.is_some() {
+        let (mut walk, mut cache, mut count) = (Walk::new(segment)?, NameCache::new(), 0);
+        while count < records && walk.next(segment)?.is_some() {
             for (place, member) in walk.members.iter().enumerate() {
                 let enter =
-                    |name: &str| self.enter(name, (span.place.position(walk.number), place));
-                let index = cache.get(place, &span.text[member.name.clone()], enter);
-                let field = &mut self.fields[index.map_err(|reason| walk.error(span, reason))?];
+                    |name: &str| self.enter(name, (segment.place.position(walk.number), place));
+                let index = cache.get(place, &segment.text[member.name.clone()], enter);
+                let field =
+                    &mut self.fields[index.map_err(|reason| walk.error(segment, reason))?];
                 if field.joined != Type::Text
-                    && !is_null(&span.text[member.value.clone()], member.kind, nulls)
+                    && !is_null(&segment.text[member.value.clone()], member.kind, nulls)
                 {
-                    field.joined = field.joined.join(Type::of(&span.text, member));
+                    field.joined = field.joined.join(Type::of(&segment.text, member));
                 }
             }
             if self.fields.len() > limits::COLUMNS {
-                return Err(walk.error(span, too_many_fields()));
+                return Err(walk.error(segment, too_many_fields()));
             }
             count += 1;
         }
@@ -179,19 +180,23 @@ impl Census {
         }
     }
 
-    /// Counts every span, on several threads.
+    /// Counts every segment, on several threads.
     pub(super) fn of_all(
-        spans: impl Iterator<Item = Result<Span, Error>> + Send,
+        segments: impl Iterator<Item = Result<Segment, Error>> + Send,
         threads: usize,
         nulls: &[String],
     ) -> Result<Self, Error> {
-        let spans = Mutex::new(Some(spans.enumerate()));
-        let lock = || spans.lock().unwrap_or_else(PoisonError::into_inner);
+        let segments = Mutex::new(Some(segments.enumerate()));
+        let lock = || segments.lock().unwrap_or_else(PoisonError::into_inner);
         let count = || {
             let mut census = Self::default();
             loop {
-                let Some((index, span)) = lock().as_mut().and_then(Iterator::next) else { break };
-                if let Err(error) = span.and_then(|span| census.add(&span, usize::MAX, nulls)) {
+                let Some((index, segment)) = lock().as_mut().and_then(Iterator::next) else {
+                    break;
+                };
+                if let Err(error) =
+                    segment.and_then(|segment| census.add(&segment, usize::MAX, nulls))
+                {
                     *lock() = None;
                     return Err((index, error));
                 }

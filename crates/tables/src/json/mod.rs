@@ -14,9 +14,9 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use arrow_schema::Schema;
-use fileset_values::{NameError, find_name};
+use fileset_values::{NameError, NameIndex};
 
-use self::cut::{Cutter, Framing, Span};
+use self::cut::{Cutter, Framing, Segment};
 use self::decode::{Decoder, Target};
 pub(crate) use self::infer::holds_json;
 use self::infer::{Census, Type};
@@ -35,24 +35,26 @@ const HEAD_BYTES: usize = 256 << 10;
 /// The most of a pipe that is held to learn its fields and types.
 const SAMPLE_BYTES: usize = 64 << 20;
 
-/// The spans of all the files in turn.
-struct Spans {
-    read_ahead: VecDeque<Span>,
+/// The segments of all the files in turn.
+struct Segments {
+    read_ahead: VecDeque<Segment>,
     cutter: Option<Cutter>,
     inputs: Inputs,
 }
 
-impl Spans {
-    fn next(&mut self, chunk_bytes: usize) -> Result<Option<Span>, Error> {
-        self.read_ahead.pop_front().map_or_else(|| self.cut(chunk_bytes), |span| Ok(Some(span)))
+impl Segments {
+    fn next(&mut self, chunk_bytes: usize) -> Result<Option<Segment>, Error> {
+        self.read_ahead
+            .pop_front()
+            .map_or_else(|| self.cut(chunk_bytes), |segment| Ok(Some(segment)))
     }
 
-    fn cut(&mut self, chunk_bytes: usize) -> Result<Option<Span>, Error> {
+    fn cut(&mut self, chunk_bytes: usize) -> Result<Option<Segment>, Error> {
         loop {
             if let Some(cutter) = &mut self.cutter
-                && let Some(span) = cutter.next(chunk_bytes)?
+                && let Some(segment) = cutter.next(chunk_bytes)?
             {
-                return Ok(Some(span));
+                return Ok(Some(segment));
             }
             let Some(input) = self.inputs.open_like(Format::Json)? else { return Ok(None) };
             self.start(input)?;
@@ -61,7 +63,7 @@ impl Spans {
 
     fn start(&mut self, input: Input) -> Result<Framing, Error> {
         input.check_partitions_among(&[])?;
-        Ok(self.cutter.insert(Cutter::new(input.feed)?).framing)
+        Ok(self.cutter.insert(Cutter::new(input.feed, self.inputs.options.record_bytes())?).framing)
     }
 
     fn is_live(&self) -> bool {
@@ -75,31 +77,31 @@ impl Spans {
                 0 => std::thread::available_parallelism().map_or(1, usize::from),
                 threads => threads,
             };
-            let mut spans = Self { read_ahead: VecDeque::new(), cutter: None, inputs };
-            let spans = std::iter::from_fn(|| spans.cut(HEAD_BYTES).transpose());
-            return Ok((Census::of_all(spans, threads, &self.inputs.options.nulls)?, true));
+            let mut segments = Self { read_ahead: VecDeque::new(), cutter: None, inputs };
+            let segments = std::iter::from_fn(|| segments.cut(HEAD_BYTES).transpose());
+            return Ok((Census::of_all(segments, threads, &self.inputs.options.nulls)?, true));
         }
         let mut room = SAMPLE_BYTES.min(self.inputs.memory_bytes() / 4);
-        while let Some(span) = self.read_ahead.back() {
-            // A live pipe that did not fill a span in time is not waited for.
-            let is_slow = self.is_live() && span.text.len() < HEAD_BYTES / 2;
-            room = room.saturating_sub(span.text.len());
+        while let Some(segment) = self.read_ahead.back() {
+            // A live pipe that did not fill a segment in time is not waited for.
+            let is_slow = self.is_live() && segment.text.len() < HEAD_BYTES / 2;
+            room = room.saturating_sub(segment.text.len());
             if is_slow || room == 0 {
                 break;
             }
-            let Some(span) = self.cut(HEAD_BYTES)? else { break };
-            self.read_ahead.push_back(span);
+            let Some(segment) = self.cut(HEAD_BYTES)? else { break };
+            self.read_ahead.push_back(segment);
         }
         let mut census = Census::default();
-        for span in &self.read_ahead {
-            census.add(span, usize::MAX, &self.inputs.options.nulls)?;
+        for segment in &self.read_ahead {
+            census.add(segment, usize::MAX, &self.inputs.options.nulls)?;
         }
         Ok((census, false))
     }
 }
 
 pub(crate) struct JsonTable {
-    spans: Spans,
+    segments: Segments,
     framing: Framing,
     /// The fields of the first records.
     head: Vec<String>,
@@ -107,25 +109,25 @@ pub(crate) struct JsonTable {
 
 impl JsonTable {
     pub(crate) fn open(first: Input, inputs: Inputs) -> Result<Self, Error> {
-        let mut spans = Spans { read_ahead: VecDeque::new(), cutter: None, inputs };
-        let framing = spans.start(first)?;
+        let mut segments = Segments { read_ahead: VecDeque::new(), cutter: None, inputs };
+        let framing = segments.start(first)?;
         let mut census = Census::default();
-        while let Some(span) = spans.cut(HEAD_BYTES)? {
-            let records = census.add(&span, HEAD_RECORDS, &[])?;
+        while let Some(segment) = segments.cut(HEAD_BYTES)? {
+            let records = census.add(&segment, HEAD_RECORDS, &[])?;
             if records > 0 {
-                spans.read_ahead.push_back(span);
+                segments.read_ahead.push_back(segment);
                 break;
             }
         }
         let head = census.into_fields().into_iter().map(|(name, _)| name).collect();
-        Ok(Self { spans, framing, head })
+        Ok(Self { segments, framing, head })
     }
 }
 
 impl Table for JsonTable {
     fn names(&self) -> Vec<String> {
         let mut names = self.head.clone();
-        add_missing(&mut names, &self.spans.inputs.options.expected_columns);
+        add_missing(&mut names, &self.segments.inputs.options.expected_columns);
         names
     }
 
@@ -135,16 +137,17 @@ impl Table for JsonTable {
     }
 
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {
-        let Self { mut spans, head, .. } = *self;
-        let options = spans.inputs.options.clone();
+        let Self { mut segments, head, .. } = *self;
+        let options = segments.inputs.options.clone();
         let syntax = Some(Syntax::Json)
             .filter(|&json| plan.pass_to.iter().any(|to| to.syntax() == Some(json)));
         let is_complete = plan.sufficient_columns(syntax).is_none();
+        let is_by_record = syntax.is_some() && !is_complete;
 
-        let (mut names, mut types, is_scanned) = if syntax.is_some() && !is_complete {
+        let (mut names, mut types, is_scanned) = if is_by_record {
             (head, Vec::new(), false)
         } else {
-            let (census, is_scanned) = spans.census()?;
+            let (census, is_scanned) = segments.census()?;
             let (names, types) = census.into_fields().into_iter().unzip();
             (names, types, is_scanned)
         };
@@ -153,9 +156,15 @@ impl Table for JsonTable {
             types.clear();
         }
         let mut unseen = Unseen { seen: names.clone(), wanted: Vec::new() };
-        add_missing(&mut names, plan.columns.as_ref().unwrap_or(&options.expected_columns));
+        let wanted = plan.columns.as_ref().unwrap_or(&options.expected_columns);
+        add_missing(&mut names, wanted);
         unseen.wanted = names[unseen.seen.len()..].to_vec();
-        let place = spans.inputs.first_name();
+        // What becomes of a record that passes through must not depend on the first records.
+        if is_by_record {
+            names.clear();
+            add_missing(&mut names, wanted);
+        }
+        let place = segments.inputs.first_name();
         if is_scanned {
             unseen.check(&place)?;
         }
@@ -179,31 +188,29 @@ impl Table for JsonTable {
             // A record may hold few of many columns, and each still takes room.
             batch_rows: (plan.chunk_bytes / (4 * projection.len().max(1))).max(16),
             nulls: options.nulls.clone(),
-            notes: spans.inputs.notes.clone(),
+            notes: segments.inputs.notes.clone(),
             pool: Pool::default(),
         });
 
         let shape = Shape { schema, complete: is_complete, syntax, labels: Vec::new() };
-        Ok(Chunks::new(shape, names, spans.inputs.notes.clone(), move || {
-            let Some(span) = spans.next(plan.chunk_bytes)? else {
+        Ok(Chunks::new(shape, names, segments.inputs.notes.clone(), move || {
+            let Some(segment) = segments.next(plan.chunk_bytes)? else {
                 return unseen.check(&place).map(|()| None);
             };
-            unseen.look_in(&span)?;
-            if span.is_last && spans.inputs.is_single() {
+            unseen.look_in(&segment)?;
+            if segment.is_last && segments.inputs.is_single() {
                 unseen.check(&place)?;
             }
-            Ok(Some(Chunk::new(span.source_bytes, decoder.clone().decode(span))))
+            Ok(Some(Chunk::new(segment.source_bytes, decoder.clone().decode(segment))))
         }))
     }
 }
 
-fn is_missing(names: &[String], name: &str) -> bool {
-    matches!(find_name(names, name), Err(NameError::Missing { .. }))
-}
-
 fn add_missing(names: &mut Vec<String>, more: &[String]) {
+    let mut known = NameIndex::new(&*names);
     for name in more {
-        if is_missing(names, name) {
+        if known.is_missing(name) {
+            known.push(name);
             names.push(name.clone());
         }
     }
@@ -217,13 +224,12 @@ struct Unseen {
 }
 
 impl Unseen {
-    fn look_in(&mut self, span: &Span) -> Result<(), Error> {
+    fn look_in(&mut self, segment: &Segment) -> Result<(), Error> {
         if !self.wanted.is_empty() {
             let mut census = Census::default();
-            census.add(span, usize::MAX, &[])?;
-            let names: Vec<String> =
-                census.into_fields().into_iter().map(|(name, _)| name).collect();
-            self.wanted.retain(|name| is_missing(&names, name));
+            census.add(segment, usize::MAX, &[])?;
+            let names = NameIndex::new(census.into_fields().into_iter().map(|(name, _)| name));
+            self.wanted.retain(|name| names.is_missing(name));
         }
         Ok(())
     }

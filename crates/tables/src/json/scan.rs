@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::block::Block;
 use crate::limits;
 use crate::masks::{find_json_special, skip_digits};
+use crate::text_file::byte_order_marks;
 
 /// Where the text stops being JSON, and what should have stood there.
 #[derive(Debug, Clone, Copy)]
@@ -50,6 +51,16 @@ pub(super) fn skip_space(text: &[u8], mut at: usize) -> usize {
         at += 1;
     }
     at
+}
+
+/// Skips white space, and the byte-order marks that `cat` leaves where it joins files.
+#[inline(always)]
+pub(super) fn skip_between_records(text: &[u8], at: usize) -> usize {
+    let at = skip_space(text, at);
+    match text.get(at) {
+        Some(b'{') | None => at,
+        _ => skip_space(text, at + byte_order_marks(&text[at..])),
+    }
 }
 
 /// Lists the fields of the object at `at`, and returns its end.

@@ -1,10 +1,12 @@
-//! Steps through the records of a span.
+//! Steps through the records of a segment.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::cut::{Framing, Span};
-use super::scan::{Fault, Member, Problem, expected, scan_object, skip_space};
+use super::cut::{Framing, Segment};
+use super::scan::{
+    Fault, Member, Problem, expected, scan_object, skip_between_records, skip_space,
+};
 use crate::masks::find_any;
 use crate::text_file::{check_utf8, count_lines, excerpt};
 use crate::{Error, limits};
@@ -20,31 +22,33 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub(super) fn new(span: &Span) -> Result<Self, Error> {
-        check_utf8(&span.text).map_err(|(at, reason)| error_at(span, at, reason))?;
-        let number = match span.framing {
-            Framing::Lines => span.first_line - 1,
-            Framing::Sequence | Framing::Array => span.records_before,
+    pub(super) fn new(segment: &Segment) -> Result<Self, Error> {
+        check_utf8(&segment.text).map_err(|(at, reason)| error_at(segment, at, reason))?;
+        let number = match segment.framing {
+            Framing::Lines => segment.first_line - 1,
+            Framing::Sequence | Framing::Array => segment.records_before,
         };
         Ok(Self { at: 0, number, blank_lines: 0, members: Vec::new() })
     }
 
     /// The next object, with its braces.
     #[inline]
-    pub(super) fn next(&mut self, span: &Span) -> Result<Option<Range<usize>>, Error> {
-        let next = match span.framing {
-            Framing::Lines => self.next_line(&span.text),
-            Framing::Sequence => self.object_at(&span.text, skip_space(&span.text, self.at)),
-            Framing::Array => self.next_item(span),
+    pub(super) fn next(&mut self, segment: &Segment) -> Result<Option<Range<usize>>, Error> {
+        let next = match segment.framing {
+            Framing::Lines => self.next_line(&segment.text),
+            Framing::Sequence => {
+                self.object_at(&segment.text, skip_between_records(&segment.text, self.at))
+            }
+            Framing::Array => self.next_item(segment),
         };
-        next.map_err(|fault| describe(span, fault))
+        next.map_err(|fault| describe(segment, fault))
     }
 
     fn next_line(&mut self, text: &[u8]) -> Result<Option<Range<usize>>, Fault> {
         while self.at < text.len() {
             let end = find_any(text, self.at, [b'\n']).unwrap_or(text.len());
             let line = &text[..end];
-            let start = skip_space(line, self.at);
+            let start = skip_between_records(line, self.at);
             // Scanning is quicker with no end near. The line alone tells where a fault lies.
             let object = match scan_object(text, start, &mut self.members) {
                 Ok(after) if after <= end => Some(self.found(start..after)),
@@ -63,14 +67,14 @@ impl Walk {
         Ok(None)
     }
 
-    /// A span of an array starts at its bracket or right after an item.
-    fn next_item(&mut self, span: &Span) -> Result<Option<Range<usize>>, Fault> {
-        let text = &span.text[..];
-        let is_opening = span.is_first && self.at == 0;
-        let mark = skip_space(text, self.at);
+    /// A segment of an array starts at its bracket or right after an item.
+    fn next_item(&mut self, segment: &Segment) -> Result<Option<Range<usize>>, Fault> {
+        let text = &segment.text[..];
+        let is_opening = segment.is_first && self.at == 0;
+        let mark = skip_between_records(text, self.at);
         let after = skip_space(text, text.len().min(mark + 1));
         let closing = match text.get(mark) {
-            None if span.is_last => return Err(expected("',' or ']'", mark)),
+            None if segment.is_last => return Err(expected("',' or ']'", mark)),
             None => return Ok(None),
             Some(b'[') if is_opening && text.get(after) == Some(&b']') => after,
             Some(b']') => mark,
@@ -100,26 +104,26 @@ impl Walk {
     }
 
     /// A fault of the present record.
-    pub(super) fn error(&self, span: &Span, reason: String) -> Error {
-        span.place.error_at(self.number, reason)
+    pub(super) fn error(&self, segment: &Segment, reason: String) -> Error {
+        segment.place.error_at(self.number, reason)
     }
 }
 
-fn error_at(span: &Span, at: usize, reason: String) -> Error {
-    let line = span.first_line + count_lines(&span.text[..at]);
-    Error::input(format!("{}, line {line}", span.place.name()), reason)
+fn error_at(segment: &Segment, at: usize, reason: String) -> Error {
+    let line = segment.first_line + count_lines(&segment.text[..at]);
+    Error::input(format!("{}, line {line}", segment.place.name()), reason)
 }
 
-fn describe(span: &Span, Fault { at, problem }: Fault) -> Error {
-    let rest = &span.text[at..];
+fn describe(segment: &Segment, Fault { at, problem }: Fault) -> Error {
+    let rest = &segment.text[at..];
     let found = match memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()) {
         _ if rest.is_empty() => "the end of the input".to_owned(),
         0 => "the end of the line".to_owned(),
         end => format!("\"{}\"", excerpt(&rest[..end])),
     };
-    let is_early = span.is_first && span.text[..at].trim_ascii().len() <= 1;
+    let is_early = segment.is_first && segment.text[..at].trim_ascii().len() <= 1;
     let hint = if is_early { "; if this is not JSON, set --input-format" } else { "" };
-    let before = span.text[..at].trim_ascii_end();
+    let before = segment.text[..at].trim_ascii_end();
     let reason = match problem {
         Problem::Expected(_) if before.ends_with(b",") && matches!(rest, [b']' | b'}', ..]) => {
             format!("invalid JSON: a comma comes before {found}, with nothing after it")
@@ -130,7 +134,7 @@ fn describe(span: &Span, Fault { at, problem }: Fault) -> Error {
         }
         Problem::TooWide => too_many_fields(),
     };
-    error_at(span, at, reason)
+    error_at(segment, at, reason)
 }
 
 pub(super) fn too_many_fields() -> String {

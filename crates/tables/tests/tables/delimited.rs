@@ -3,6 +3,9 @@ use std::io::Write;
 use fileset_tables::{ReadOptions, Reader};
 use proptest::prelude::*;
 
+mod dialects;
+
+use self::dialects::with;
 use crate::support::*;
 
 fn oracle(text: &[u8], separator: u8) -> Vec<Row> {
@@ -40,13 +43,15 @@ proptest! {
         let expected = oracle(text.as_bytes(), separator as u8);
         let folder = Folder::new();
         let input = [folder.put("in.csv", &text)];
-        let table = read(&input[0], &keyed("id"), chunk_bytes)?;
+        // Random cells may look like rows of their own.
+        let options = ReadOptions { quote: Some("\"".into()), ..keyed("id") };
+        let table = read(&input[0], &options, chunk_bytes)?;
         prop_assert_eq!(&table.rows(), &expected);
         prop_assert_eq!(table.places, places);
 
         let added: Vec<Row> = expected.into_iter().map(|row| [row, vec![Some("+".into())]].concat()).collect();
         for (name, separator) in [("out", separator as u8), ("out.csv", b','), ("out.tsv", b'\t')] {
-            pass(Reader::open(&input, &keyed("id"))?, &folder.path(name), Some("id"), &["v"], chunk_bytes)?;
+            pass(Reader::open(&input, &options)?, &folder.path(name), Some("id"), &["v"], chunk_bytes)?;
             prop_assert_eq!(&oracle(&std::fs::read(folder.path(name))?, separator), &added);
         }
     }
@@ -58,7 +63,8 @@ proptest! {
     #[test]
     fn any_text_gives_the_same_outcome_at_any_chunk_size(
         header in prop::sample::select(&["id", "id,v", "id, v", "id,v,"][..]),
-        body in "(1,2\n|[a,\" \r\n]){0,60}",
+        body in "(1,2\n|[a,\" \r\n]){0,60}|(1,2\n|[a,\" \r\n#\\\\\u{FEFF}]){0,60}",
+        flags in prop::sample::select(&["", "escape=\\", "quote=none escape=\\ comment=#", "comment=#"][..]),
         chunk_bytes in 1..40usize,
     ) {
         // The header's search reads ahead, so the body must lie beyond that.
@@ -66,7 +72,7 @@ proptest! {
         let text = format!("{header}\n{}{body}", format!("{row}\n").repeat(210));
         let folder = Folder::new();
         let path = folder.put("in.csv", text);
-        let outcome = |chunk_bytes| match read(&path, &keyed("id"), chunk_bytes) {
+        let outcome = |chunk_bytes| match read(&path, &with(flags), chunk_bytes) {
             Ok(table) => Ok((table.rows().split_off(209), table.places[209..].to_vec(), table.notes)),
             Err(error) => Err(error.to_string()),
         };

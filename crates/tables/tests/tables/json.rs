@@ -159,3 +159,23 @@ fn malformed_json_is_refused_with_its_line() {
         assert_refused(read_bytes("in.json", text, &keyed("id")), parts);
     }
 }
+
+#[test]
+fn files_joined_by_cat_lose_their_byte_order_marks() {
+    for text in
+        ["\u{FEFF}{\"id\":1}\n\u{FEFF}{\"id\":2}\n\u{FEFF}", "{\n\"id\":1}\n\u{FEFF}{\"id\":\n2}"]
+    {
+        assert_eq!(passed("in.jsonl", text, "out.jsonl", &[]).unwrap(), "{\"id\":1}\n{\"id\":2}\n");
+    }
+}
+
+#[test]
+fn records_that_pass_through_show_a_stage_only_the_fields_that_it_asked_for() {
+    let folder = Folder::new();
+    let input = [folder.put("in.jsonl", "{\"ID\":1,\"name\":2}\n")];
+    let reader = Reader::open(&input, &keyed("id")).unwrap();
+    let pass_to = vec![reader.layout().unwrap()];
+    let plan =
+        fileset_tables::ReadPlan { columns: Some(vec!["id".into()]), pass_to, chunk_bytes: 99 };
+    assert_eq!(reader.chunks(plan).unwrap().names(), ["id"]);
+}

@@ -4,7 +4,8 @@ use fileset_tables::ReadOptions;
 
 use crate::support::*;
 
-/// A cell is text, or `STYLE#NUMBER`. The styles are: general, `00000`, date, date and time, time.
+/// A cell is text, `STYLE#NUMBER`, a formula as `=RESULT`, or `~RANGE` for a blank under a merged
+/// range. The styles are: general, `00000`, date, date and time, time.
 fn workbook(sheets: &[(&str, &[&[&str]])]) -> Vec<u8> {
     const OFFICE: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
@@ -18,11 +19,18 @@ fn workbook(sheets: &[(&str, &[&[&str]])]) -> Vec<u8> {
         links += &format!(
             r#"<Relationship Id="s{id}" Type="{OFFICE}/worksheet" Target="worksheets/{id}.xml"/>"#
         );
-        let mut data = String::new();
+        let (mut data, mut merges) = (String::new(), String::new());
         for (row, cells) in (1..).zip(*rows) {
             let cells = ('A'..).zip(*cells).map(|(column, cell)| match cell.split_once('#') {
                 Some((style, number)) => {
                     format!(r#"<c r="{column}{row}" s="{style}"><v>{number}</v></c>"#)
+                }
+                None if let Some(result) = cell.strip_prefix('=') => {
+                    format!(r#"<c r="{column}{row}"><f>1+1</f><v>{result}</v></c>"#)
+                }
+                None if let Some(range) = cell.strip_prefix('~') => {
+                    merges += &format!(r#"<mergeCell ref="{range}"/>"#);
+                    format!(r#"<c r="{column}{row}"/>"#)
                 }
                 None => format!(r#"<c r="{column}{row}" t="inlineStr"><is><t>{cell}</t></is></c>"#),
             });
@@ -30,7 +38,9 @@ fn workbook(sheets: &[(&str, &[&[&str]])]) -> Vec<u8> {
         }
         put(
             &format!("xl/worksheets/{id}.xml"),
-            &format!("<worksheet><sheetData>{data}</sheetData></worksheet>"),
+            &format!(
+                "<worksheet><sheetData>{data}</sheetData><mergeCells>{merges}</mergeCells></worksheet>"
+            ),
         );
     }
     let root = format!(
@@ -92,4 +102,67 @@ fn the_sheet_is_the_first_with_the_key_unless_one_is_named() {
         read_bytes("in.xlsx", &bytes[..bytes.len() / 2], &keyed("id")),
         &["in.xlsx", "workbook"],
     );
+}
+
+fn sheet(rows: &[&[&str]]) -> Result<Table, fileset_tables::Error> {
+    read_bytes("in.xlsx", workbook(&[("Data", rows)]), &keyed("id"))
+}
+
+#[test]
+fn every_cell_of_a_merged_range_has_its_value() {
+    let table = sheet(&[
+        &["Regions", "~A1:C1"],
+        &["id", "a", "b"],
+        &["1", "north", "x"],
+        &["2", "~B3:B4", "y"],
+        &["3", "closed", "~B5:C6"],
+        &["4"],
+        &["5", "tall", "z"],
+        &["~A7:A8", "~B7:B8", "~C7:C8"],
+        &["6"],
+    ]);
+    assert_eq!(
+        table.unwrap().shown(),
+        "id|a|b / 1|north|x / 2|north|y / 3|closed|closed / 4|closed|closed / 5|tall|z / 6|∅|∅"
+    );
+    let two_rows = sheet(&[&["id", "2024", "~B1:C1"], &["~A1:A2", "Jan", "Feb"], &["1", "a", "b"]]);
+    assert!(two_rows.unwrap().notes[0].contains("merged heading in A1"));
+}
+
+#[test]
+fn a_formula_gives_its_saved_result_and_is_refused_without_one() {
+    let table = sheet(&[&["="], &["id", "v"], &["1", "=2"]]);
+    assert_eq!(table.unwrap().shown(), "id|v / 1|2");
+    assert_refused(sheet(&[&["id", "v"], &["1", "=2"], &["2", "="]]), &["row 3", "formula in B3"]);
+}
+
+#[test]
+fn digits_past_the_fifteenth_are_never_trusted_in_silence() {
+    let table = sheet(&[
+        &["id", "v"],
+        &["0#999999999999999", "0#0.30000000000000004"],
+        &["0#4111111111111111", "0#0.3333333333333333"],
+        &["0#2.9999999999999996", "0#1.23456789012345E+18"],
+        &["0#1E+18"],
+    ]);
+    let table = table.unwrap();
+    assert_eq!(
+        table.shown(),
+        "id|v / 999999999999999|0.3 / 4111111111111111|0.3333333333333333 / 3|1234567890123450000 \
+         / 1000000000000000000|∅"
+    );
+    assert!(table.notes[0].contains("B4 has more than the 15 digits"), "{:?}", table.notes);
+    for cut in ["0#4111111111111110", "0#1234567890123456789"] {
+        assert_refused(
+            sheet(&[&["", "v", "id"], &["", "a", cut]]),
+            &["C2", "15 digits", "as text"],
+        );
+    }
+}
+
+#[test]
+fn a_cell_beyond_its_share_of_memory_is_refused() {
+    let bytes = workbook(&[("Data", &[&["id"], &[&"x".repeat(2 << 20)]])]);
+    let options = ReadOptions { memory_bytes: Some(4 << 20), ..keyed("id") };
+    assert_refused(read_bytes("in.xlsx", bytes, &options), &["a cell in", "--memory"]);
 }
