@@ -98,3 +98,21 @@ fn empty_text_is_quoted_and_a_nulls_hidden_text_is_not_written() {
     let csv = fs::read_to_string(folder.write("t.csv", &[batch]).unwrap()).unwrap();
     assert_eq!(csv, "a,b\n,\n\"\",\"\"\na,a\n");
 }
+
+#[test]
+fn a_scale_that_only_leaves_room_is_not_shown() {
+    let (folder, spelling) = (Folder::new(), fileset_values::Spelling::default());
+    for (first, expected) in [("1.50", "v\n1.50\n-0.125\n10.00\n"), ("1", "v\n1\n-0.125\n10\n")] {
+        let mut spec: fileset_values::TypeSpec = "v:decimal".parse().unwrap();
+        spec.leave_room();
+        let texts = batch_of("v", StringArray::from(vec![first, "-0.125", "10"]));
+        let converter =
+            fileset_values::Converter::for_spec(&spec, &texts.column(0).slice(0, 1), &spelling)
+                .unwrap();
+        let schema = arrow_schema::Schema::new(vec![converter.field(texts.schema().field(0))]);
+        let decimals =
+            RecordBatch::try_new(schema.into(), vec![converter.convert(texts.column(0)).unwrap()]);
+        let written = folder.write("out.csv", &[decimals.unwrap()]).unwrap();
+        assert_eq!(std::fs::read_to_string(written).unwrap(), expected);
+    }
+}

@@ -1,12 +1,19 @@
-//! Rows as delimited text or JSON. Columns are rendered apart, then woven into rows.
+//! Rows as delimited text or JSON. Columns are rendered apart, then interleaved into rows.
+
+mod cells;
+mod digits;
+mod interleave;
+mod json_names;
+mod render;
 
 use arrow_schema::SchemaRef;
 use fileset_values::printable;
 
-use super::cells::Cells;
+use self::cells::Cells;
+use self::interleave::Slab;
+use self::json_names::{prefix, prefixes_within};
+pub(super) use self::render::{Style, renderer};
 use super::compress::{Frame, Packed};
-use super::json_names::{prefix, prefixes_within};
-use super::weave::Slab;
 use crate::block::{Block, Pool};
 use crate::delimited::write_field;
 use crate::layout::{Compression, Syntax};
