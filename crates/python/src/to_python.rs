@@ -5,6 +5,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, Field};
 use fileset_values::{Cells, Kind, Scalar, display_value, is_uuid, ticks_per_second, value_type};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyList};
@@ -24,9 +25,21 @@ fn make<'py>(
     module.bind(py).call_method1(function, arguments)
 }
 
+/// A value that its Python type cannot hold, such as nanoseconds or infinity, is given as text.
+fn or_text<'py>(
+    py: Python<'py>,
+    made: PyResult<Object<'py>>,
+    text: impl FnOnce() -> String,
+) -> PyResult<Object<'py>> {
+    match made {
+        Err(error) if error.is_instance_of::<PyOverflowError>(py) => text().into_bound_py_any(py),
+        made => made,
+    }
+}
+
 /// A value that needs nothing from its field.
 pub(crate) fn scalar<'py>(py: Python<'py>, value: Scalar<'_>) -> PyResult<Object<'py>> {
-    match value {
+    let made = match value {
         Scalar::Null | Scalar::Other => Ok(py.None().into_bound(py)),
         Scalar::Bool(value) => value.into_bound_py_any(py),
         Scalar::Int(value) if let Ok(value) = i64::try_from(value) => value.into_bound_py_any(py),
@@ -39,7 +52,8 @@ pub(crate) fn scalar<'py>(py: Python<'py>, value: Scalar<'_>) -> PyResult<Object
         Scalar::Date(days) => make(py, "date", (days,)),
         Scalar::Time(nanos) => make(py, "time", (nanos,)),
         Scalar::Timestamp(moment) => make(py, "timestamp", (moment.total_nanos(), None::<&str>)),
-    }
+    };
+    or_text(py, made, || value.to_string())
 }
 
 pub(crate) fn column<'py>(
@@ -63,7 +77,7 @@ pub(crate) fn column<'py>(
         (Scalar::Bytes(bytes), _) if is_uuid(field) => make(py, "uuid", (bytes,)),
         (value, _) => scalar(py, value),
     };
-    (0..array.len()).map(convert).collect()
+    (0..array.len()).map(|row| or_text(py, convert(row), || display_value(array, row))).collect()
 }
 
 /// A list, a dict for a struct, pairs for a map, and text for an interval.

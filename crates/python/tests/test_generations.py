@@ -78,3 +78,11 @@ def test_damage_is_found(customers):
 def test_info_and_explain_are_dicts(customers):
     assert customers.info()["key"] == ["id:int"]
     assert customers.explain({"who": [5, 5, 7]}, on="who")["misses"] == 2
+
+
+def test_a_reload_tells_of_another_fileset_with_the_same_generation(customers, tmp_path):
+    fileset.build([{"id": 7, "name": "Other"}], "other.fs", key="id")
+    (tmp_path / "customers.fs").rename("aside.fs")
+    (tmp_path / "other.fs").rename("customers.fs")
+    assert customers.reload()
+    assert customers.get(7)["name"] == "Other"

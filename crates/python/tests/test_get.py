@@ -94,3 +94,19 @@ def test_as_of_takes_a_point_and_a_tolerance():
     assert rates.get(at=dt.date(2024, 3, 4)) == {"day": "2024-03-01", "rate": 1.5}
     assert rates.get(at=dt.date(2024, 3, 5)) is None
     assert fileset.open("r.fs").get(at="2030-01-01")["rate"] == 1.5
+
+
+@pytest.mark.parametrize(
+    ("column", "text"),
+    [
+        (pa.array([1], pa.timestamp("ns")), "1970-01-01T00:00:00.000000001"),
+        (pa.array([1], pa.timestamp("ns", "UTC")), "1970-01-01T00:00:00.000000001Z"),
+        (pa.array([1], pa.time64("ns")), "00:00:00.000000001"),
+        (pa.array([1], pa.duration("ns")), "PT0.000000001S"),
+        (pa.array([2**63 - 1], pa.timestamp("us")), "infinity"),
+        (pa.array([1 - 2**31], pa.date32()), "-infinity"),
+    ],
+)
+def test_a_value_that_python_cannot_hold_comes_whole_as_text(column, text):
+    fileset.build(pa.table({"id": [1], "v": column}), "times.fs", key="id")
+    assert fileset.open("times.fs").get(1)["v"] == text

@@ -91,7 +91,9 @@ class Fileset:
         if self._restored:
             self._move_to(_native.Fileset(self._path, to_json(without_callable(self._options))))
         elif newer := self._native.newer():
+            # The number may be the same, if the path now leads to another fileset.
             self._move_to(newer)
+            return True
         return self.generation != generation
 
     def get(self, *key: object, at: object = None) -> Row | None:

@@ -1,4 +1,4 @@
-"""Makes Python's typed values for the native module. Python's times stop at microseconds."""
+"""Makes Python's typed values for the native module, or raises OverflowError if one cannot fit."""
 
 import datetime as dt
 from decimal import Decimal
@@ -7,13 +7,12 @@ from zoneinfo import ZoneInfo
 
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 NAIVE_EPOCH = EPOCH.replace(tzinfo=None)
-EPOCH_ORDINAL = EPOCH.toordinal()
 
 decimal = Decimal
 
 
 def date(days: int) -> dt.date:
-    return dt.date.fromordinal(EPOCH_ORDINAL + days)
+    return NAIVE_EPOCH.date() + dt.timedelta(days)
 
 
 def time(nanos: int) -> dt.time:
@@ -21,7 +20,10 @@ def time(nanos: int) -> dt.time:
 
 
 def duration(ticks: int, per_second: int) -> dt.timedelta:
-    return dt.timedelta(microseconds=ticks * 10**6 // per_second)
+    microseconds, rest = divmod(ticks * 10**6, per_second)
+    if rest:
+        raise OverflowError("Python's times stop at microseconds")
+    return dt.timedelta(microseconds=microseconds)
 
 
 def timestamp(nanos: int, zone: str | None) -> dt.datetime:
