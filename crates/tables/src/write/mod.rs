@@ -1,19 +1,14 @@
 //! Output: pieces are encoded on any thread, and written in order by one.
 
-mod cells;
 mod compress;
 mod dictionaries;
-mod digits;
-
 mod ipc;
 mod ipc_file;
-mod json_names;
 mod paint;
 mod parquet;
 mod sink;
 mod text;
 mod types;
-mod weave;
 
 use std::fmt;
 use std::io;
