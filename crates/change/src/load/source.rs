@@ -9,7 +9,7 @@ use fileset_tables::{Batch, Chunks, Notes, Places, ReadPlan, Reader};
 use fileset_common::parallel::{Ordered, ordered};
 use fileset_common::{Monitor, Phase, Result};
 use fileset_lookup::rows::{Defined, Fault, KeyPlan};
-use fileset_values::Spelling;
+use fileset_values::{NameIndex, Spelling, TypeSpec};
 
 /// The same for any number of threads, as the sample, and so the fileset's bytes, must be.
 const CHUNK_BYTES: usize = 1 << 20;
@@ -18,11 +18,15 @@ const SAMPLE_BYTES: usize = 2 << 20;
 
 type Batches = Box<dyn Iterator<Item = Result<Batch, fileset_tables::Error>> + Send>;
 
+type Rereader = Arc<dyn Fn() -> Result<Reader, fileset_tables::Error> + Send + Sync>;
+
 /// A table that is being read.
 pub struct SourceRows {
     /// Chunks that sampling has begun, each with its size in the source.
     begun: Vec<(Batches, u64)>,
     chunks: Chunks,
+    /// Opens the source anew, unless it can be read only once.
+    again: Option<Rereader>,
     total_bytes: Option<u64>,
     /// What describes the position of a row.
     pub places: Places,
@@ -31,10 +35,11 @@ pub struct SourceRows {
 impl SourceRows {
     /// Reads `columns`, or all of them.
     pub fn new(reader: Reader, columns: Option<Vec<String>>) -> Result<Self> {
-        let (places, total_bytes) = (reader.places(), reader.total_bytes());
+        let (places, total_bytes, again) =
+            (reader.places(), reader.total_bytes(), reader.rereader());
         let chunks =
             reader.chunks(ReadPlan { columns, pass_to: vec![], chunk_bytes: CHUNK_BYTES })?;
-        Ok(Self { begun: Vec::new(), chunks, total_bytes, places })
+        Ok(Self { begun: Vec::new(), chunks, again, total_bytes, places })
     }
 
     /// The columns that are read.
@@ -54,13 +59,46 @@ impl SourceRows {
         spelling: &Spelling,
         compress: bool,
     ) -> Result<Defined> {
-        let (sample, positions) = self.sample()?;
+        let ((sample, positions, is_whole), mut plan) = (self.sample()?, plan.clone());
+        if !is_whole {
+            self.settle_scales(plan.types_mut(), spelling)?;
+        }
         let defined = plan.define(&sample, spelling, compress);
         defined.map_err(|fault| fault.at(|row| self.places.describe(positions[row])))
     }
 
-    /// The first rows, which are read again with the rest, and the position of each.
-    fn sample(&mut self) -> Result<(RecordBatch, Vec<u64>)> {
+    /// Gives each bare `decimal` the scale of the whole source, or room to spare if that cannot be
+    /// read twice.
+    fn settle_scales(&self, specs: &mut [TypeSpec], spelling: &Spelling) -> Result<()> {
+        let schema = self.schema();
+        let names = NameIndex::of(&schema);
+        let is_open = |spec: &&mut TypeSpec| {
+            names
+                .get(&spec.column)
+                .is_some_and(|at| spec.has_open_scale(schema.field(at).data_type()))
+        };
+        let mut open: Vec<_> = specs.iter_mut().filter(is_open).collect();
+        let Some(again) = self.again.as_ref().filter(|_| !open.is_empty()) else {
+            open.into_iter().for_each(TypeSpec::leave_room);
+            return Ok(());
+        };
+        let rows =
+            Self::new(again()?, Some(open.iter().map(|spec| spec.column.clone()).collect()))?;
+        let names = NameIndex::of(&rows.schema());
+        for chunk in rows.chunks {
+            for batch in chunk?.decode() {
+                let batch = batch?;
+                for spec in &mut open {
+                    spec.fit(batch.columns().column(names.find(&spec.column)?), spelling);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The first rows, which are read again with the rest; the position of each; and whether they
+    /// are all the rows.
+    fn sample(&mut self) -> Result<(RecordBatch, Vec<u64>, bool)> {
         let (mut sampled, mut positions, mut bytes) = (Vec::new(), Vec::new(), 0);
         let wants_more = |rows, bytes| rows < SAMPLE_ROWS && bytes < SAMPLE_BYTES;
         while wants_more(positions.len(), bytes)
@@ -82,7 +120,8 @@ impl SourceRows {
         // Batches whose dictionaries cannot be merged within their key type are sampled by the first.
         let sample = arrow_select::concat::concat_batches(&self.schema(), &sampled)
             .or_else(|error| sampled.first().cloned().ok_or(error))?;
-        Ok((sample, positions))
+        let is_whole = wants_more(positions.len(), bytes);
+        Ok((sample, positions, is_whole))
     }
 
     /// The result of `work` for each batch, in order.

@@ -214,6 +214,7 @@ fn treatments(parts: &[KeyPart]) -> impl Iterator<Item = (usize, Vec<KeyPart>)> 
         (Uuid, false),
         (Date, false),
         (Timestamp, false),
+        (Time, false),
         (Bool, false),
     ];
     changes.into_iter().flat_map(move |(key_type, nocase)| {
@@ -269,6 +270,7 @@ impl Trial {
             KeyType::Decimal => "the spelling of numbers",
             KeyType::Uuid => "the spelling of UUIDs",
             KeyType::Date | KeyType::Timestamp => "the spelling of dates",
+            KeyType::Time => "the spelling of times",
             _ => "the key's type",
         }
     }

@@ -80,6 +80,11 @@ impl KeyPlan {
         Ok(Self { key, types: parse_all(&options.types)?, bounds, inclusive, on_duplicate, rank })
     }
 
+    /// The items of `--type`.
+    pub fn types_mut(&mut self) -> &mut [TypeSpec] {
+        &mut self.types
+    }
+
     /// The names of the key's parts.
     pub fn key_names(&self) -> Vec<&str> {
         self.key.iter().map(|spec| &*spec.name).collect()
@@ -162,7 +167,7 @@ impl KeyPlan {
             let name = fileset_values::printable(&first.name);
             return Err(Error::usage(format!(
                 "{flag} needs the type of the text column \"{name}\": write {name}:date, \
-                 {name}:timestamp, {name}:int, {name}:decimal or {name}:text"
+                 {name}:timestamp, {name}:time, {name}:int, {name}:decimal or {name}:text"
             )));
         }
         let to = self.bounds.get(1).map(|spec| find(schema, &spec.name, flag)).transpose()?;
