@@ -102,6 +102,7 @@ def test_as_of_takes_a_point_and_a_tolerance():
         (pa.array([1], pa.timestamp("ns")), "1970-01-01T00:00:00.000000001"),
         (pa.array([1], pa.timestamp("ns", "UTC")), "1970-01-01T00:00:00.000000001Z"),
         (pa.array([1], pa.time64("ns")), "00:00:00.000000001"),
+        (pa.array([86_400], pa.time32("s")), "24:00:00"),
         (pa.array([1], pa.duration("ns")), "PT0.000000001S"),
         (pa.array([2**63 - 1], pa.timestamp("us")), "infinity"),
         (pa.array([1 - 2**31], pa.date32()), "-infinity"),

@@ -16,6 +16,8 @@ def date(days: int) -> dt.date:
 
 
 def time(nanos: int) -> dt.time:
+    if not 0 <= nanos < 86_400 * 10**9:
+        raise OverflowError("Python's times end before 24:00")
     return timestamp(nanos, None).time()
 
 
