@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use fileset_common::{Error, FileOpening, Opening, Options, ReadOptions, Result, Table, to_map};
 use fileset_lookup::properties::Properties;
-use fileset_tables::{Format, Layout, Reader};
+use fileset_tables::{Format, Reader};
 use fileset_values::find_name;
 
 use crate::provenance;
@@ -40,11 +40,6 @@ fn named_format(options: &ReadOptions, files: &[PathBuf]) -> Option<Format> {
 
 fn is_json(format: Format) -> bool {
     matches!(format, Format::Json | Format::JsonLines)
-}
-
-fn reads_json(reader: &Reader) -> bool {
-    let layout_of = |format| Layout::for_output(None, Some(format), None).ok();
-    [Format::Json, Format::JsonLines].map(layout_of).contains(&reader.layout())
 }
 
 impl Reading {
@@ -88,7 +83,7 @@ impl Reading {
             let files = FileOpening { read, ..opening.files };
             let (reader, name) = Table::Files(paths.clone()).open(Opening { files, ..opening })?;
             let is_misread = read.encoding != self.values.encoding
-                && reads_json(&reader)
+                && reader.layout().is_some_and(|layout| is_json(layout.format()))
                 && !self.built_format.is_some_and(is_json);
             if is_misread {
                 return Err(Error::usage(format!(

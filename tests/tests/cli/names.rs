@@ -37,3 +37,19 @@ fn a_name_that_merely_contains_the_suffix_is_an_ordinary_name() {
         assert_eq!(sandbox.ok("fileset probe --job job.toml in.csv"), expected);
     }
 }
+
+#[test]
+fn an_added_json_fields_name_depends_on_its_own_record_alone() {
+    let sandbox = sandbox!();
+    sandbox.write("a.csv", "id,name\n1,Ann\n").write("b.csv", "who,age\nAnn,30\n");
+    sandbox.write("in.jsonl", "{\"id\":1,\"name\":\"own\"}\n{\"id\":1}\n");
+    let expected =
+        "{\"id\":1,\"name\":\"own\",\"name_right\":\"Ann\"}\n{\"id\":1,\"name\":\"Ann\"}\n";
+    for flags in ["", "--rejects r.csv", "--when name!=other"] {
+        assert_eq!(sandbox.ok(&format!("fileset probe a.csv in.jsonl --on id {flags}")), expected);
+    }
+    let job = "[[lookup]]\nreference = 'a.csv'\non = 'id'\n\
+        [[lookup]]\nreference = 'b.csv'\non = 'name_right=who'\n";
+    let found = sandbox.write("job.toml", job).ok("fileset probe --job job.toml in.jsonl");
+    assert_eq!(found, expected.replace('}', ",\"age\":\"30\"}"));
+}

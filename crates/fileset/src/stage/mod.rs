@@ -2,6 +2,7 @@
 //! the rows. Every front end runs it.
 
 mod chain;
+mod json;
 mod pipeline;
 mod run;
 #[cfg(feature = "files")]

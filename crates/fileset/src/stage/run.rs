@@ -14,6 +14,7 @@ use fileset_tables::{Batch, Chunks, Layout, Notes, ReadPlan, Reader};
 use fileset_values::NameIndex;
 
 use super::chain::{Chain, in_lookup};
+use super::json::names_by_record;
 use super::pipeline::{Item, Pipeline};
 use super::stats::{Stats, Tally};
 use super::window;
@@ -127,7 +128,13 @@ impl Opened {
 
         let known = NameIndex::new(reader.column_names());
         let needed = engines.iter().flat_map(|engine| engine.input_names());
-        let needed = needed.filter(|name| known.get(name).is_some()).cloned().collect();
+        // An added column has its suffix only beside the input's column of that name.
+        let needed = needed.filter_map(|name| {
+            let candidates = [name.as_str()].into_iter().chain(Names::without_suffix(name));
+            { candidates }.find(|name| known.get(name).is_some()).map(str::to_owned)
+        });
+        let needed = needed.collect();
+        let by_record = names_by_record(reader.layout().as_ref(), output);
         let mut pass_to: Vec<Layout> = output.cloned().into_iter().collect();
         for path in engines.iter().filter_map(|engine| engine.setup.options.rejects.as_deref()) {
             pass_to.push(Layout::for_output(Some(path), None, reader.layout().as_ref())?);
@@ -141,7 +148,15 @@ impl Opened {
                 .map_err(in_lookup(at, engines.len()))
         };
         let bindings = engines.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;
-        let added = bindings.iter().flat_map(|binding| binding.added.clone()).collect();
+        let mut added: Vec<_> = bindings.iter().flat_map(|binding| binding.added.clone()).collect();
+        if by_record {
+            let mut names = Names::new(Vec::new(), Vec::new());
+            for (field, name) in
+                added.iter_mut().zip(engines.iter().flat_map(|it| it.output_names()))
+            {
+                *field = names.add(&field.as_ref().clone().with_name(name));
+            }
+        }
         let pipeline = Arc::new(Pipeline {
             tallies: Mutex::new(engines.iter().map(Tally::new).collect()),
             finish_bytes: if output.is_some() { chunk_bytes } else { 0 },

@@ -12,6 +12,7 @@ use fileset_lookup::{Names, Reject, Saved};
 use fileset_tables::{Batch, Chunks, Layout, Writer};
 
 use super::chain::Chain;
+use super::json::names_by_record;
 use super::stats::Stats;
 use super::waiting::Waiting;
 
@@ -21,6 +22,8 @@ type SharedWriter = Arc<Mutex<Option<Writer>>>;
 struct RejectsFile {
     path: PathBuf,
     writer: Writer,
+    /// The columns that it adds.
+    fields: Vec<FieldRef>,
     /// The lookups that write to it.
     lookups: usize,
     waiting: Waiting,
@@ -30,7 +33,6 @@ pub(super) struct SideFiles {
     rejects: Vec<RejectsFile>,
     /// For each lookup: its name, and which of `rejects` it writes to.
     lookups: Vec<(String, Option<usize>)>,
-    fields: Vec<FieldRef>,
     /// The input rows in hand, and how many came before them.
     input: Option<Batch>,
     rows_before: usize,
@@ -87,8 +89,8 @@ impl SideFiles {
         chunks: &Chunks,
         input_layout: Option<&Layout>,
     ) -> Result<Self> {
-        let (rejects, lookups, fields, fetched) = Default::default();
-        let mut this = Self { rejects, lookups, fields, input: None, rows_before: 0, fetched };
+        let (rejects, lookups, fetched) = Default::default();
+        let mut this = Self { rejects, lookups, input: None, rows_before: 0, fetched };
         for engine in &*chain.engines() {
             let options = &engine.setup.options;
             let file =
@@ -120,17 +122,20 @@ impl SideFiles {
             self.rejects[known].lookups += 1;
             return Ok(known);
         }
-        let mut names = Names::new(chunks.names(), Vec::new());
+        let layout = Layout::for_output(Some(path), None, input_layout)?;
+        let taken =
+            if names_by_record(input_layout, Some(&layout)) { vec![] } else { chunks.names() };
+        let mut names = Names::new(taken, Vec::new());
         let columns =
             [("_row", DataType::Int64), ("_lookup", DataType::Utf8), ("_reason", DataType::Utf8)];
-        self.fields = columns
+        let fields = columns
             .map(|(name, data_type)| names.add(&Field::new(name, data_type, false)))
             .to_vec();
-        let layout = Layout::for_output(Some(path), None, input_layout)?;
-        let writer = Writer::create(Some(path), &layout, &chunks.shape(), &self.fields)?;
+        let writer = Writer::create(Some(path), &layout, &chunks.shape(), &fields)?;
         self.rejects.push(RejectsFile {
             path: real,
             writer,
+            fields,
             lookups: 1,
             waiting: Waiting::default(),
         });
@@ -152,7 +157,7 @@ impl SideFiles {
 
     fn write_rejects(&mut self) -> Result<()> {
         let Some(input) = &self.input else { return Ok(()) };
-        for RejectsFile { writer, waiting, .. } in &mut self.rejects {
+        for RejectsFile { writer, fields, waiting, .. } in &mut self.rejects {
             let mut row = 0;
             waiting.drain(|rejects| {
                 let mut row_at = |position| {
@@ -169,7 +174,7 @@ impl SideFiles {
                     Arc::new(StringArray::from_iter_values(names)),
                     Arc::new(StringArray::from_iter_values(rejects.iter().map(|it| &it.1.reason))),
                 ];
-                let batch = input.take(&rows)?.append(&self.fields, arrays)?;
+                let batch = input.take(&rows)?.append(fields, arrays)?;
                 Ok(writer.write(writer.encoder().encode(&[batch])?)?)
             })?;
         }
