@@ -53,3 +53,22 @@ fn an_added_json_fields_name_depends_on_its_own_record_alone() {
     let found = sandbox.write("job.toml", job).ok("fileset probe --job job.toml in.jsonl");
     assert_eq!(found, expected.replace('}', ",\"age\":\"30\"}"));
 }
+
+#[test]
+fn the_work_grows_no_faster_than_the_columns() {
+    let sandbox = sandbox!();
+    let cpu_seconds = |columns: usize| {
+        let names: Vec<_> = (0..columns).map(|column| format!("c{column}")).collect();
+        let row = names.join(",");
+        sandbox.write("wide.csv", format!("{row}\n{row}\n"));
+        sandbox.ok("fileset build wide.csv -o wide.fs --key c0");
+        ["update wide.fs wide.csv", "diff wide.fs wide.fs", "probe wide.fs wide.csv"].map(|it| {
+            let script = format!("TIMEFORMAT=%U; LC_ALL=C; {{ time fileset -q {it} > out; }} 2>&1");
+            sandbox.ok(&script).trim().parse::<f64>().unwrap()
+        })
+    };
+    // Ten times the columns would cost a hundred times as much, were names searched one by one.
+    for (few, many) in cpu_seconds(2000).into_iter().zip(cpu_seconds(20_000)) {
+        assert!(many < 25.0 * few + 0.3, "{few} s, and then {many} s");
+    }
+}
