@@ -41,14 +41,43 @@ const NAMES: &[(Format, &[&str])] = &[
     (Format::Xlsx, &["xlsx", "xlsm"]),
 ];
 
+/// Extensions that promise what we cannot write. Others, such as `.txt`, promise nothing.
+const OTHER_FORMATS: &str = "accdb avro bson cbor db dbf ddb doc docx dta duckdb fgb fst geojson \
+    geoparquet gpkg h5 hdf hdf5 htm html kml lance mat mdb msgpack nc npy npz numbers ods orc pb pdf \
+    pickle pkl psv rda rdata rds sas7bdat sav shp sql sqlite sqlite3 tfrecord toml vortex xls xlsb \
+    xml xpt yaml yml";
+const OTHER_COMPRESSIONS: &str =
+    "7z br bz bz2 bzip2 deflate lz lz4 lzma lzo rar snappy sz tar tbz2 tgz txz xz z zip zlib";
+
+/// The extension before any `.gz` or `.zst`.
+fn extension(path: &Path) -> Option<&str> {
+    let plain = match Compression::of_path(path) {
+        Some(_) => Path::new(path.file_stem()?),
+        None => path,
+    };
+    plain.extension()?.to_str()
+}
+
+/// A file must not be named for what it does not hold, unless `--format` insists.
+fn check_name(path: &Path, format: Option<Format>) -> Result<(), Error> {
+    let Some(extension) = extension(path) else { return Ok(()) };
+    let is_among = |names: &str| names.split(' ').any(|it| it.eq_ignore_ascii_case(extension));
+    let remedy = if is_among(OTHER_COMPRESSIONS) {
+        "with any --format; text is compressed by ending its name in .gz or .zst"
+    } else if format.is_none() && is_among(OTHER_FORMATS) {
+        "as a format; end the name in .csv, .tsv, .jsonl, .json, .parquet, .arrow or .arrows, or \
+         choose the format of -o with --format"
+    } else {
+        return Ok(());
+    };
+    let name = printable(&path.file_name().unwrap_or_default().to_string_lossy());
+    Err(Error::Usage(format!("cannot write {name}: .{extension} is not written {remedy}")))
+}
+
 impl Format {
     /// The format that an extension names, in any case, before any `.gz` or `.zst`.
     pub fn of_path(path: &Path) -> Option<Self> {
-        let plain = match Compression::of_path(path) {
-            Some(_) => Path::new(path.file_stem()?),
-            None => path,
-        };
-        plain.extension()?.to_str()?.parse().ok()
+        extension(path)?.parse().ok()
     }
 }
 
@@ -88,18 +117,32 @@ impl Compression {
     }
 }
 
+/// The memory and the threads of a whole run, of which a writer takes its share.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Allowance {
+    pub(crate) memory_bytes: usize,
+    pub(crate) threads: usize,
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self { memory_bytes: 64 << 20, threads: 1 }
+    }
+}
+
 /// A format, with its separator and compression.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Layout {
     pub(crate) format: Format,
     pub(crate) separator: u8,
     pub(crate) compression: Option<Compression>,
+    pub(crate) allowance: Allowance,
 }
 
 impl Layout {
     pub(crate) fn plain(format: Format) -> Self {
         let separator = if format == Format::Tsv { b'\t' } else { b',' };
-        Self { format, separator, compression: None }
+        Self { format, separator, compression: None, allowance: Allowance::default() }
     }
 
     /// `format` if given, else the extension's, else the input's (CSV for a workbook), else CSV.
@@ -109,6 +152,7 @@ impl Layout {
         format: Option<Format>,
         input: Option<&Layout>,
     ) -> Result<Self, Error> {
+        path.map_or(Ok(()), |path| check_name(path, format))?;
         let mut layout = match (format.or_else(|| path.and_then(Format::of_path)), input) {
             (Some(format), _) => Self::plain(format),
             (None, Some(input)) if input.format != Format::Xlsx => input.clone(),
@@ -127,6 +171,14 @@ impl Layout {
             )));
         }
         Ok(layout)
+    }
+
+    /// Tells a writer the memory and the threads of the whole run. Without this it assumes 64 MiB
+    /// and one thread.
+    #[must_use]
+    pub fn within(self, memory_bytes: usize, threads: usize) -> Self {
+        let allowance = Allowance { memory_bytes: memory_bytes.max(8), threads: threads.max(1) };
+        Self { allowance, ..self }
     }
 
     /// The format.

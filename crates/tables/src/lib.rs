@@ -11,12 +11,16 @@ mod batch;
 mod chunk;
 mod error;
 mod layout;
-mod places;
+mod locations;
 mod reader;
 mod size;
 
 #[cfg(feature = "files")]
 mod block;
+#[cfg(feature = "files")]
+mod compact;
+#[cfg(feature = "files")]
+mod conventions;
 #[cfg(feature = "files")]
 mod delimited;
 #[cfg(feature = "files")]
@@ -36,6 +40,8 @@ mod text_column;
 #[cfg(feature = "files")]
 mod text_file;
 #[cfg(feature = "files")]
+mod thrift;
+#[cfg(feature = "files")]
 mod typed;
 #[cfg(feature = "files")]
 mod vector;
@@ -47,8 +53,12 @@ mod xlsx;
 pub use batch::Batch;
 pub use chunk::{Chunk, Chunks, Shape};
 pub use error::Error;
+#[cfg(feature = "files")]
+pub use guard::is_catching_panics;
 pub use layout::{Format, Layout};
-pub use places::{Notes, Places};
+#[cfg(feature = "files")]
+use locations as places;
+pub use locations::{Notes, Places};
 pub use reader::{ReadOptions, ReadPlan, Reader};
 #[cfg(feature = "files")]
 pub use write::{Encoder, Piece, Writer, write_whole};

@@ -10,9 +10,9 @@ use bytes::Bytes;
 
 use super::paths::Entry;
 use super::source::{Source, SourceReader};
-use super::{mapping, transcode};
+use super::{Stored, transcode};
 use crate::block::{Block, Pool};
-use crate::places::Place;
+use crate::locations::Place;
 use crate::{Error, limits};
 
 type Stream = Box<dyn Read + Send>;
@@ -22,7 +22,7 @@ pub(crate) struct Feed {
     source: Arc<Source>,
     stream: Stream,
     /// Whether the stream's bytes are those of a whole regular file.
-    is_mappable: bool,
+    is_plain: bool,
     held: Block,
     pool: Pool,
     ended: bool,
@@ -38,16 +38,18 @@ impl Feed {
             Some(path) => File::open(path),
             None => io::stdin().as_fd().try_clone_to_owned().map(File::from),
         };
-        let source = file.and_then(Source::new).map_err(|cause| place.unreadable(cause))?;
+        let source = file
+            .and_then(|file| Source::new(file, entry.stamp))
+            .map_err(|cause| place.unreadable(cause))?;
         Ok(Self {
             place,
             stream: Box::new(SourceReader(source.clone())),
-            is_mappable: source.is_regular && (&source.file).stream_position().ok() == Some(0),
+            is_plain: source.stamp.is_some() && (&source.file).stream_position().ok() == Some(0),
             held: Block::default(),
             pool: Pool::default(),
             ended: false,
             // The rest of the wait is left for the lookup and the writer.
-            wait: wait.filter(|_| !source.is_regular).map(|wait| wait - wait / 8),
+            wait: wait.filter(|_| source.stamp.is_none()).map(|wait| wait - wait / 8),
             since: None,
             source,
         })
@@ -63,10 +65,6 @@ impl Feed {
         self.ended
     }
 
-    pub(crate) fn is_drained(&self) -> bool {
-        self.ended && self.held.is_empty()
-    }
-
     pub(crate) fn is_live(&self) -> bool {
         self.wait.is_some()
     }
@@ -74,6 +72,10 @@ impl Feed {
     /// The file's bytes consumed since the last call.
     pub(crate) fn take_progress(&self) -> u64 {
         self.source.take_progress()
+    }
+
+    pub(crate) fn source(&self) -> Arc<Source> {
+        self.source.clone()
     }
 
     /// Passes the held bytes and all that follow through a decoder.
@@ -85,7 +87,7 @@ impl Feed {
         let rest = std::mem::replace(&mut self.stream, Box::new(io::empty()));
         let decoder = decoder(Box::new(held.chain(rest)));
         self.stream = Box::new(decoder.map_err(|cause| self.place.unreadable(cause))?);
-        (self.ended, self.is_mappable) = (false, false);
+        (self.ended, self.is_plain) = (false, false);
         Ok(())
     }
 
@@ -127,6 +129,14 @@ impl Feed {
             if !self.read(step, deadline)? {
                 break;
             }
+        }
+        Ok(())
+    }
+
+    /// Reads until `target` bytes are held or the input ends, however long that takes.
+    pub(crate) fn fill_to(&mut self, target: usize) -> Result<(), Error> {
+        while !self.ended && self.held.len() < target {
+            self.read(target - self.held.len(), None)?;
         }
         Ok(())
     }
@@ -181,15 +191,29 @@ impl Feed {
     }
 
     /// The whole file without reading it, if it is a plain one.
-    pub(crate) fn mapped(&self) -> Result<Option<Bytes>, Error> {
-        let mapped = self.is_mappable.then(|| mapping::map(&self.source.file));
-        mapped.transpose().map_err(|cause| self.place.unreadable(cause))
+    pub(crate) fn plain(&self) -> Option<Stored> {
+        let stamp = self.source.stamp.filter(|_| self.is_plain)?;
+        Some(Stored::File(self.source.clone(), 0..stamp.bytes))
     }
 
-    /// All the bytes, for a format that is read from its end.
+    /// For a format that is read from its end.
+    pub(crate) fn stored(&mut self, memory_bytes: usize) -> Result<Stored, Error> {
+        self.plain().map_or_else(|| self.whole(memory_bytes).map(Stored::Memory), Ok)
+    }
+
+    /// All the bytes, in memory.
     pub(crate) fn whole(&mut self, memory_bytes: usize) -> Result<Bytes, Error> {
-        if let Some(bytes) = self.mapped()? {
-            return Ok(bytes);
+        if let Some(file) = self.plain() {
+            if file.len() > memory_bytes as u64 {
+                let reason = format!("the file is over {} MiB; raise --memory", memory_bytes >> 20);
+                return Err(self.place.error(reason));
+            }
+            let bytes = file.read(0, file.len());
+            return self
+                .source
+                .check_unchanged()
+                .and(bytes)
+                .map_err(|it| self.place.unreadable(it));
         }
         // Growing the buffer may copy it.
         let most = memory_bytes / 2;

@@ -1,24 +1,26 @@
 //! From paths to opened files of a known format.
 
 mod feed;
-mod mapping;
+mod lakes;
 mod paths;
 mod sniff;
 mod source;
+mod stored;
 mod transcode;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use fileset_values::{find_name, printable};
+use fileset_values::{NameIndex, find_name, printable};
 
 pub(crate) use self::feed::Feed;
-use self::paths::Entry;
+use self::paths::{Entry, Partitions};
+pub(crate) use self::source::Source;
+pub(crate) use self::stored::{Cursor, Stored};
 use crate::delimited::DelimitedTable;
 use crate::json::JsonTable;
-use crate::places::Place;
+use crate::locations::Place;
 use crate::reader::Table;
 use crate::typed::TypedTable;
 use crate::{Error, Format, Notes, Places, ReadOptions, limits};
@@ -27,8 +29,7 @@ use crate::{Error, Format, Notes, Places, ReadOptions, limits};
 pub(crate) struct Input {
     pub(crate) feed: Feed,
     pub(crate) format: Format,
-    /// The columns and values of the `name=value` folders above it.
-    pub(crate) partitions: Vec<(String, Option<String>)>,
+    pub(crate) partitions: Partitions,
 }
 
 /// The files of one table, opened in turn.
@@ -45,7 +46,8 @@ pub(crate) struct Inputs {
 impl Inputs {
     pub(crate) fn list(paths: &[PathBuf], options: &ReadOptions) -> Result<Self, Error> {
         let encoding = options.encoding.as_deref().map(transcode::find_encoding).transpose()?;
-        let entries: Arc<[Entry]> = paths::expand(paths)?.into();
+        let memory_bytes = options.memory_bytes.unwrap_or(limits::MEMORY_BYTES);
+        let entries: Arc<[Entry]> = paths::expand(paths, memory_bytes)?.into();
         let places = Places::new(entries.iter().map(Entry::name));
         let options = Arc::new(options.clone());
         Ok(Self { entries, next: 0, places, encoding, options, notes: Notes::default() })
@@ -56,12 +58,12 @@ impl Inputs {
     }
 
     pub(crate) fn files(&self) -> Vec<PathBuf> {
-        let regular = self.entries.iter().filter(|entry| entry.size.is_some());
+        let regular = self.entries.iter().filter(|entry| entry.stamp.is_some());
         regular.filter_map(|entry| entry.path.clone()).collect()
     }
 
     pub(crate) fn total_bytes(&self) -> Option<u64> {
-        self.entries.iter().map(|entry| entry.size).sum()
+        self.entries.iter().map(|entry| Some(entry.stamp?.bytes)).sum()
     }
 
     pub(crate) fn first_name(&self) -> String {
@@ -174,11 +176,11 @@ pub(crate) fn match_columns(
             "the column \"{name}\" is {whose}; files read together need the same columns, in any order"
         ))
     };
-    let exact: HashMap<&String, usize> = names.iter().zip(0..).collect();
+    let index = NameIndex::new(names);
     let mut used = vec![false; names.len()];
     let mut order = Vec::with_capacity(first.len());
     for name in first {
-        match exact.get(name).copied().or_else(|| find_name(names, name).ok()) {
+        match index.get(name) {
             Some(index) if !std::mem::replace(&mut used[index], true) => order.push(index),
             _ => return Err(mismatch(name, "in the first file but not in this one")),
         }

@@ -1,20 +1,28 @@
 //! The files that paths stand for.
 
+use std::collections::HashSet;
+use std::ffi::OsString;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use fileset_values::printable;
 
+use super::lakes::{self, Lakes};
+use super::source::Stamp;
 use crate::Error;
+
+/// The columns and values of the `name=value` folders above a file.
+pub(crate) type Partitions = Arc<[(String, Option<String>)]>;
 
 #[derive(Debug)]
 pub(super) struct Entry {
     /// `None` is standard input.
     pub(super) path: Option<PathBuf>,
     /// Known for a regular file.
-    pub(super) size: Option<u64>,
-    pub(super) partitions: Vec<(String, Option<String>)>,
+    pub(super) stamp: Option<Stamp>,
+    pub(super) partitions: Partitions,
 }
 
 impl Entry {
@@ -33,54 +41,90 @@ fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
 }
 
 /// At least one entry. A folder gives the files below it, in the order of their names.
-pub(super) fn expand(paths: &[PathBuf]) -> Result<Vec<Entry>, Error> {
-    let mut entries = Vec::new();
+pub(super) fn expand(paths: &[PathBuf], memory_bytes: usize) -> Result<Vec<Entry>, Error> {
+    let mut listing = Listing { room_bytes: memory_bytes, ..Listing::default() };
     let dash = [PathBuf::from("-")];
     for path in if paths.is_empty() { &dash } else { paths } {
-        let before = entries.len();
+        let before = listing.entries.len();
         if *path == dash[0] {
-            entries.push(Entry { path: None, size: None, partitions: Vec::new() });
+            listing.entries.push(Entry { path: None, stamp: None, partitions: Arc::default() });
         } else {
-            add(path, &[], &mut entries)?;
+            listing.add(path, &Arc::default(), None)?;
         }
-        if entries.len() == before {
+        if listing.entries.len() == before {
             return Err(Error::input(shown(path), "the folder holds no data file"));
         }
     }
-    Ok(entries)
+    Ok(listing.entries)
 }
 
-fn add(
-    path: &Path,
-    partitions: &[(String, Option<String>)],
-    entries: &mut Vec<Entry>,
-) -> Result<(), Error> {
-    let metadata = fs::metadata(path).map_err(unreadable(path))?;
-    if !metadata.is_dir() {
-        let size = metadata.is_file().then_some(metadata.len());
-        entries.push(Entry { path: Some(path.to_owned()), size, partitions: partitions.to_vec() });
-        return Ok(());
-    }
-    let mut names = fs::read_dir(path)
-        .and_then(|listing| {
-            listing.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()
-        })
-        .map_err(unreadable(path))?;
-    names.sort();
-    // The data files of such a table include rows that its log has since deleted.
-    if names.iter().any(|name| name == "_delta_log" || name == ".hoodie") {
-        let reason = "this is a Delta or Hudi table, whose files hold deleted rows too; export it";
-        return Err(Error::input(shown(path), reason));
-    }
-    for name in names {
-        let (child, name) = (path.join(&name), name.to_string_lossy());
-        let partition = partition(&name).filter(|_| child.is_dir());
-        if partition.is_some() || !is_marker(&name) {
-            let partitions: Vec<_> = partitions.iter().cloned().chain(partition).collect();
-            add(&child, &partitions, entries)?;
+#[derive(Default)]
+struct Listing {
+    entries: Vec<Entry>,
+    lakes: Lakes,
+    room_bytes: usize,
+}
+
+impl Listing {
+    /// `committed` names the only files that count, below the output of a Spark stream.
+    fn add(
+        &mut self,
+        path: &Path,
+        partitions: &Partitions,
+        committed: Option<&HashSet<OsString>>,
+    ) -> Result<(), Error> {
+        let metadata = fs::metadata(path).map_err(unreadable(path))?;
+        if let Some(kind) = self.lakes.holding(path, &metadata) {
+            return Err(Error::input(
+                shown(path),
+                format!(
+                    "this belongs to {kind} table, whose files hold deleted rows too; export the \
+                     table with an engine that reads it"
+                ),
+            ));
         }
+        if !metadata.is_dir() {
+            let name = path.file_name().unwrap_or_default();
+            return match committed.is_none_or(|names| names.contains(name)) {
+                true => self.add_file(path, Stamp::of(&metadata), partitions),
+                false => Ok(()),
+            };
+        }
+        let mut names = fs::read_dir(path)
+            .and_then(|listing| {
+                listing.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()
+            })
+            .map_err(unreadable(path))?;
+        names.sort();
+        let own = lakes::committed_by_spark(path).map_err(unreadable(path))?;
+        let committed = own.as_ref().or(committed);
+        for name in names {
+            let (child, name) = (path.join(&name), name.to_string_lossy());
+            if let Some(partition) = partition(&name).filter(|_| child.is_dir()) {
+                let partitions = partitions.iter().cloned().chain([partition]).collect();
+                self.add(&child, &partitions, committed)?;
+            } else if !is_marker(&name) {
+                self.add(&child, partitions, committed)?;
+            }
+        }
+        Ok(())
     }
-    Ok(())
+
+    fn add_file(
+        &mut self,
+        path: &Path,
+        stamp: Option<Stamp>,
+        partitions: &Partitions,
+    ) -> Result<(), Error> {
+        // The path is held here, for messages, and by the caller.
+        let bytes = 2 * size_of::<Entry>() + 3 * path.as_os_str().len();
+        self.room_bytes = self.room_bytes.checked_sub(bytes).ok_or_else(|| {
+            let count = self.entries.len();
+            Error::input(shown(path), format!("only {count} files can be listed; raise --memory"))
+        })?;
+        self.entries.push(Entry { path: Some(path.into()), stamp, partitions: partitions.clone() });
+        Ok(())
+    }
 }
 
 /// What Hadoop, Spark, Office and file managers leave beside data.

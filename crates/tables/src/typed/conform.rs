@@ -2,26 +2,32 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, StringArray};
 use arrow_schema::SchemaRef;
 use fileset_values::{Converter, Spelling, printable};
 
-use super::File;
+use super::{File, Origin};
+use crate::arrays::field_names;
 use crate::input::match_columns;
-use crate::places::Place;
-use crate::{Batch, Error, Format};
+use crate::{Batch, Error};
 
-enum Origin {
-    /// Among the file's projected columns.
-    Column(usize),
+/// A column that a file has without storing it.
+#[derive(Clone)]
+pub(super) enum Implied {
     Folder(Option<String>),
+    Range { start: i64, step: i64 },
+}
+
+enum Values {
+    /// Among the file's projected columns.
+    Stored(usize),
+    Implied(Implied),
 }
 
 pub(super) struct Conformer {
-    pub(super) place: Place,
-    pub(super) format: Format,
+    pub(super) origin: Origin,
     schema: SchemaRef,
-    columns: Vec<(Origin, Option<Converter>)>,
+    columns: Vec<(Values, Option<Converter>)>,
 }
 
 impl Conformer {
@@ -32,38 +38,43 @@ impl Conformer {
         projection: &[usize],
         schema: SchemaRef,
     ) -> Result<(Self, Vec<usize>), Error> {
-        let order = match_columns(first_names, &file.names(), &file.place)?;
-        let own_count = file.fields.len() - file.folder_values.len();
+        let order = match_columns(first_names, &field_names(&file.schema), &file.origin.place)?;
+        let own_count = file.schema.fields().len() - file.implied.len();
         let wanted = projection.iter().map(|&index| order[index]);
         let mut own: Vec<usize> = wanted.clone().filter(|&index| index < own_count).collect();
         own.sort_unstable();
 
         let mut columns = Vec::new();
         for (index, field) in wanted.zip(schema.fields()) {
-            let (found, target) = (file.fields[index].data_type(), field.data_type());
+            let (found, target) = (file.schema.field(index).data_type(), field.data_type());
             let converter =
                 (found != target).then(|| Converter::to_type(target, &Spelling::default()));
             if converter.as_ref().is_some_and(|converter| !converter.accepts(found)) {
                 let types = printable(&format!("{found} here, but {target} in the first file"));
                 let name = printable(field.name());
-                return Err(file.place.error(format!("the column \"{name}\" is {types}")));
+                return Err(file.origin.place.error(format!("the column \"{name}\" is {types}")));
             }
-            let origin = match own.binary_search(&index) {
-                Ok(column) => Origin::Column(column),
-                Err(_) => Origin::Folder(file.folder_values[index - own_count].clone()),
+            let values = match own.binary_search(&index) {
+                Ok(column) => Values::Stored(column),
+                Err(_) => Values::Implied(file.implied[index - own_count].clone()),
             };
-            columns.push((origin, converter));
+            columns.push((values, converter));
         }
-        Ok((Self { place: file.place.clone(), format: file.format, schema, columns }, own))
+        Ok((Self { origin: file.origin.clone(), schema, columns }, own))
     }
 
     pub(super) fn conform(&self, batch: RecordBatch, first_row: u64) -> Result<Batch, Error> {
         let rows = batch.num_rows();
         let mut arrays = Vec::with_capacity(self.columns.len());
-        for ((origin, converter), field) in self.columns.iter().zip(self.schema.fields()) {
-            let array: ArrayRef = match origin {
-                Origin::Column(index) => batch.column(*index).clone(),
-                Origin::Folder(value) => {
+        for ((values, converter), field) in self.columns.iter().zip(self.schema.fields()) {
+            let array: ArrayRef = match values {
+                Values::Stored(index) => batch.column(*index).clone(),
+                &Values::Implied(Implied::Range { start, step }) => {
+                    let numbers = (first_row as i64..).take(rows);
+                    let values = numbers.map(|row| start.wrapping_add(row.wrapping_mul(step)));
+                    Arc::new(Int64Array::from_iter_values(values))
+                }
+                Values::Implied(Implied::Folder(value)) => {
                     Arc::new(StringArray::from_iter(std::iter::repeat_n(value.as_deref(), rows)))
                 }
             };
@@ -75,13 +86,12 @@ impl Conformer {
                     bad.reason,
                     printable(&field.data_type().to_string())
                 );
-                self.place.error_at(first_row + bad.row as u64, reason)
+                self.origin.place.error_at(first_row + bad.row as u64, reason)
             })?);
         }
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let columns = super::decoding(&self.place, self.format, || {
-            RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
-        })?;
-        Ok(Batch::starting_at(self.place.position(first_row), columns))
+        let columns = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
+            .map_err(|cause| self.origin.place.error(printable(&cause.to_string())))?;
+        Ok(Batch::starting_at(self.origin.place.position(first_row), columns))
     }
 }

@@ -1,111 +1,107 @@
 //! Parquet and Arrow IPC, whose columns have types of their own.
 
+mod budget;
 mod conform;
-mod ipc_file;
-mod ipc_stream;
+mod fault;
+mod ipc;
 mod parquet;
+mod rows;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use fileset_values::{find_name, without_enum};
 
-use self::conform::Conformer;
-use crate::arrays::{Slices, field_names};
-use crate::guard::guarded;
+use self::budget::Budget;
+use self::conform::{Conformer, Implied};
+use self::fault::{Fault, Origin};
+use self::rows::{Part, Rows};
+use crate::arrays::field_names;
+use crate::conventions::{geo, pandas};
 use crate::input::{Input, Inputs};
-use crate::places::Place;
 use crate::reader::Table;
-use crate::{Chunk, Chunks, Error, Format, Layout, ReadPlan, Shape};
-
-/// Consecutive rows of one file, decoded when asked for. Errors are printable.
-struct Part {
-    rows: u64,
-    source_bytes: u64,
-    batches: Box<dyn Iterator<Item = Result<RecordBatch, String>> + Send>,
-}
+use crate::{Chunks, Error, Format, Layout, ReadPlan, Shape};
 
 /// The reading of one format.
 trait Parts: Send {
     fn schema(&self) -> SchemaRef;
+    /// `None` if only reading the rows would tell.
+    fn count_rows(&self) -> Result<Option<u64>, Fault>;
     /// Called once, before [`Self::next`]. `projection` ascends.
-    fn prepare(&mut self, projection: Vec<usize>, chunk_bytes: usize) -> Result<(), Error>;
-    fn next(&mut self) -> Result<Option<Part>, Error>;
-}
-
-/// Runs a call into the format's library.
-fn decoding<T, E: std::fmt::Display>(
-    place: &Place,
-    format: Format,
-    work: impl FnOnce() -> Result<T, E>,
-) -> Result<T, Error> {
-    guarded(work).map_err(|cause| undecodable(place, format, &cause))
-}
-
-fn undecodable(place: &Place, format: Format, cause: &str) -> Error {
-    let format = if format == Format::Parquet { "Parquet" } else { "Arrow IPC" };
-    place.error(format!("damaged, cut short, or not {format} (see --input-format): {cause}"))
+    fn prepare(&mut self, projection: Vec<usize>, chunk_bytes: usize) -> Result<(), Fault>;
+    fn next(&mut self) -> Result<Option<Part>, Fault>;
 }
 
 struct File {
-    place: Place,
-    format: Format,
+    origin: Origin,
     parts: Box<dyn Parts>,
-    /// The file's own columns, then those of its folders.
-    fields: Vec<FieldRef>,
-    folder_values: Vec<Option<String>>,
+    /// The stored columns, then the implied ones.
+    schema: Schema,
+    implied: Vec<Implied>,
 }
 
 impl File {
-    fn open(input: Input, inputs: &Inputs) -> Result<Self, Error> {
-        let Input { mut feed, format, mut partitions } = input;
-        let (place, memory_bytes) = (feed.place.clone(), inputs.memory_bytes());
-        let parts: Box<dyn Parts> = match format {
-            Format::Parquet => Box::new(parquet::ParquetFile::open(
-                feed.whole(memory_bytes)?,
-                &place,
-                memory_bytes,
-            )?),
-            Format::Arrow => Box::new(ipc_file::IpcFile::open(feed.whole(memory_bytes)?, &place)?),
-            _ => Box::new(ipc_stream::IpcStream::open(feed, memory_bytes)?),
-        };
-        let names = field_names(&parts.schema());
-        partitions.retain(|(name, _)| find_name(&names, name).is_err());
-        let mut fields = parts.schema().fields().to_vec();
-        fields.extend(
-            partitions.iter().map(|(name, _)| Field::new(name, DataType::Utf8, true).into()),
-        );
-        let folder_values = partitions.into_iter().map(|(_, value)| value).collect();
-        Ok(Self { place, format, parts, fields, folder_values })
-    }
-
-    fn names(&self) -> Vec<String> {
-        self.fields.iter().map(|field| field.name().clone()).collect()
+    fn open(input: Input, inputs: &Inputs, budget: &Budget) -> Result<Self, Error> {
+        let Input { mut feed, format, partitions } = input;
+        let origin = Origin { place: feed.place.clone(), format, source: feed.source() };
+        origin.decoding(|| {
+            let budget = budget.clone();
+            let parts: Box<dyn Parts> = match format {
+                Format::Parquet => {
+                    Box::new(parquet::ParquetFile::open(feed.stored(budget.bytes)?, budget)?)
+                }
+                Format::Arrow => Box::new(ipc::Ipc::open_file(feed.stored(budget.bytes)?, budget)?),
+                _ => Box::new(ipc::Ipc::open_stream(feed, inputs, budget)?),
+            };
+            let Schema { fields, mut metadata } = geo::mark_columns(&parts.schema());
+            let (mut fields, mut implied) = (fields.to_vec(), Vec::new());
+            let mut names = field_names(&parts.schema());
+            if let Some(index) = pandas::RangeIndex::of(&metadata)
+                && !names.contains(&index.name)
+                && parts.count_rows()? == Some(index.rows)
+            {
+                index.declare_as_column(&mut metadata);
+                fields.push(Field::new(&index.name, DataType::Int64, true).into());
+                implied.push(Implied::Range { start: index.start, step: index.step });
+                names.push(index.name);
+            }
+            for (name, value) in partitions.iter() {
+                if find_name(&names, name).is_err() {
+                    fields.push(Field::new(name, DataType::Utf8, true).into());
+                    implied.push(Implied::Folder(value.clone()));
+                }
+            }
+            let schema = Schema::new_with_metadata(fields, metadata);
+            Ok(Self { origin: origin.clone(), parts, schema, implied })
+        })
     }
 }
 
 pub(crate) struct TypedTable {
     file: File,
     inputs: Inputs,
+    budget: Budget,
 }
 
 impl TypedTable {
     pub(crate) fn open(first: Input, inputs: Inputs) -> Result<Self, Error> {
-        Ok(Self { file: File::open(first, &inputs)?, inputs })
+        let budget = Budget::new(inputs.memory_bytes(), inputs.options.threads);
+        Ok(Self { file: File::open(first, &inputs, &budget)?, inputs, budget })
     }
 
     /// The first file's, widened so that later files fit.
     fn schema(&self) -> Result<Schema, Error> {
-        let mut fields = self.file.fields.clone();
+        let mut fields = self.file.schema.fields().to_vec();
         let is_untyped = |field: &FieldRef| field.data_type().is_null();
         // A writer that saw only nulls in a column may not have known its type.
-        if let Some(mut inputs) = self.inputs.again() {
+        if let Some(mut inputs) = self.inputs.again().filter(|inputs| !inputs.is_single()) {
             while fields.iter().any(is_untyped) {
-                let Some(input) = inputs.open_like(self.file.format)? else { break };
-                let later = File::open(input, &inputs)?;
+                let Some(input) = inputs.open_like(self.file.origin.format)? else { break };
+                let later = File::open(input, &inputs, &self.budget)?.schema.fields;
+                let later: HashMap<_, _> = later.iter().map(|it| (it.name(), it)).collect();
                 for field in fields.iter_mut().filter(|field| is_untyped(field)) {
-                    if let Some(typed) = later.fields.iter().find(|it| it.name() == field.name()) {
+                    if let Some(&typed) = later.get(field.name()) {
                         *field = typed.clone();
                     }
                 }
@@ -116,68 +112,50 @@ impl TypedTable {
                 *field = Arc::new(without_enum(field).with_nullable(true));
             }
         }
-        Ok(Schema::new_with_metadata(fields, self.file.parts.schema().metadata().clone()))
+        Ok(Schema::new_with_metadata(fields, self.file.schema.metadata().clone()))
     }
 }
 
 impl Table for TypedTable {
     fn names(&self) -> Vec<String> {
-        self.file.names()
+        field_names(&self.file.schema)
     }
 
     fn layout(&self) -> Option<Layout> {
-        Some(Layout::plain(self.file.format))
+        Some(Layout::plain(self.file.origin.format))
     }
 
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {
         let names = self.names();
-        let projection = plan.projection(&names, None, self.file.place.name())?;
+        let projection = plan.projection(&names, None, self.file.origin.place.name())?;
         let schema = Arc::new(self.schema()?.project(&projection)?);
-        let Self { mut file, mut inputs } = *self;
+        let Self { mut file, mut inputs, budget } = *self;
         let (shape, format, chunk_bytes) =
-            (Shape::of(schema.clone()), file.format, plan.chunk_bytes);
+            (Shape::of(schema.clone()), file.origin.format, plan.chunk_bytes);
         let first_names = names.clone();
         let prepare = move |file: &mut File| {
             let (conformer, own) = Conformer::new(file, &first_names, &projection, schema.clone())?;
-            file.parts.prepare(own, chunk_bytes).map(|()| Arc::new(conformer))
+            file.origin.decoding(|| file.parts.prepare(own, chunk_bytes))?;
+            Ok::<_, Error>(Arc::new(conformer))
         };
-        let (mut conformer, mut next_row) = (prepare(&mut file)?, 0);
+        let (mut conformer, mut next_row, mut begun) = (prepare(&mut file)?, 0, None::<Rows>);
         Ok(Chunks::new(shape, names, inputs.notes.clone(), move || {
             loop {
-                if let Some(part) = file.parts.next()? {
+                if let Some(rows) = begun.take() {
+                    let chunk;
+                    (chunk, begun) = rows.into_chunk(&budget);
+                    return Ok(Some(chunk));
+                }
+                if let Some(part) = file.origin.decoding(|| file.parts.next())? {
                     let first_row = next_row;
                     next_row += part.rows;
-                    return Ok(Some(chunk(part, first_row, conformer.clone(), chunk_bytes)));
+                    begun = Some(Rows::new(part, first_row, conformer.clone(), chunk_bytes));
+                    continue;
                 }
                 let Some(input) = inputs.open_like(format)? else { return Ok(None) };
-                file = File::open(input, &inputs)?;
+                file = File::open(input, &inputs, &budget)?;
                 (conformer, next_row) = (prepare(&mut file)?, 0);
             }
         }))
     }
-}
-
-fn chunk(mut part: Part, first_row: u64, conformer: Arc<Conformer>, chunk_bytes: usize) -> Chunk {
-    let (source_bytes, end, mut row) = (part.source_bytes, first_row + part.rows, first_row);
-    let mut slices = Slices::default();
-    let batches = std::iter::from_fn(move || {
-        loop {
-            if let Some(slice) = slices.next() {
-                let first = row;
-                row += slice.num_rows() as u64;
-                return Some(conformer.conform(slice, first));
-            }
-            let cause = match part.batches.next() {
-                None if row == end => return None,
-                Some(Ok(batch)) if batch.num_rows() as u64 <= end - row => {
-                    slices = Slices::new(batch, chunk_bytes);
-                    continue;
-                }
-                Some(Err(cause)) => cause,
-                _ => "it does not hold the number of rows that it states".to_owned(),
-            };
-            return Some(Err(undecodable(&conformer.place, conformer.format, &cause)));
-        }
-    });
-    Chunk::new(source_bytes, batches)
 }

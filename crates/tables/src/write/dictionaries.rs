@@ -9,7 +9,7 @@ use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType, Field};
 use arrow_select::{concat::concat, take::take};
 
-use super::paint::{Style, painter};
+use super::paint::{Style, painter as renderer};
 use super::types::with_children;
 use crate::block::Block;
 
@@ -74,11 +74,11 @@ impl Unified {
 
     fn learn(&mut self, values: &ArrayRef, key_type: &DataType) -> Result<ArrayRef, ArrowError> {
         let field = Field::new("", values.data_type().clone(), true);
-        let (paint, mut json) = (painter(&field, values, Style::Json)?, Block::default());
+        let (render, mut json) = (renderer(&field, values, Style::Json)?, Block::default());
         let (mut renumbering, mut new) = (Vec::with_capacity(values.len()), Vec::new());
         for index in 0..values.len() {
             json.truncate(0);
-            paint.value(index, &mut json)?;
+            render.value(index, &mut json)?;
             let count = self.keys.len() as u64;
             renumbering.push(self.keys.get(&json[..]).copied().unwrap_or_else(|| {
                 self.keys.insert(json.to_vec(), count);

@@ -4,15 +4,14 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, make_array};
-use arrow_data::ArrayData;
+use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use arrow_schema::{ArrowError, DataType, SchemaRef};
 
 use super::Failure;
 use super::ipc_file::UnifyingWriter;
 use super::types::holds;
+use crate::compact::compact_views;
 use crate::{Batch, Error, Format};
 
 pub(super) type Output = BufWriter<Arc<File>>;
@@ -24,7 +23,8 @@ pub(super) struct IpcEncoder {
 impl IpcEncoder {
     pub(super) fn encode(&self, batches: &[Batch]) -> Result<Vec<RecordBatch>, Error> {
         let encode = |batch: &Batch| {
-            let columns = batch.columns.columns().iter().map(compact).collect::<Result<_, _>>()?;
+            let columns =
+                batch.columns.columns().iter().map(compact_views).collect::<Result<_, _>>()?;
             let options = RecordBatchOptions::new().with_row_count(Some(batch.len()));
             RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)
         };
@@ -34,37 +34,6 @@ impl IpcEncoder {
             .map(encode)
             .collect::<Result<_, _>>()?)
     }
-}
-
-/// A slice of views would be written with all the text of the array that it was cut from.
-fn compact(array: &ArrayRef) -> Result<ArrayRef, ArrowError> {
-    let is_view = |it: &DataType| matches!(it, DataType::Utf8View | DataType::BinaryView);
-    if !holds(array.data_type(), &is_view) {
-        return Ok(array.clone());
-    }
-    let own_items = match array.data_type().is_nested() {
-        true => arrow_select::take::take(
-            array,
-            &UInt32Array::from_iter_values(0..array.len() as u32),
-            None,
-        )?,
-        false => array.clone(),
-    };
-    compact_views(own_items.to_data()).map(make_array)
-}
-
-fn compact_views(data: ArrayData) -> Result<ArrayData, ArrowError> {
-    Ok(match data.data_type() {
-        DataType::Utf8View => make_array(data).as_string_view().gc().into_data(),
-        DataType::BinaryView => make_array(data).as_binary_view().gc().into_data(),
-        DataType::Dictionary(..) => data,
-        _ if data.child_data().is_empty() => data,
-        _ => {
-            let children = data.child_data().iter().cloned().map(compact_views);
-            let children = children.collect::<Result<_, _>>()?;
-            data.into_builder().child_data(children).build()?
-        }
-    })
 }
 
 pub(super) enum IpcWriter {

@@ -1,5 +1,7 @@
 //! The readers and writers, through the public interface and against independent libraries.
 
+mod bounded;
+mod changing;
 mod delimited;
 mod json;
 mod output;

@@ -82,4 +82,10 @@ fn the_flag_outranks_the_extension_and_that_the_input() {
     assert_eq!(chosen("a.gz", None).unwrap().format(), Format::JsonLines);
     assert_refused(chosen("a.xlsx", None), &["xlsx", "--format"]);
     assert_refused(chosen("a.parquet.gz", None), &["gzip"]);
+    for name in ["a.orc", "a.AVRO", "a.xml.gz", "a.csv.bz2", "a.zip", "a.tar.gz"] {
+        assert_refused(chosen(name, None), &[name, "--format"]);
+    }
+    assert_refused(chosen("a.csv.xz", Some(Format::Csv)), &[".gz"]);
+    assert_eq!(chosen("a.orc", Some(Format::Csv)).unwrap().format(), Format::Csv);
+    assert_eq!(chosen("a.txt", None).unwrap().format(), Format::JsonLines);
 }

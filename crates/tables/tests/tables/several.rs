@@ -73,3 +73,40 @@ fn typed_files_take_the_first_ones_types_and_their_folders_columns() {
         &["0.arrows, row 1", "1099511627776"],
     );
 }
+
+#[test]
+fn no_part_of_a_table_with_a_log_is_read_as_plain_files() {
+    for (marker, kind) in [
+        ("_delta_log/00000000000000000000.json", "Delta"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+        ("metadata/00001-9c12.gz.metadata.json", "Iceberg"),
+    ] {
+        let folder = Folder::new();
+        let file = "lake/t/data/day=1/0.parquet";
+        folder.write(file, &[batch_of("id", Int64Array::from(vec![1]))]).unwrap();
+        std::os::unix::fs::symlink(folder.path("lake/t/data/day=1"), folder.path("link")).unwrap();
+        let paths = ["lake", "lake/t", "lake/t/data", "lake/t/data/day=1", file, "link"];
+        let outcomes = || paths.map(|path| read(&folder.path(path), &keyed("id"), 99));
+        assert!(outcomes().iter().all(Result::is_ok));
+
+        folder.put(&format!("lake/t/{marker}"), "{}");
+        outcomes().into_iter().for_each(|it| assert_refused(it, &[kind, "deleted rows"]));
+        let export = folder.put("lake/t/export.csv", "id\n1\n");
+        assert_eq!(read(&export, &keyed("id"), 99).unwrap().shown(), "id / 1");
+    }
+}
+
+#[test]
+fn only_the_committed_files_of_a_spark_stream_are_read() {
+    let folder = Folder::new();
+    for id in 1..=3 {
+        folder.put(&format!("out/part-{id}.csv"), format!("id\n{id}\n"));
+    }
+    for (log, id) in [("9.compact", 1), ("10", 3), (".11.tmp", 2)] {
+        let entry =
+            format!("v1\n{{\"path\":\"file:///elsewhere/part-{id}.csv\",\"action\":\"add\"}}");
+        folder.put(&format!("out/_spark_metadata/{log}"), entry);
+    }
+    assert_eq!(read(&folder.path("out"), &keyed("id"), 99).unwrap().shown(), "id / 1 / 3");
+}

@@ -10,7 +10,10 @@ use arrow_schema::{DataType, Field, IntervalUnit, Schema, TimeUnit, UnionFields}
 use fileset_tables::{ReadOptions, Reader};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-
+use parquet::basic::ConvertedType;
+use parquet::data_type::ByteArrayType;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
 use proptest::prelude::*;
 
 use crate::support::*;
@@ -136,18 +139,7 @@ fn every_type_survives_with_its_metadata() {
             let batch = described(array);
             let path = folder.write(name, &[batch.slice(0, 1), batch.slice(1, 2)]).unwrap();
             let back = read(&path, &ReadOptions::default(), 1 << 20).unwrap();
-            let kept_type = match array.data_type().clone() {
-                same if name != "t.parquet" => same,
-                DataType::RunEndEncoded(_, values) => values.data_type().clone(),
-                DataType::Timestamp(TimeUnit::Second, zone) => {
-                    DataType::Timestamp(TimeUnit::Millisecond, zone)
-                }
-                DataType::Time32(_) => DataType::Time32(TimeUnit::Millisecond),
-                DataType::Date64 => DataType::Date32,
-                same => same,
-            };
-            let expected = described(&cast(array, &kept_type).unwrap());
-            assert_eq!(back.whole(), expected, "{name}");
+            assert_eq!(back.whole(), batch, "{name}");
             assert_eq!(back.places[2], format!("{name}, row 3"));
         }
     }
@@ -156,7 +148,8 @@ fn every_type_survives_with_its_metadata() {
 #[test]
 fn a_type_that_parquet_lacks_is_refused() {
     let time_of_day: ArrayRef = Arc::new(Date64Array::from(vec![1]));
-    for array in beyond_parquet().into_iter().chain([time_of_day]) {
+    let negative: ArrayRef = Arc::new(IntervalYearMonthArray::from(vec![-1]));
+    for array in beyond_parquet().into_iter().chain([time_of_day, negative]) {
         assert_refused(
             Folder::new().write("t.parquet", &[described(&array)]),
             &["Parquet cannot hold", "\"v\""],
@@ -313,11 +306,7 @@ fn damage_never_panics_and_a_cut_file_is_refused() {
             if let Err(error) = outcome(&damaged) {
                 assert!(error.to_string().contains(name), "{error}");
             }
-            // A stream may end after any whole message.
-            assert!(
-                outcome(&bytes[..at]).is_err() || name == "t.arrows" && at % 8 == 0,
-                "{name} cut at {at}"
-            );
+            assert!(outcome(&bytes[..at]).is_err(), "{name} cut at {at}");
         }
     }
 }
@@ -333,4 +322,90 @@ fn a_large_arrow_batch_is_sliced_and_rows_keep_their_positions() {
     let taken = batches[11].slice(10, 50).take(&[1, 1, 7]).unwrap().slice(1, 2);
     assert_eq!([taken.position(0), taken.position(1)], [11_011, 11_017]);
     assert_eq!(taken.columns(), &batch_of("id", Int64Array::from(vec![1011, 1017])));
+}
+
+#[test]
+fn a_footers_wrong_count_of_rows_loses_none() {
+    let folder = Folder::new();
+    let path = folder.write("t.parquet", &[batch_of("id", Int64Array::from(vec![1, 2, 3]))]);
+    let bytes = std::fs::read(path.unwrap()).unwrap();
+    // The file's count stands just before its list of one row group.
+    let at = bytes.windows(4).rposition(|it| it == [0x16, 6, 0x19, 0x1C]).unwrap() + 1;
+    for count in [0, 2, 9] {
+        let mut wrong = bytes.clone();
+        wrong[at] = count << 1;
+        let table = read_bytes("t.parquet", wrong, &ReadOptions::default()).unwrap();
+        assert_eq!(table.shown(), "id / 1 / 2 / 3");
+    }
+}
+
+#[test]
+fn infinity_and_whole_intervals_survive_parquet() {
+    let arrays: [ArrayRef; 2] = [
+        Arc::new(TimestampSecondArray::from(vec![i64::MAX, -i64::MAX, 7])),
+        Arc::new(IntervalMonthDayNanoArray::from(vec![IntervalMonthDayNano::new(
+            14,
+            3,
+            3_600_000_000_000_000,
+        )])),
+    ];
+    let folder = Folder::new();
+    for batch in arrays.iter().map(described) {
+        let path = folder.write("t.parquet", std::slice::from_ref(&batch)).unwrap();
+        assert_eq!(read(&path, &ReadOptions::default(), 1 << 20).unwrap().whole(), batch);
+    }
+}
+
+/// The types that none of the Python tests' engines writes.
+#[test]
+fn enums_and_bson_keep_their_logical_types() {
+    let schema = "message m { required binary e (ENUM); required binary b (BSON); }";
+    let schema = Arc::new(parquet::schema::parser::parse_message_type(schema).unwrap());
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    while let Some(mut column) = group.next_column().unwrap() {
+        column.typed::<ByteArrayType>().write_batch(&["red".into()], None, None).unwrap();
+        column.close().unwrap();
+    }
+    group.close().unwrap();
+    let table = read_bytes("t.parquet", writer.into_inner().unwrap(), &keyed("e")).unwrap();
+    assert_eq!(table.shown(), "e|b / red|726564");
+
+    let folder = Folder::new();
+    let file = std::fs::File::open(folder.write("t.parquet", &[table.whole()]).unwrap()).unwrap();
+    let written = ParquetRecordBatchReaderBuilder::try_new(file).unwrap();
+    let kinds = written.parquet_schema().columns().iter().map(|it| it.converted_type());
+    assert_eq!(Vec::from_iter(kinds), [ConvertedType::ENUM, ConvertedType::BSON]);
+}
+
+#[test]
+fn random_codes_come_back_and_take_about_what_snappy_makes_of_them() {
+    let mixed = |number: u64| number.wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(23);
+    let hex = |row: u64| format!("{:016x}", mixed(mixed(mixed(row)) ^ row));
+    let codes: [&dyn Fn(u64) -> Option<String>; 4] = [
+        &|row| Some(hex(row)),
+        &|row| {
+            (row % 9 > 0)
+                .then(|| hex(row)[..if row % 50 == 1 { row as usize % 4 } else { 16 }].into())
+        },
+        &|row| {
+            Some((0..if row % 99 == 0 { 20 } else { 5 }).map(|part| hex(row * 20 + part)).collect())
+        },
+        &|row| Some(format!("customer-{}", &hex(row)[..9])),
+    ];
+    let folder = Folder::new();
+    for code in codes {
+        let array: ArrayRef = Arc::new(StringArray::from_iter((0..40_000).map(code)));
+        let batch = RecordBatch::try_from_iter([("v", array)]).unwrap();
+        let path = folder.write("t.parquet", std::slice::from_ref(&batch)).unwrap();
+        assert_eq!(read(&path, &ReadOptions::default(), 1 << 20).unwrap().whole(), batch);
+
+        let plain = WriterProperties::builder().set_dictionary_enabled(false);
+        let properties = plain.set_compression(parquet::basic::Compression::SNAPPY).build();
+        let mut library =
+            ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
+        library.write(&batch).unwrap();
+        let (ours, theirs) = (path.metadata().unwrap().len(), library.into_inner().unwrap().len());
+        assert!(ours as f64 <= 1.06 * theirs as f64, "{ours} bytes against {theirs}");
+    }
 }

@@ -8,18 +8,18 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaDataBuilder;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
+use super::snappy::Snappy;
 use crate::block::Block;
 
 /// A column chunk, with offsets that count from its own start.
-pub(super) struct PagedChunk {
+pub(in crate::write) struct PagedChunk {
     pub(super) bytes: Bytes,
     pub(super) close: ColumnCloseResult,
 }
 
 pub(super) struct Pages {
     written: TrackedWrite<Vec<u8>>,
-    snappy: snap::raw::Encoder,
-    scratch: Block,
+    snappy: Snappy,
     dictionary_bytes: usize,
     uncompressed_bytes: usize,
     rows: usize,
@@ -29,8 +29,7 @@ impl Pages {
     pub(super) fn new(expected_bytes: usize) -> Self {
         Self {
             written: TrackedWrite::new(Vec::with_capacity(expected_bytes)),
-            snappy: snap::raw::Encoder::new(),
-            scratch: Block::default(),
+            snappy: Snappy::new(),
             dictionary_bytes: 0,
             uncompressed_bytes: 0,
             rows: 0,
@@ -43,7 +42,8 @@ impl Pages {
         plain: &[u8],
         values: usize,
     ) -> Result<(), ParquetError> {
-        let (buf, num_values) = (self.compress(plain)?, values as u32);
+        let (buf, num_values) =
+            (Bytes::copy_from_slice(self.snappy.compress(plain)?), values as u32);
         self.add(
             Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false },
             plain.len(),
@@ -52,11 +52,20 @@ impl Pages {
         Ok(())
     }
 
-    /// `body` holds the definition levels, then the values or their dictionary keys.
-    pub(super) fn add_rows(&mut self, body: &[u8], rows: usize) -> Result<(), ParquetError> {
+    /// `body` holds the definition levels, then from `start` the values or their dictionary keys.
+    pub(super) fn add_rows(
+        &mut self,
+        body: &[u8],
+        start: usize,
+        rows: usize,
+    ) -> Result<(), ParquetError> {
         self.rows += rows;
+        let compressed = match self.encoding() {
+            Encoding::PLAIN => self.snappy.compress_values(body, start)?,
+            _ => self.snappy.compress(body)?,
+        };
         let page = Page::DataPage {
-            buf: self.compress(body)?,
+            buf: Bytes::copy_from_slice(compressed),
             num_values: rows as u32,
             encoding: self.encoding(),
             def_level_encoding: Encoding::RLE,
@@ -100,35 +109,11 @@ impl Pages {
     }
 
     fn add(&mut self, page: Page, plain_bytes: usize) -> Result<(), ParquetError> {
+        i32::try_from(plain_bytes.max(page.buffer().len()))?;
         let page = CompressedPage::new(page, plain_bytes);
         self.uncompressed_bytes +=
             SerializedPageWriter::new(&mut self.written).write_page(page)?.uncompressed_size;
         Ok(())
-    }
-
-    /// Snappy is slowest where it gains least, as on random codes, whose lengths alone repeat. So
-    /// a page whose sample does not shrink by a quarter is stored as one Snappy literal.
-    fn compress(&mut self, plain: &[u8]) -> Result<Bytes, ParquetError> {
-        const SAMPLE_BYTES: usize = 8 << 10;
-        const LITERAL_WITH_4_BYTE_LENGTH: u8 = 63 << 2;
-        let len = i32::try_from(plain.len())?;
-        let mut snappy = |plain: &[u8]| {
-            let room = self.scratch.room(snap::raw::max_compress_len(plain.len()));
-            let len = self
-                .snappy
-                .compress(plain, room)
-                .map_err(|it| ParquetError::External(it.into()))?;
-            Ok::<_, ParquetError>(Bytes::copy_from_slice(&room[..len]))
-        };
-        if plain.len() < 4 * SAMPLE_BYTES
-            || snappy(&plain[plain.len() / 2..][..SAMPLE_BYTES])?.len() <= SAMPLE_BYTES / 4 * 3
-        {
-            return snappy(plain);
-        }
-        let mut head = Block::default();
-        write_varint(plain.len(), &mut head);
-        head.push(LITERAL_WITH_4_BYTE_LENGTH);
-        Ok([&head, &(len - 1).to_le_bytes()[..], plain].concat().into())
     }
 }
 

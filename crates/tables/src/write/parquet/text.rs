@@ -63,6 +63,7 @@ pub(super) fn encode(
         if is_optional {
             write_levels(slice, &mut body);
         }
+        let start = body.len();
         if let Some(dictionary) = &dictionary {
             let own;
             (own, keys) = keys.split_at(slice.len() - slice.null_count());
@@ -74,7 +75,7 @@ pub(super) fn encode(
                 write_plain(source, range, &mut body);
             });
         }
-        pages.add_rows(&body, slice.len())?;
+        pages.add_rows(&body, start, slice.len())?;
     }
     let metadata = ColumnChunkMetaData::builder(column)
         .set_statistics(bounds.statistics(nulls))
