@@ -74,3 +74,19 @@ fn an_added_json_field_is_named_by_its_own_record() {
          {\"id\":1,\"name_right\":3,\"name\":\"Ann\"}\n"
     );
 }
+
+#[test]
+fn a_bare_decimal_takes_a_scale_that_only_the_last_row_has() {
+    let sandbox = sandbox!();
+    let rows: String = (1..20_000).map(|id| format!("{id},1.50\n")).collect();
+    sandbox.write("ref.csv", format!("id,v\n{rows}0,-2.0625\n")).write("in.csv", "id\n1\n0\n");
+    for (source, first) in
+        [("ref.csv", "1.5000"), ("<(cat ref.csv)", "1.50"), ("< ref.csv", "1.50")]
+    {
+        sandbox.ok(&format!("fileset build -o r.fs --key id --type v:decimal {source}"));
+        assert_eq!(
+            sandbox.ok("fileset probe r.fs in.csv"),
+            format!("id,v\n1,{first}\n0,-2.0625\n")
+        );
+    }
+}

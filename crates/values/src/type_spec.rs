@@ -6,7 +6,7 @@ use std::str::FromStr;
 use arrow_array::Array;
 use arrow_schema::{DataType, TimeUnit};
 
-use crate::{Cells, Kind, SpecError, Spelling, printable, value_type};
+use crate::{Cells, Kind, Number, SpecError, Spelling, printable, value_type};
 
 /// `COLUMN:TYPE`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,9 +87,10 @@ impl TypeSpec {
         let cells = Cells::new(values);
         let numbers =
             (0..values.len()).filter_map(|row| spelling.number(cells.get(row).present()?).ok());
-        self.digits = numbers.fold(self.digits, |(whole, places), number| {
-            (number.magnitude().max(whole), number.places_written().max(places))
-        });
+        self.digits =
+            numbers.filter(Number::is_finite).fold(self.digits, |(whole, places), number| {
+                (number.magnitude().max(whole), number.places_written().max(places))
+            });
     }
 
     /// Makes an open scale generous, for a source whose later rows cannot be seen first.

@@ -1,5 +1,7 @@
 //! How a file spells its fields, and the options that say so.
 
+use std::ops::Range;
+
 use fileset_values::printable;
 
 use crate::block::Block;
@@ -82,21 +84,30 @@ impl Dialect {
             || memchr::memchr3(b'"', self.quote, self.escape.unwrap_or(b'"'), text).is_none()
     }
 
-    /// Appends what a cell's text stands for. `text` lacks the quotes that enclosed it, if any did.
-    pub(super) fn unescape(&self, mut text: &[u8], quoted: bool, target: &mut Block) {
-        let escape = self.escape.unwrap_or(self.quote);
-        while let Some(at) = memchr::memchr2(self.quote, escape, text)
-            && let [mark, next, ..] = text[at..]
+    /// Appends a cell's value as far as its last doubled quote or escape, and returns where the rest
+    /// starts. `cell` lacks the quotes that enclosed it, if any did.
+    #[inline]
+    pub(super) fn unescape(
+        &self,
+        bytes: &[u8],
+        cell: Range<usize>,
+        quoted: bool,
+        target: &mut Block,
+    ) -> usize {
+        let (escape, mut start) = (self.escape.unwrap_or(self.quote), cell.start);
+        while let Some(at) =
+            memchr::memchr2(self.quote, escape, &bytes[start..cell.end]).map(|at| start + at)
+            && let [mark, next, ..] = bytes[at..cell.end]
         {
             let meant = match mark == self.quote {
                 true => (quoted && next == mark).then_some(mark),
                 false => self.escaped(next, quoted),
             };
-            target.extend(&text[..at]);
+            target.extend_from(bytes, start..at);
             target.push(meant.unwrap_or(mark));
-            text = &text[at + 1 + usize::from(meant.is_some())..];
+            start = at + 1 + usize::from(meant.is_some());
         }
-        target.extend(text);
+        start
     }
 
     /// What `byte` stands for after the escape; `None` if both stay, as in `C:\data` or `\N`.

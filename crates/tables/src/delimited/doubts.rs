@@ -1,7 +1,8 @@
 //! Signs that text is quoted in another way than was assumed, and the flags that would settle it.
 
-use super::dialect::Dialect;
-use crate::text_file::excerpt;
+use super::dialect::{Dialect, NO_QUOTE};
+use super::find_unquotable;
+use crate::text_file::{excerpt, record_too_long};
 
 /// Whether files with this separator often have no quoting at all.
 pub(super) fn is_often_unquoted(separator: u8) -> bool {
@@ -32,6 +33,34 @@ pub(super) fn swallowed_rows(record: &[u8], fields: usize, separator: u8) -> Opt
     })
 }
 
+/// How a row uses quotes.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct QuoteUse {
+    /// Around a value that would read the same without them.
+    pub(super) needless: bool,
+    /// In a field that they do not enclose, which no program that quotes would write.
+    pub(super) bare: bool,
+}
+
+impl QuoteUse {
+    /// Adds a field, given without the quotes that enclosed it.
+    pub(super) fn add(self, (text, quoted): (&[u8], bool), separator: u8) -> Self {
+        let is_plain = !text.is_empty() && find_unquotable(text, 0, separator) == text.len();
+        Self {
+            needless: self.needless || quoted && is_plain,
+            bare: self.bare || !quoted && text.contains(&b'"'),
+        }
+    }
+}
+
+/// For a field in needless quotes, where those may be part of its value.
+pub(super) const QUOTES_MAY_BE_TEXT: &str = "set --quote none if the quotes around a field in this row \
+     are part of its value, or --quote '\"' if they are not";
+
+pub(super) fn row_too_long(most_bytes: usize) -> String {
+    record_too_long(most_bytes) + ", or need --escape or --quote none"
+}
+
 /// What to try for a record that cannot be read, as the end of a message.
 pub(super) fn advice(record: &[u8], dialect: Dialect) -> &'static str {
     if record.starts_with(b"#") && dialect.comment.is_none() {
@@ -43,6 +72,8 @@ pub(super) fn advice(record: &[u8], dialect: Dialect) -> &'static str {
             }
             false => r"; if backslashes are escapes, set --escape '\' --quote none",
         }
+    } else if dialect.quote != NO_QUOTE && dialect.escape.is_some_and(|it| record.contains(&it)) {
+        "; if nothing is quoted and separators are escaped, set --quote none"
     } else if record.contains(&dialect.quote) {
         "; if quotes are ordinary characters, set --quote none"
     } else if record.contains(&b'\'') && dialect.quote != b'\'' {

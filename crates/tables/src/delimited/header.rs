@@ -6,12 +6,12 @@ use std::time::Duration;
 use fileset_values::NameIndex;
 
 use super::dialect::{Dialect, can_separate, parse_separator};
-use super::doubts::{advice, escapes_kept};
+use super::doubts::{QUOTES_MAY_BE_TEXT, advice, escapes_kept, row_too_long};
 use super::names::{distinct, repeated_key};
 use super::scan::past_line_end;
 use super::survey::{Candidate, Survey};
 use crate::input::Feed;
-use crate::text_file::{check_utf8, count_lines, excerpt, record_too_long};
+use crate::text_file::{check_utf8, count_lines, excerpt};
 use crate::{Error, Format, Notes, ReadOptions};
 
 /// How long a live pipe may be silent before the rows so far must hold the header.
@@ -65,7 +65,7 @@ pub(super) fn read(
     }
     let Some(candidate) = &survey.candidate else {
         return Err(match feed.held().len() > record_bytes {
-            true => at_line(survey.rows.len() as u32, record_too_long(record_bytes)),
+            true => at_line(survey.rows.len() as u32, row_too_long(record_bytes)),
             false if feed.has_ended() && !survey.is_complete() => {
                 Error::Empty { name: feed.place.name().to_owned() }
             }
@@ -108,6 +108,18 @@ pub(super) fn read(
     let labels = candidate.labels[..width].to_vec();
     if let Some(reason) = repeated_key(&labels, expected) {
         return Err(at_line(row.line, reason));
+    }
+    // A program that quotes every text quotes the names too.
+    if let Some(quoted) =
+        survey.data_rows().find(|data| data.quotes.needless && !row.quotes.needless)
+    {
+        if survey.data_rows().any(|data| data.quotes.bare) {
+            let reason =
+                format!("other quotes in this file are ordinary characters; {QUOTES_MAY_BE_TEXT}");
+            return Err(at_line(quoted.line, reason));
+        }
+        notes
+            .add(at_line(quoted.line, format!("dropped quotes; {QUOTES_MAY_BE_TEXT}")).to_string());
     }
     let (skipped, next_line) = match (options.no_header, is_sheet) {
         (true, _) => (row.start, header_line),

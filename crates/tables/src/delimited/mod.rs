@@ -24,7 +24,7 @@ use crate::layout::Syntax;
 use crate::masks::find_any;
 use crate::places::Unit;
 use crate::reader::Table;
-use crate::text_file::{count_lines, record_too_long};
+use crate::text_file::count_lines;
 use crate::{Chunk, Chunks, Error, Format, Layout, ReadPlan, Shape, xlsx};
 
 pub(crate) struct DelimitedTable {
@@ -146,7 +146,10 @@ impl Cutter {
                     return Ok(None);
                 }
                 None if self.feed.held().len() > record_bytes => {
-                    return Err(self.feed.place.error_at(self.line, record_too_long(record_bytes)));
+                    return Err(self
+                        .feed
+                        .place
+                        .error_at(self.line, doubts::row_too_long(record_bytes)));
                 }
                 None => self.feed.fill_more(None)?,
             };

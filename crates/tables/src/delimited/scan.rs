@@ -188,7 +188,9 @@ fn lowest(bits: u64) -> u64 {
 
 /// Whether text may have been joined from files that start with byte-order marks.
 pub(super) fn has_byte_order_marks(bytes: &[u8]) -> bool {
-    memchr::memmem::find(bytes, BYTE_ORDER_MARK).is_some()
+    // Most text lacks even the first byte, which is quicker to look for.
+    let first = memchr::memchr(BYTE_ORDER_MARK[0], bytes);
+    first.is_some_and(|at| memchr::memmem::find(&bytes[at..], BYTE_ORDER_MARK).is_some())
 }
 
 /// The offset after the line end that is marked at `end`.

@@ -271,12 +271,11 @@ impl<'a> Splitter<'a> {
 
     /// Appends the cell's value, with doubled quotes and escapes undone.
     #[inline(always)]
-    pub(super) fn copy_value(&self, Cell { range, quoted }: Cell, target: &mut Block) {
+    pub(super) fn copy_value(&self, Cell { mut range, quoted }: Cell, target: &mut Block) {
         if !self.is_plain() && (quoted || self.dialect.escape.is_some()) {
-            self.dialect.unescape(&self.bytes[range], quoted, target);
-        } else {
-            target.extend_from(self.bytes, range);
+            range.start = self.dialect.unescape(self.bytes, range.clone(), quoted, target);
         }
+        target.extend_from(self.bytes, range);
     }
 
     /// A field as a column's name.

@@ -3,6 +3,7 @@
 use fileset_values::NameIndex;
 
 use super::dialect::Dialect;
+use super::doubts::{QuoteUse, is_often_unquoted};
 use super::names::{distinct, numbered};
 use super::scan::past_line_end;
 use super::split::{Fault, Record, Splitter, too_many_columns};
@@ -18,6 +19,8 @@ pub(super) struct Row {
     pub(super) filled: usize,
     /// The fields up to the last filled one.
     pub(super) used: usize,
+    /// Looked at only where the text may have no quoting.
+    pub(super) quotes: QuoteUse,
 }
 
 /// The row that holds most of the expected names, or else the first that is not blank.
@@ -92,8 +95,15 @@ impl Survey {
             wanted.is_some() && splitter.bytes[start..end].iter().all(|it| b",;|\t ".contains(it));
         let filled = (0..fields).filter(|&field| !is_bare && splitter.is_filled(record, field));
         let (filled, used) = filled.fold((0, 0), |(count, _), field| (count + 1, field + 1));
+        let Dialect { separator, is_assumed, .. } = self.dialect;
+        let doubted = if is_assumed && is_often_unquoted(separator) { fields } else { 0 };
+        let quotes = (0..doubted)
+            .map(|field| splitter.cell(record, field))
+            .fold(QuoteUse::default(), |quotes, cell| {
+                quotes.add((&splitter.bytes[cell.range], cell.quoted), separator)
+            });
         let index = self.rows.len();
-        self.rows.push(Row { line: record.line, start, end, fields, filled, used });
+        self.rows.push(Row { line: record.line, start, end, fields, filled, used, quotes });
 
         let best = self.candidate.as_ref().map(|candidate| candidate.found);
         if filled == 0 || index >= HEADER_ROWS || best == Some(expected.len()) {

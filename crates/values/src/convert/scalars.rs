@@ -44,6 +44,11 @@ pub(super) fn decimal(
     spelling: &Spelling,
 ) -> Result<i256, Misread> {
     let number = spelling.number(value)?;
+    if !number.is_finite() {
+        return Err(Misread::unfit(
+            "is infinite, which no decimal can be; set --type COLUMN:float",
+        ));
+    }
     let fits = number.digits().is_empty()
         || number.places() <= scale.into()
             && number.magnitude() + i32::from(scale) <= precision.into();

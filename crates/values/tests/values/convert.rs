@@ -52,6 +52,7 @@ fn no_digit_is_lost_in_silence() {
     for (spec, first, later, reason) in [
         ("x:decimal", "1.5", "1.55", "decimal(P,S)"),
         ("x:decimal(4,2)", "1", "100", "decimal(P,S)"),
+        ("x:decimal", "1", "inf", "infinite"),
         ("x:int", "1", "1.5", "integer"),
         ("x:int", "1", "9223372036854775808", "Int64"),
         ("x:float", "1", "9007199254740993", "decimal"),

@@ -95,11 +95,15 @@ fn without_its_flags_another_dialect_names_them() {
         ("in.txt", "id|v\r\n1|\"open\r\n2|12\"\r\n", "--quote none"),
         ("in.tsv", "id\tv\n1\t\"\n2\tplain\n", "--quote none"),
         ("in.tsv", "id\tv\tw\n1\t\"a\tb\"\n", "--quote none"),
+        ("in.tsv", "id\tv\n1\t\"Heroes\"\n2\t12\" single\n", "--quote none"),
         ("in.csv", "id,v\n1,'a,b'\n", "--quote \"'\""),
         ("in.csv", "id,v\n# later\n1,a\n", "--comment"),
     ] {
         assert_refused(read_bytes(name, text, &keyed("id")), &["line 2", flag]);
     }
+    assert_refused(read_bytes("in.csv", "id,v\n1,a\\,b\n", &with("escape=\\")), &["--quote none"]);
+    let lone = read_bytes("in.tsv", "id\tv\n1\t\"Heroes\"\n", &keyed("id")).unwrap();
+    assert!(lone.notes[0].contains("line 2: dropped quotes; set --quote none"));
     assert_refused(read_bytes("in.csv", "# a, b\nid,v\n", &keyed("id")), &["--comment"]);
     for (name, text) in [("in.tsv", "id\tv\n1\ta\\tb\n"), ("in.csv", "id,v\n1,\"a\\\\b\"\n")] {
         assert!(read_bytes(name, text, &keyed("id")).unwrap().notes[0].contains("--escape"));
@@ -112,6 +116,7 @@ fn standard_text_with_backslashes_or_long_cells_needs_no_flag() {
         ("in.csv", "id,v\n1,\"C:\\data\\\"\n", "C:\\data\\"),
         ("in.csv", "id,v\n1,\"{\"\"a\"\":\"\"\\\"\"\\d\"\"}\"\n", r#"{"a":"\"\d"}"#),
         ("in.csv", "id,v\n1,\"1 Main St\nSpringfield, IL\"\n", "1 Main St\nSpringfield, IL"),
+        ("in.tsv", "\"id\"\t\"v\"\n1\t\"all quoted\"\n", "all quoted"),
         ("in.tsv", "id\tv\n1\t\"two\nlines\"\n", "two\nlines"),
         ("in.tsv", "id\tv\n1\t{\"a\":\"\\\"\\d\"}\n", r#"{"a":"\"\d"}"#),
     ] {
