@@ -9,9 +9,10 @@ use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType, Field};
 use arrow_select::{concat::concat, take::take};
 
-use super::paint::{Style, painter as renderer};
-use super::types::with_children;
+use super::text::{Style, renderer};
 use crate::block::Block;
+use crate::compact::compact_views;
+use crate::conventions::nested::with_children;
 
 /// The dictionaries of one column, in the order in which they are nested.
 #[derive(Default)]
@@ -27,6 +28,10 @@ impl Unifier {
     /// No rows, with the unified dictionaries.
     pub(super) fn empty(&mut self, data_type: &DataType) -> Result<ArrayData, ArrowError> {
         self.visit(ArrayData::new_empty(data_type), &mut 0, &|unified, data| unified.attach(data))
+    }
+
+    pub(super) fn memory_bytes(&self) -> usize {
+        self.0.iter().map(|unified| unified.memory_bytes).sum()
     }
 
     fn visit(
@@ -57,6 +62,7 @@ struct Unified {
     /// By each value's JSON, which tells the values of any type apart.
     keys: HashMap<Vec<u8>, u64>,
     values: Vec<ArrayRef>,
+    memory_bytes: usize,
     /// The last batch's values, and the unified key of each.
     last: Option<(ArrayData, ArrayRef)>,
 }
@@ -82,12 +88,14 @@ impl Unified {
             let count = self.keys.len() as u64;
             renumbering.push(self.keys.get(&json[..]).copied().unwrap_or_else(|| {
                 self.keys.insert(json.to_vec(), count);
+                // As a key, as a value, and in the dictionary that is made of the values.
+                self.memory_bytes += 64 + 3 * json.len();
                 new.push(index as u64);
                 count
             }));
         }
         if !new.is_empty() {
-            self.values.push(take(values, &UInt64Array::from(new), None)?);
+            self.values.push(compact_views(&take(values, &UInt64Array::from(new), None)?)?);
         }
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         let renumbering = cast_with_options(&UInt64Array::from(renumbering), key_type, &strict)

@@ -10,9 +10,9 @@ use arrow_schema::{ArrowError, DataType, SchemaRef};
 
 use super::Failure;
 use super::ipc_file::UnifyingWriter;
-use super::types::holds;
 use crate::compact::compact_views;
-use crate::{Batch, Error, Format};
+use crate::conventions::nested::holds;
+use crate::{Batch, Error, Format, Layout};
 
 pub(super) type Output = BufWriter<Arc<File>>;
 
@@ -46,14 +46,18 @@ impl IpcWriter {
     pub(super) fn new(
         file: Arc<File>,
         schema: &SchemaRef,
-        format: Format,
+        layout: &Layout,
     ) -> Result<Self, Failure> {
         let output = BufWriter::with_capacity(64 << 10, file);
         let is_dictionary = |it: &DataType| matches!(it, DataType::Dictionary(..));
-        Ok(if format == Format::ArrowStream {
+        Ok(if layout.format == Format::ArrowStream {
             Self::Stream(StreamWriter::try_new(output, schema)?)
         } else if schema.fields().iter().any(|field| holds(field.data_type(), &is_dictionary)) {
-            Self::Unifying(UnifyingWriter::new(output, schema.clone())?)
+            Self::Unifying(UnifyingWriter::new(
+                output,
+                schema.clone(),
+                layout.allowance.memory_bytes / 4,
+            )?)
         } else {
             Self::File(FileWriter::try_new(output, schema)?)
         })

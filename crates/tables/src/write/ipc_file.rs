@@ -31,13 +31,19 @@ pub(super) struct UnifyingWriter {
     offset: usize,
     schema: SchemaRef,
     unifiers: Vec<Unifier>,
+    /// What the unifiers may hold.
+    memory_bytes: usize,
     tracker: DictionaryTracker,
     context: IpcWriteContext,
     batches: Vec<Block>,
 }
 
 impl UnifyingWriter {
-    pub(super) fn new(mut output: Output, schema: SchemaRef) -> Result<Self, Failure> {
+    pub(super) fn new(
+        mut output: Output,
+        schema: SchemaRef,
+        memory_bytes: usize,
+    ) -> Result<Self, Failure> {
         let start = [MAGIC, &[0; 2]].concat();
         output.write_all(&start)?;
         let mut tracker = DictionaryTracker::new(true);
@@ -48,8 +54,16 @@ impl UnifyingWriter {
         );
         let unifiers = schema.fields().iter().map(|_| Unifier::default()).collect();
         let (context, batches) = (IpcWriteContext::default(), Vec::new());
-        let mut writer =
-            Self { output, offset: start.len(), schema, unifiers, tracker, context, batches };
+        let mut writer = Self {
+            output,
+            offset: start.len(),
+            schema,
+            unifiers,
+            memory_bytes,
+            tracker,
+            context,
+            batches,
+        };
         writer.put(message)?;
         Ok(writer)
     }
@@ -69,6 +83,13 @@ impl UnifyingWriter {
             })?;
             fields.push(Field::new(field.name(), keys.data_type().clone(), true));
             columns.push(make_array(keys));
+        }
+        if self.unifiers.iter().map(Unifier::memory_bytes).sum::<usize>() > self.memory_bytes {
+            return Err(Failure::Other(Error::Unwritable(format!(
+                "an Arrow file's dictionaries are held until its end, and these are over {} MiB; \
+                 raise --memory, or write a stream with --format arrows",
+                self.memory_bytes >> 20
+            ))));
         }
         let (_, message) =
             self.encode(&RecordBatch::try_new(Arc::new(Schema::new(fields)), columns)?)?;

@@ -4,11 +4,9 @@ mod compress;
 mod dictionaries;
 mod ipc;
 mod ipc_file;
-mod paint;
 mod parquet;
 mod sink;
 mod text;
-mod types;
 
 use std::fmt;
 use std::io;
@@ -58,7 +56,7 @@ enum Encoding {
 }
 
 impl Encoder {
-    /// In Parquet, the batches become one row group.
+    /// In Parquet, the batches become one row group if they are large enough.
     pub fn encode(&self, batches: &[Batch]) -> Result<Piece, Error> {
         if batches.iter().all(Batch::is_empty) {
             return Ok(Piece(Encoded::Nothing));
@@ -134,12 +132,12 @@ impl Writer {
                     (Encoding::Text(encoder), Stream::Text(stream))
                 }
                 None if layout.format == Format::Parquet => {
-                    let encoder = ParquetEncoder::new(&schema)?;
+                    let encoder = ParquetEncoder::new(&schema, layout.allowance)?;
                     let writer = encoder.writer(file)?;
                     (Encoding::Parquet(encoder), Stream::Parquet(Box::new(writer)))
                 }
                 None => {
-                    let writer = IpcWriter::new(file, &schema, layout.format)?;
+                    let writer = IpcWriter::new(file, &schema, layout)?;
                     (Encoding::Ipc(IpcEncoder { schema }), Stream::Ipc(Box::new(writer)))
                 }
             })
@@ -153,7 +151,7 @@ impl Writer {
         self.encoder.clone()
     }
 
-    /// The rows reach a pipe at once.
+    /// The rows reach a pipe at once, except in Parquet.
     pub fn write(&mut self, piece: Piece) -> Result<(), Error> {
         let written = match (&mut self.stream, piece.0) {
             (_, Encoded::Nothing) => Ok(()),

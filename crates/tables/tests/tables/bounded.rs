@@ -111,7 +111,10 @@ fn small_pieces_make_row_groups_of_a_useful_size() {
     let path = folder.path("t.parquet");
     let words = StringArray::from_iter_values((0..300_000).map(|row| format!("word {row:>25}")));
     let batch = batch_of("v", words);
-    for (memory_bytes, threads, groups) in [(64 << 20, 64, 2..=2), (64 << 20, 1, 2..=2)] {
+    // In the least memory, the footer goes through a temporary file.
+    for (memory_bytes, threads, groups) in
+        [(64 << 20, 64, 2..=2), (16 << 20, 1, 5..=7), (999, 2, 600..=600)]
+    {
         let layout = Layout::for_output(None, Some(Format::Parquet), None).unwrap();
         let layout = layout.within(memory_bytes, threads);
         let mut writer =
@@ -128,4 +131,20 @@ fn small_pieces_make_row_groups_of_a_useful_size() {
         assert_eq!(concat_batches(&batch.schema(), &back).unwrap(), batch);
         assert_eq!(read(&path, &within(1 << 20), 1 << 20).unwrap().whole(), batch);
     }
+}
+
+#[test]
+fn an_arrow_files_dictionaries_do_not_outgrow_the_memory() {
+    let words = Vec::from_iter((0..20_000).map(|row| format!("word {row}")));
+    let words = DictionaryArray::<types::Int32Type>::from_iter(words.iter().map(String::as_str));
+    let (folder, batch) = (Folder::new(), batch_of("v", words));
+    let write = |name: &str, memory_bytes| {
+        let path = folder.path(name);
+        let layout = Layout::for_output(Some(&path), None, None)?.within(memory_bytes, 1);
+        let mut writer = Writer::create(Some(&path), &layout, &Shape::of(batch.schema()), &[])?;
+        writer.write(writer.encoder().encode(&[Batch::from_arrow(batch.clone())])?)?;
+        writer.finish()
+    };
+    assert_refused(write("t.arrow", 1 << 20), &["--memory", "--format arrows"]);
+    write("t.arrow", 16 << 20).and(write("t.arrows", 1 << 20)).unwrap();
 }

@@ -68,8 +68,7 @@ pub(super) struct ParquetEncoder {
 }
 
 impl ParquetEncoder {
-    pub(super) fn new(schema: &Schema) -> Result<Self, Error> {
-        let allowance = Allowance::default();
+    pub(super) fn new(schema: &Schema, allowance: Allowance) -> Result<Self, Error> {
         let fields: Fields = schema.fields().iter().map(|field| without_runs(field)).collect();
         let mut checked = HashSet::new();
         let columns = fields.iter().map(|field| {

@@ -1,3 +1,0 @@
-//! Moved to `text`.
-
-pub(super) use super::text::{Style, renderer as painter};

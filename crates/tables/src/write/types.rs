@@ -1,1 +1,0 @@
-pub(super) use crate::conventions::nested::{holds, with_children};
