@@ -95,13 +95,15 @@ impl Dialect {
         target: &mut Block,
     ) -> usize {
         let (escape, mut start) = (self.escape.unwrap_or(self.quote), cell.start);
+        // Spark escapes only within quotes, and puts them around every value that holds one.
+        let escapes_apply = quoted || self.quote == NO_QUOTE || bytes[cell.clone()].contains(&self.quote);
         while let Some(at) =
             memchr::memchr2(self.quote, escape, &bytes[start..cell.end]).map(|at| start + at)
             && let [mark, next, ..] = bytes[at..cell.end]
         {
             let meant = match mark == self.quote {
                 true => (quoted && next == mark).then_some(mark),
-                false => self.escaped(next, quoted),
+                false => self.escaped(next).filter(|_| escapes_apply),
             };
             target.extend_from(bytes, start..at);
             target.push(meant.unwrap_or(mark));
@@ -111,14 +113,11 @@ impl Dialect {
     }
 
     /// What `byte` stands for after the escape; `None` if both stay, as in `C:\data` or `\N`.
-    fn escaped(&self, byte: u8, quoted: bool) -> Option<u8> {
+    fn escaped(&self, byte: u8) -> Option<u8> {
         let has_letters = self.quote == NO_QUOTE && self.escape == Some(b'\\');
         match byte {
-            _ if byte == self.quote => Some(byte),
-            // Spark escapes only within quotes.
-            _ if !quoted && self.quote != NO_QUOTE => None,
             b'\n' | b'\r' | b'"' | b'\'' => Some(byte),
-            _ if byte == self.separator || Some(byte) == self.escape => Some(byte),
+            _ if byte == self.quote || byte == self.separator || Some(byte) == self.escape => Some(byte),
             // As PostgreSQL, MySQL and ClickHouse write them.
             _ if has_letters => b"0btnvfr"
                 .iter()

@@ -71,7 +71,7 @@ proptest! {
 fn each_exporter_reads_rightly_with_its_flags() {
     let spark = "id,v\n1,\"say \\\"hi\\\", \\\\\"\n2,\\\\host\\dir\\\n";
     assert_eq!(shown("in.csv", spark, "escape=\\"), r#"id|v / 1|say "hi", \ / 2|\\host\dir\"#);
-    assert_eq!(shown("in.csv", "id,v\n1,5\\\" pipe\n", "escape=\\"), "id|v / 1|5\" pipe");
+    assert_eq!(shown("in.csv", "id,v\n1,5\\\" \\\\\n", "escape=\\"), "id|v / 1|5\" \\");
     let postgres = "id\tv\n1\t\"a\\tb\\nc\\\\t\n2\t\\N\n";
     let options = ReadOptions { nulls: vec!["\\N".into()], ..with("quote=none escape=\\") };
     let table = read_bytes("in.tsv", postgres, &options).unwrap();
