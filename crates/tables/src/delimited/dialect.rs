@@ -96,7 +96,8 @@ impl Dialect {
     ) -> usize {
         let (escape, mut start) = (self.escape.unwrap_or(self.quote), cell.start);
         // Spark escapes only within quotes, and puts them around every value that holds one.
-        let escapes_apply = quoted || self.quote == NO_QUOTE || bytes[cell.clone()].contains(&self.quote);
+        let escapes_apply =
+            quoted || self.quote == NO_QUOTE || bytes[cell.clone()].contains(&self.quote);
         while let Some(at) =
             memchr::memchr2(self.quote, escape, &bytes[start..cell.end]).map(|at| start + at)
             && let [mark, next, ..] = bytes[at..cell.end]
@@ -117,7 +118,9 @@ impl Dialect {
         let has_letters = self.quote == NO_QUOTE && self.escape == Some(b'\\');
         match byte {
             b'\n' | b'\r' | b'"' | b'\'' => Some(byte),
-            _ if byte == self.quote || byte == self.separator || Some(byte) == self.escape => Some(byte),
+            _ if byte == self.quote || byte == self.separator || Some(byte) == self.escape => {
+                Some(byte)
+            }
             // As PostgreSQL, MySQL and ClickHouse write them.
             _ if has_letters => b"0btnvfr"
                 .iter()
