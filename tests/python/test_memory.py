@@ -93,3 +93,23 @@ def test_wide_rows_build_and_probe_in_bounded_memory(tmp_path):
     fileset(tmp_path, "build", "wide.csv", "-o", "wide.fs", "--key", "id")
     fileset(tmp_path, "probe", "wide.fs", "in.csv", "-o", "out.csv")
     assert digest(tmp_path / "out.csv", "id, v") == digest(tmp_path / "wide.csv", "id, v")
+
+
+def test_many_small_parquet_files_need_few_descriptors_and_make_one_row_group(tmp_path):
+    write(tmp_path / "one.parquet", "SELECT 1 AS id, 'a' AS v")
+    (tmp_path / "in").mkdir()
+    for number in range(3000):
+        os.link(tmp_path / "one.parquet", tmp_path / "in" / f"{number}.parquet")
+    fileset(tmp_path, "build", "in", "-o", "a.fs", "--key", "id", "--on-duplicate", "first")
+    fileset(tmp_path, "probe", "a.fs", "in", "-o", "out.parquet")
+    counts = f"SELECT num_rows, num_row_groups FROM parquet_file_metadata('{tmp_path}/out.parquet')"
+    assert duckdb.sql(counts).fetchall() == [(3000, 1)]
+
+
+def test_long_values_after_short_ones_are_read_from_parquet_in_bounded_memory(tmp_path):
+    value = "CASE WHEN i < 1000 THEN 'a' ELSE repeat('x', 8000) END"
+    write(tmp_path / "in.parquet", f"SELECT i AS id, {value} AS v FROM range(60000) t(i)")
+    write(tmp_path / "ref.csv", "SELECT 1 AS id")
+    fileset(tmp_path, "probe", "ref.csv", "in.parquet", "--key", "id:int", "-o", "out.parquet")
+    lengths = duckdb.sql(f"SELECT sum(length(v)) FROM '{tmp_path}/out.parquet'")
+    assert lengths.fetchall() == [(1000 + 59_000 * 8000,)]

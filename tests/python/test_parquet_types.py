@@ -252,3 +252,12 @@ def test_geoparquet_follows_a_renamed_column_without_its_old_bounds():
     described = json.loads(pq.read_metadata("out.parquet").metadata[b"geo"])
     assert described["primary_column"] == "at"
     assert described["columns"] == {"at": {"encoding": "WKB", "geometry_types": []}}
+
+
+def test_geometry_in_another_reference_system_is_refused():
+    Path("in").mkdir()
+    for number, crs in enumerate(["EPSG:3857", "EPSG:3857", "EPSG:2154"]):
+        table = pa.table({"id": [number], "g": pa.array([POINT], Geometry({"crs": crs}))})
+        pq.write_table(table, f"in/{number}.parquet")
+    with pytest.raises(AssertionError, match=r"2\.parquet.*another reference system"):
+        as_csv("in")

@@ -9,7 +9,7 @@ use arrow_schema::{FieldRef, Schema};
 use crate::Error;
 #[cfg(feature = "files")]
 use crate::records::{Records, record_bytes};
-use crate::size::{batch_bytes, value_bytes};
+use crate::size::{ARRAY_BYTES, batch_bytes, value_bytes};
 
 /// A run of rows: the decoded columns and, for text that passes through, each record's own bytes.
 #[derive(Debug, Clone)]
@@ -114,7 +114,7 @@ impl Batch {
 
     /// The memory of these rows, not of the buffers that they share with others.
     pub fn memory_bytes(&self) -> usize {
-        let bytes = batch_bytes(&self.columns);
+        let bytes = batch_bytes(&self.columns) + self.columns.num_columns() * ARRAY_BYTES;
         #[cfg(feature = "files")]
         let bytes = bytes + self.records.as_ref().map_or(0, Records::memory_bytes);
         bytes

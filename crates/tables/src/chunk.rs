@@ -41,14 +41,15 @@ impl fmt::Debug for Chunk {
     }
 }
 
-/// Ends after the first error, without asking `items` again.
+/// Ends after the first error, without asking `items` again. At its end it drops them, and with them
+/// their buffers and their open file, since a caller may keep many finished chunks.
 fn until_error<T>(
-    mut items: impl Iterator<Item = Result<T, Error>>,
+    items: impl Iterator<Item = Result<T, Error>>,
 ) -> impl Iterator<Item = Result<T, Error>> {
-    let mut failed = false;
+    let mut items = Some(items);
     std::iter::from_fn(move || {
-        let item = if failed { None } else { items.next() };
-        failed = !matches!(item, Some(Ok(_)));
+        let item = items.as_mut()?.next();
+        items.take_if(|_| !matches!(item, Some(Ok(_))));
         item
     })
 }

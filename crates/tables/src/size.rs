@@ -4,6 +4,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, OffsetSizeTrait, RecordBatch};
 use arrow_schema::DataType;
 
+/// What an array takes beside its values, which is most of a batch of few rows.
+pub(crate) const ARRAY_BYTES: usize = 256;
+
 pub(crate) fn batch_bytes(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| array_bytes(column)).sum()
 }

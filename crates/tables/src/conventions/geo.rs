@@ -57,6 +57,22 @@ pub(super) fn logical_type(field: &Field, had_one: bool) -> Option<LogicalType> 
     })
 }
 
+/// Whether two columns of geometry name different reference systems or edges.
+pub(crate) fn conflict(one: &Field, other: &Field) -> bool {
+    let system = |field: &Field| {
+        let text = field
+            .extension_type_metadata()
+            .filter(|_| field.extension_type_name() == Some(EXTENSION));
+        let described: Value = serde_json::from_str(text?).ok()?;
+        // Versions of PROJJSON describe one system in different words, but keep its id.
+        let (crs, id) = (&described["crs"], &described["crs"]["id"]);
+        let code = id["code"].as_str().map_or_else(|| id["code"].to_string(), Into::into);
+        let name = id["authority"].as_str().map(|authority| format!("{authority}:{code}").into());
+        Some((name.unwrap_or_else(|| crs.clone()), described["edges"].clone()))
+    };
+    system(one).zip(system(other)).is_some_and(|(one, other)| one != other)
+}
+
 /// Gives each column its part of the file's description, less what holds of this file's rows alone.
 pub(crate) fn mark_columns(schema: &Schema) -> Schema {
     let file =

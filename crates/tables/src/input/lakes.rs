@@ -55,6 +55,13 @@ fn is_iceberg(folder: &Path) -> bool {
     })
 }
 
+/// Whether Hadoop or Spark has yet to move all of a job's files into `folder`.
+pub(super) fn is_unfinished(folder: &Path) -> bool {
+    let has_drafts =
+        fs::read_dir(folder.join("_temporary")).is_ok_and(|mut it| it.next().is_some());
+    has_drafts && !folder.join("_SUCCESS").exists()
+}
+
 /// The files that a Spark stream has committed to `folder`, if it is the output of one. Any others
 /// are from tasks that failed or are still running, and their rows are written again.
 pub(super) fn committed_by_spark(folder: &Path) -> io::Result<Option<HashSet<OsString>>> {

@@ -96,6 +96,11 @@ impl Listing {
             })
             .map_err(unreadable(path))?;
         names.sort();
+        if lakes::is_unfinished(path) {
+            let reason = "the job that writes this folder is running or has failed, since it has \
+                          _temporary but no _SUCCESS; to read it all the same, name its files";
+            return Err(Error::input(shown(path), reason));
+        }
         let own = lakes::committed_by_spark(path).map_err(unreadable(path))?;
         let committed = own.as_ref().or(committed);
         for name in names {

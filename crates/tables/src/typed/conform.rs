@@ -8,6 +8,7 @@ use fileset_values::{Converter, Spelling, printable};
 
 use super::{File, Origin};
 use crate::arrays::field_names;
+use crate::conventions::geo;
 use crate::input::match_columns;
 use crate::{Batch, Error};
 
@@ -53,6 +54,12 @@ impl Conformer {
                 let types = printable(&format!("{found} here, but {target} in the first file"));
                 let name = printable(field.name());
                 return Err(file.origin.place.error(format!("the column \"{name}\" is {types}")));
+            }
+            if geo::conflict(file.schema.field(index), field) {
+                return Err(file.origin.place.error(format!(
+                    "the column \"{}\" has another reference system here than in the first file",
+                    printable(field.name())
+                )));
             }
             let values = match own.binary_search(&index) {
                 Ok(column) => Values::Stored(column),

@@ -110,3 +110,11 @@ fn only_the_committed_files_of_a_spark_stream_are_read() {
     }
     assert_eq!(read(&folder.path("out"), &keyed("id"), 99).unwrap().shown(), "id / 1 / 3");
 }
+
+#[test]
+fn the_folder_of_an_unfinished_job_is_refused() {
+    let folder = Folder::new();
+    folder.put("out/part-0.csv", "id\n1\n");
+    folder.put("out/_temporary/0/part-1.csv", "id\n2\n");
+    assert_refused(read(&folder.path("out"), &keyed("id"), 99), &["_SUCCESS"]);
+}

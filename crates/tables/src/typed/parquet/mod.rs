@@ -23,6 +23,8 @@ use crate::input::Stored;
 /// A part of a row group decodes its dictionaries and one page again, so parts are not made smaller
 /// than this. They still yield small batches.
 const LEAST_SPLIT_BYTES: usize = 16 << 20;
+/// Beyond this, decoding a page again would cost more than sharing it among threads gains.
+const LARGE_PAGE_BYTES: usize = 4 * LEAST_SPLIT_BYTES;
 
 fn decoded_bytes(column: &ColumnChunkMetaData) -> usize {
     // Not every writer records how long its text is, and a dictionary hides that.
@@ -94,7 +96,7 @@ impl ParquetFile {
         const SMALL_COLUMN_BYTES: i64 = 64 << 10;
         let mut held = Held::default();
         decoder.columns(group).for_each(|column| held.add_at_most(column));
-        if held.bytes() > self.budget.share_bytes() {
+        if held.bytes() > self.budget.share_bytes() || held.passing_bytes > LARGE_PAGE_BYTES {
             held = Held::default();
             for column in decoder.columns(group) {
                 match column.uncompressed_size() > SMALL_COLUMN_BYTES {
@@ -186,7 +188,9 @@ impl Parts for ParquetFile {
         let can_skip = decoder.columns(&stretch.groups[0]).all(|column| {
             column.column_descr().max_rep_level() == 0 || column.offset_index_range().is_some()
         });
-        let can_split = can_skip && stretch.held.bytes() <= self.budget.bytes;
+        let can_split = can_skip
+            && stretch.held.bytes() <= self.budget.bytes
+            && stretch.held.passing_bytes <= LARGE_PAGE_BYTES;
         if count > 1 && can_split {
             self.split(&mut stretch, count);
         }

@@ -16,6 +16,8 @@ use crate::thrift;
 use crate::typed::Fault;
 
 const HEADER_STEP_BYTES: u64 = 512;
+/// What the library takes for a column, however short.
+const DECODER_BYTES: usize = 4 << 10;
 
 /// What a page's header starts with.
 struct Header {
@@ -45,7 +47,7 @@ pub(super) struct Held {
     /// Each column's dictionary and present page.
     lasting_bytes: usize,
     /// The next page of one column, both as it is stored and plain.
-    passing_bytes: usize,
+    pub(super) passing_bytes: usize,
 }
 
 impl Held {
@@ -57,7 +59,7 @@ impl Held {
     pub(super) fn add_at_most(&mut self, column: &ColumnChunkMetaData) {
         let size = |bytes: i64| bytes.clamp(0, 1 << 40) as usize;
         let plain_bytes = size(column.uncompressed_size());
-        self.lasting_bytes += plain_bytes;
+        self.lasting_bytes += DECODER_BYTES + plain_bytes;
         self.passing_bytes = self.passing_bytes.max(plain_bytes + size(column.compressed_size()));
     }
 
@@ -76,7 +78,7 @@ impl Held {
             }
             self.passing_bytes = self.passing_bytes.max(plain_bytes + stored_bytes);
         }
-        self.lasting_bytes += largest;
+        self.lasting_bytes += DECODER_BYTES + largest;
         Ok(())
     }
 }

@@ -28,7 +28,6 @@ use crate::compact::detach;
 use crate::conventions::convert::without_runs;
 use crate::guard::guarded;
 use crate::layout::Allowance;
-use crate::size::array_bytes;
 use crate::{Batch, Error};
 
 /// The arrays of a batch.
@@ -104,11 +103,9 @@ impl ParquetEncoder {
     }
 
     pub(super) fn encode(&self, batches: &[Batch]) -> Result<RowGroup, Error> {
-        /// What an array takes beside its values.
-        const ARRAY_BYTES: usize = 256;
         let batches = batches.iter().filter(|batch| !batch.is_empty());
+        let bytes = batches.clone().map(Batch::memory_bytes).sum();
         let mut batches: Vec<Arrays> = batches.map(|it| it.columns.columns().to_vec()).collect();
-        let bytes = batches.iter().flatten().map(|array| ARRAY_BYTES + array_bytes(array)).sum();
         if bytes >= self.group_bytes() / 2 {
             return self.encode_group(&batches).map(RowGroup::Encoded);
         }
