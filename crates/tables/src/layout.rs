@@ -126,7 +126,7 @@ pub(crate) struct Allowance {
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self { memory_bytes: 64 << 20, threads: 1 }
+        Self { memory_bytes: 1 << 30, threads: 1 }
     }
 }
 
@@ -173,7 +173,7 @@ impl Layout {
         Ok(layout)
     }
 
-    /// Tells a writer the memory and the threads of the whole run. Without this it assumes 64 MiB
+    /// Tells a writer the memory and the threads of the whole run. Without this it assumes 1 GiB
     /// and one thread.
     #[must_use]
     pub fn within(self, memory_bytes: usize, threads: usize) -> Self {

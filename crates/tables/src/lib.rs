@@ -56,8 +56,6 @@ pub use error::Error;
 #[cfg(feature = "files")]
 pub use guard::is_catching_panics;
 pub use layout::{Format, Layout};
-#[cfg(feature = "files")]
-use locations as places;
 pub use locations::{Notes, Places};
 pub use reader::{ReadOptions, ReadPlan, Reader};
 #[cfg(feature = "files")]

@@ -10,7 +10,7 @@ use super::doubts::advice;
 use super::split::{Record, Splitter};
 use super::{write_field, write_quoted};
 use crate::block::{Block, Pool};
-use crate::places::Place;
+use crate::locations::Place;
 use crate::records::{Fields, Records, RowPositions};
 use crate::text_column::TextColumn;
 use crate::text_file::{BYTE_ORDER_MARK, check_utf8, count_lines, excerpt};

@@ -3,8 +3,8 @@
 use super::scan::{scan_object, skip_between_records, skip_space};
 use crate::block::Block;
 use crate::input::Feed;
+use crate::locations::{Place, Unit};
 use crate::masks::{Lanes, between, escaped_bytes, ones};
-use crate::places::{Place, Unit};
 use crate::text_file::{count_lines, record_too_long};
 use crate::{Error, limits};
 

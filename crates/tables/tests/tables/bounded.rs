@@ -148,3 +148,16 @@ fn an_arrow_files_dictionaries_do_not_outgrow_the_memory() {
     assert_refused(write("t.arrow", 1 << 20), &["--memory", "--format arrows"]);
     write("t.arrow", 16 << 20).and(write("t.arrows", 1 << 20)).unwrap();
 }
+
+#[test]
+fn more_parquet_columns_than_the_memory_can_describe_are_refused() {
+    let one: ArrayRef = Arc::new(Int64Array::from(vec![1]));
+    let batch =
+        RecordBatch::try_from_iter((0..4000).map(|at| (at.to_string(), one.clone()))).unwrap();
+    let folder = Folder::new();
+    let path = folder.write("t.parquet", std::slice::from_ref(&batch)).unwrap();
+    assert_refused(read(&path, &within(4 << 20), 1 << 20), &["raise --memory"]);
+    let layout = Layout::for_output(Some(&path), None, None).unwrap().within(16 << 20, 1);
+    let writer = Writer::create(Some(&path), &layout, &Shape::of(batch.schema()), &[]);
+    assert_refused(writer, &["4000 columns", "raise --memory"]);
+}

@@ -17,7 +17,7 @@ use crate::typed::Fault;
 
 const HEADER_STEP_BYTES: u64 = 512;
 /// What the library takes for a column, however short.
-const DECODER_BYTES: usize = 4 << 10;
+const DECODER_BYTES: usize = 10 << 10;
 
 /// What a page's header starts with.
 struct Header {

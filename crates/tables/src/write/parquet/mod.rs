@@ -68,6 +68,16 @@ pub(super) struct ParquetEncoder {
 
 impl ParquetEncoder {
     pub(super) fn new(schema: &Schema, allowance: Allowance) -> Result<Self, Error> {
+        /// What the library takes to describe a column and one chunk of it.
+        const COLUMN_BYTES: usize = 6 << 10;
+        let count = schema.fields().len();
+        if count * COLUMN_BYTES > (allowance.memory_bytes / 2).max(16 << 20) {
+            return Err(Error::Unwritable(format!(
+                "writing {count} columns as Parquet takes {} MiB, which is more than its share of \
+                 the memory; raise --memory",
+                (count * COLUMN_BYTES) >> 20
+            )));
+        }
         let fields: Fields = schema.fields().iter().map(|field| without_runs(field)).collect();
         let mut checked = HashSet::new();
         let columns = fields.iter().map(|field| {
