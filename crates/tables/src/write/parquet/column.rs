@@ -131,7 +131,7 @@ fn join_small(arrays: Vec<ArrayRef>) -> Result<Vec<ArrayRef>, ParquetError> {
 
 /// Whether a dictionary pays. On distinct values it costs more than all the rest of the encoding.
 fn repeats_enough(arrays: &[ArrayRef]) -> bool {
-    const SAMPLE: usize = 1024;
+    const SAMPLE: usize = 2048;
     const LEAST_USES: usize = 5;
     let rows: usize = arrays.iter().map(Array::len).sum();
     let stride = (rows / SAMPLE).max(1);
