@@ -2,22 +2,25 @@
 
 use std::path::PathBuf;
 
-use crate::staging::BINS;
+/// Rows are scattered among so many bins.
+pub(crate) const BINS: usize = 256;
 
 /// The limits of one build.
 #[derive(Debug, Clone)]
 pub struct Budget {
     /// The threads that the memory allows, of those asked for.
     pub threads: usize,
-    pub(crate) spill_folder: PathBuf,
+    /// Where rows go that do not fit.
+    pub spill_folder: PathBuf,
     /// Full blocks that stay in memory, for all threads together.
     pub resident_bytes: usize,
     /// Each thread fills one block for each bin.
     pub(crate) block_bytes: usize,
     /// The rest are for each thread while it writes a partition.
     pub(crate) sort_bytes: usize,
-    pub(crate) span_bytes: usize,
-    pub(crate) index_bytes: usize,
+    pub(crate) run_bytes: usize,
+    /// For the rows that cover one point, which are many in one partition at most.
+    pub overlap_bytes: usize,
 }
 
 impl Budget {
@@ -38,8 +41,8 @@ impl Budget {
             resident_bytes: memory_bytes / 8 * 3,
             block_bytes: (thread_bytes / 12 / BINS).clamp(256, 128 << 10),
             sort_bytes: thread_bytes / 4,
-            span_bytes: thread_bytes / 16,
-            index_bytes: thread_bytes / 32,
+            run_bytes: thread_bytes / 32,
+            overlap_bytes: memory_bytes / 4,
         }
     }
 }

@@ -1,35 +1,50 @@
 //! The rules that choose between rows, and the report of those that no rule separates.
 
 use std::cmp::Ordering;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use fileset_format::{Definition, Matching, OnDuplicate, Shape};
+use fileset_format::{Codec, Definition, Matching, OnDuplicate, Shape};
+use fileset_keys::{Point, Span};
 
 /// What a build needs to know of a definition.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Rules {
+    /// What the fields of its rows mean.
+    pub codec: Arc<Codec>,
     pub(crate) shape: Shape,
     pub(crate) on_duplicate: OnDuplicate,
     /// For networks and as-of: a span inside another wins, and only equal spans are duplicates.
     pub(crate) narrowest_wins: bool,
+    pub(crate) is_keyless: bool,
+    is_as_of: bool,
 }
 
 impl Rules {
     /// The rules of a definition.
     pub fn of(definition: &Definition) -> Self {
         Self {
+            codec: Arc::new(Codec::new(definition)),
             shape: definition.shape(),
             on_duplicate: definition.on_duplicate,
             narrowest_wins: !matches!(definition.matching, Matching::Range { .. }),
+            is_keyless: definition.shape() == Shape::Ordered && definition.is_keyless(),
+            is_as_of: matches!(definition.matching, Matching::AsOf(_)),
         }
     }
 
-    /// Whether rows must come with an annex.
-    pub fn needs_annex(&self) -> bool {
-        self.shape == Shape::Ordered || matches!(self.on_duplicate, OnDuplicate::Best { .. })
+    /// The partitions that a row may answer in. Some row starts at each fence, and ends an as-of row.
+    pub(crate) fn partitions_of(&self, span: Span, fences: &[Point]) -> RangeInclusive<usize> {
+        let holding = |point| fences.partition_point(|&fence| fence <= point);
+        holding(span.first)..=holding(if self.is_as_of {
+            span.first
+        } else {
+            span.last.max(span.first)
+        })
     }
 
     /// Compares two rows, each a rank and a position. The greater is chosen.
-    pub(crate) fn prefer(&self, left: (&[u8], u64), right: (&[u8], u64)) -> Ordering {
+    pub fn prefer(&self, left: (&[u8], i128), right: (&[u8], i128)) -> Ordering {
         let earlier = right.1.cmp(&left.1);
         match self.on_duplicate {
             OnDuplicate::Last => earlier.reverse(),

@@ -1,11 +1,13 @@
 //! A row on its way to a partition: size, hash, position in the source, then the row itself.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
+use std::hint::select_unpredictable;
 
-use fileset_format::{Annex, Row, prefetch};
+use fileset_format::{Codec, Row, prefetch};
+use fileset_keys::Point;
 use rayon::slice::ParallelSliceMut;
 
-use crate::staging::BIN_BITS;
+use crate::plan::MAX_BITS;
 
 const HASH_AT: usize = 4;
 const POSITION_AT: usize = 12;
@@ -23,17 +25,7 @@ pub(crate) fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
     std::array::from_fn(|offset| bytes[at..at + N][offset])
 }
 
-/// Appends whatever `fill` writes, after the size of both.
-#[inline]
-pub(crate) fn write_sized(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>)) {
-    let start = out.len();
-    out.extend_from_slice(&[0; 4]);
-    fill(out);
-    let size = (out.len() - start) as u32;
-    out[start..start + 4].copy_from_slice(&size.to_le_bytes());
-}
-
-/// Splits what [`write_sized`] wrote, sizes included.
+/// Splits records that lie back to back.
 pub(crate) fn split_sized(mut block: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let size = u32::from_le_bytes(*block.first_chunk()?) as usize;
@@ -44,26 +36,22 @@ pub(crate) fn split_sized(mut block: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 impl<'a> Record<'a> {
     /// What a record costs while it is sorted, beyond its bytes.
-    pub(crate) const SORT_BYTES: usize = 2 * size_of::<Self>() + 4;
+    pub(crate) fn sort_bytes(codec: &Codec) -> usize {
+        2 * size_of::<Self>() + 4 + if codec.is_ordered() { 48 } else { 0 }
+    }
 
-    /// An upper bound on the size of a record.
-    pub(crate) fn size(row: &[u8], annex: Option<&Annex<'_>>) -> usize {
-        ROW_AT + row.len() + annex.map_or(0, |annex| annex.rank.len() + 36)
+    pub(crate) fn size(row: &[u8]) -> usize {
+        ROW_AT + row.len()
     }
 
     #[inline]
-    pub(crate) fn write(
-        out: &mut Vec<u8>,
-        hash: u64,
-        position: u64,
-        row: &[u8],
-        annex: Option<&Annex<'_>>,
-    ) {
-        write_sized(out, |out| {
-            out.extend_from_slice([hash.to_le_bytes(), position.to_le_bytes()].as_flattened());
-            out.extend_from_slice(row);
-            annex.inspect(|annex| annex.write(out));
-        });
+    pub(crate) fn write(out: &mut Vec<u8>, hash: u64, position: u64, row: &[u8]) {
+        let mut head = [0; ROW_AT];
+        head[..HASH_AT].copy_from_slice(&(Self::size(row) as u32).to_le_bytes());
+        head[HASH_AT..]
+            .copy_from_slice([hash.to_le_bytes(), position.to_le_bytes()].as_flattened());
+        out.extend_from_slice(&head);
+        out.extend_from_slice(row);
     }
 
     #[inline]
@@ -81,23 +69,47 @@ impl<'a> Record<'a> {
         &self.bytes[ROW_AT..]
     }
 
-    fn key(&self) -> &'a [u8] {
-        Row::new(self.row(), self.row().len()).map_or(&[], |row| row.key())
+    fn key(&self, codec: &'a Codec) -> &'a [u8] {
+        codec.row(self.row()).key().unwrap_or_default()
     }
 
-    /// The order of a partition: by hash, then key, then position.
+    /// The order of a partition: by hash, then key, then any start, then position.
     #[inline]
-    pub(crate) fn order(&self, other: &Self) -> Ordering {
-        let tie = || (self.key(), self.position()).cmp(&(other.key(), other.position()));
-        self.hash.cmp(&other.hash).then_with(tie)
+    pub(crate) fn order(&self, other: &Self, codec: &'a Codec) -> Ordering {
+        let start = |this: &Self| codec.is_ordered().then(|| start(&codec.row(this.row())));
+        self.hash
+            .cmp(&other.hash)
+            .then_with(|| self.key(codec).cmp(other.key(codec)))
+            .then_with(|| start(self).cmp(&start(other)))
+            .then_with(|| self.position().cmp(&other.position()))
     }
 }
 
-/// Sorts the records of one bin. Hashes are uniform, so one counting pass all but finishes the job.
-pub(crate) fn sort_bin(records: Vec<Record<'_>>) -> Vec<Record<'_>> {
+type Start = (Point, bool, Point, Reverse<Point>, i128);
+
+/// A stretch's tombstone comes before its rows, and a wider row before those inside it.
+#[inline]
+fn start(row: &Row<'_>) -> Start {
+    let span = row.span();
+    (row.from(), !row.is_tombstone(), span.first, Reverse(span.last), row.order())
+}
+
+/// Sorts records of nearly one hash.
+fn sort_group<'a>(group: &mut [Record<'a>], codec: &'a Codec) {
     const PARALLEL_RECORDS: usize = 1 << 16;
+    let order = |left: &Record<'a>, right: &Record<'a>| left.order(right, codec);
+    if codec.is_ordered() && group.len() > 8 {
+        // Reading a start for each comparison would cost more than all the rest.
+        group.sort_by_cached_key(|record| (record.hash, codec.row(record.row()).from()));
+    }
+    // These sorts are stable, which makes them fast on rows that are nearly in order.
+    if group.len() < PARALLEL_RECORDS { group.sort_by(order) } else { group.par_sort_by(order) }
+}
+
+/// Sorts the records of one bin. Hashes are uniform, so one counting pass all but finishes the job.
+pub(crate) fn sort_bin<'a>(records: Vec<Record<'a>>, codec: &'a Codec) -> Vec<Record<'a>> {
     let bits = records.len().max(2).ilog2().min(18);
-    let group_of = |record: &Record<'_>| (record.hash << BIN_BITS >> (64 - bits)) as usize;
+    let group_of = |record: &Record<'_>| (record.hash << MAX_BITS >> (64 - bits)) as usize;
     let mut next = vec![0_u32; 1 << bits];
     records.iter().for_each(|record| next[group_of(record)] += 1);
     let mut total = 0;
@@ -110,38 +122,14 @@ pub(crate) fn sort_bin(records: Vec<Record<'_>>) -> Vec<Record<'_>> {
     }
     let mut start = 0;
     for end in next {
-        // These sorts are stable, which makes them fast on the many rows of one key.
         match &mut sorted[std::mem::replace(&mut start, end as usize)..end as usize] {
             [] | [_] => {}
-            group if group.len() < PARALLEL_RECORDS => group.sort_by(Record::order),
-            group => group.par_sort_by(Record::order),
+            [left, right] if left.hash != right.hash => {
+                (*left, *right) =
+                    select_unpredictable(left.hash < right.hash, (*left, *right), (*right, *left));
+            }
+            group => sort_group(group, codec),
         }
     }
     sorted
-}
-
-/// A few rows, held in memory, to be made into a partition by [`crate::PartitionWriter::add_all`].
-#[derive(Debug, Default)]
-pub struct Records(Vec<u8>);
-
-impl Records {
-    /// Adds a row. It has an annex if [`crate::Rules::needs_annex`], unless it is a tombstone.
-    pub fn push(&mut self, hash: u64, position: u64, row: &[u8], annex: Option<&Annex<'_>>) {
-        Record::write(&mut self.0, hash, position, row, annex);
-    }
-
-    /// The distinct hashes, in order.
-    pub fn hashes(&self) -> Vec<u64> {
-        let mut hashes: Vec<_> =
-            split_sized(&self.0).map(|bytes| Record::new(bytes).hash).collect();
-        hashes.sort_unstable();
-        hashes.dedup();
-        hashes
-    }
-
-    pub(crate) fn sorted(&self) -> Vec<Record<'_>> {
-        let mut records: Vec<_> = split_sized(&self.0).map(Record::new).collect();
-        records.sort_by(Record::order);
-        records
-    }
 }

@@ -1,36 +1,20 @@
 //! The first pass: rows from many threads are scattered into bins by the high bits of their hash.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
-use fileset_format::{Annex, hash_row, partition_of, prefetch};
+use fileset_format::{Census, hash_row, partition_of, prefetch};
 
-use crate::record::Record;
-use crate::spill::{Extent, Spill};
-use crate::{Budget, Error, Staged};
+use crate::bin::{Bin, Block, lock};
+use crate::budget::{BINS, Budget};
+use crate::duplicates::Rules;
+use crate::error::Error;
+use crate::plan::{MAX_BITS, Plan, Survey};
+use crate::record::{Record, split_sized};
+use crate::sort::Staged;
+use crate::spill::Spill;
 
-pub(crate) const BIN_BITS: u32 = 8;
-pub(crate) const BINS: usize = 1 << BIN_BITS;
 const SPILL_FILES: usize = 16;
-
-/// Whole records, back to back.
-#[derive(Debug)]
-pub(crate) enum Block {
-    Resident(Vec<u8>),
-    Spilled(Arc<Spill>, Extent),
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Bin {
-    /// Each with its number of records.
-    pub(crate) blocks: Vec<(Block, usize)>,
-    pub(crate) bytes: u64,
-    /// A sum over the rows, so the same in whatever order they came.
-    pub(crate) digest: u64,
-    /// Let go of when the first pass ends. Each file then lives only until its blocks are read,
-    /// which hands its pages and its disk space to the partitions that follow.
-    spill: Option<Arc<Spill>>,
-}
 
 /// A block that one thread is filling.
 #[derive(Debug, Default, Clone)]
@@ -40,50 +24,123 @@ struct OpenBlock {
     digest: u64,
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-}
-
 /// Collects the rows of one layer.
 #[derive(Debug)]
 pub struct Staging {
     budget: Budget,
+    rules: Rules,
     bins: Vec<Mutex<Bin>>,
     resident_bytes: AtomicUsize,
-    idle: Mutex<Vec<Vec<OpenBlock>>>,
+    idle: Mutex<Vec<(Vec<OpenBlock>, Survey)>>,
 }
 
 impl Staging {
     /// An empty staging area.
-    pub fn new(budget: Budget) -> Self {
-        let spills = (0..SPILL_FILES).map(|_| Arc::new(Spill::new(budget.spill_folder.clone())));
-        let bins_of = |spill: Arc<Spill>| {
-            let bin = move |_| Mutex::new(Bin { spill: Some(spill.clone()), ..Bin::default() });
-            (0..BINS / SPILL_FILES).map(bin)
-        };
-        Self {
-            bins: spills.flat_map(bins_of).collect(),
-            budget,
-            resident_bytes: AtomicUsize::new(0),
-            idle: Mutex::default(),
+    pub fn new(budget: Budget, rules: Rules) -> Self {
+        let bins = (0..BINS).map(|_| Mutex::default()).collect();
+        let this = Self { bins, budget, rules, resident_bytes: 0.into(), idle: Mutex::default() };
+        this.renew_bins();
+        this
+    }
+
+    /// Returns what the bins held.
+    fn renew_bins(&self) -> Vec<Block> {
+        let mut blocks = Vec::new();
+        for bins in self.bins.chunks(BINS / SPILL_FILES) {
+            let spill = Arc::new(Spill::new(self.budget.spill_folder.clone()));
+            for bin in bins {
+                let empty = Bin { spill: Some(spill.clone()), ..Bin::default() };
+                let held = std::mem::replace(&mut *lock(bin), empty);
+                blocks.extend(held.blocks.into_iter().map(|(block, _)| block));
+            }
         }
+        blocks
+    }
+
+    /// The rules of its rows.
+    pub fn rules(&self) -> &Rules {
+        &self.rules
     }
 
     /// A way in for one thread's rows.
     pub fn scatter(&self) -> Scatter<'_> {
-        let open = lock(&self.idle).pop().unwrap_or_else(|| vec![OpenBlock::default(); BINS]);
-        Scatter { staging: self, open }
+        let fresh = || (vec![OpenBlock::default(); BINS], Survey::new(&self.rules));
+        let (open, survey) = lock(&self.idle).pop().unwrap_or_else(fresh);
+        Scatter { staging: self, open, survey: Some(survey) }
     }
 
-    /// Ends the first pass. Rows that come later are lost.
-    pub fn finish(&self) -> Result<Staged<'_>, Error> {
-        for open in lock(&self.idle).drain(..) {
+    fn close_all(&self) -> Result<Survey, Error> {
+        let mut all = Survey::new(&self.rules);
+        for (open, survey) in lock(&self.idle).drain(..) {
+            all.absorb(&survey);
             for (bin, mut block) in open.into_iter().enumerate() {
                 self.close(bin, &mut block, true)?;
             }
         }
+        Ok(all)
+    }
+
+    /// Ends the first pass for a base layer, or else a later one. Rows that come later are lost.
+    pub fn finish(&self, is_base: bool) -> Result<Staged<'_>, Error> {
+        let survey = self.close_all()?;
+        let bytes = self.bins.iter().map(|bin| lock(bin).bytes).sum();
+        let plan = Plan::new(&self.rules, &survey, bytes, is_base);
+        if !plan.fences.is_empty() {
+            let blocks = Mutex::new(self.renew_bins());
+            std::thread::scope(|scope| {
+                let spawn = |_| scope.spawn(|| self.scatter_by_point(&blocks, &plan));
+                let threads: Vec<_> = (0..self.budget.threads).map(spawn).collect();
+                let join = |it: std::thread::ScopedJoinHandle<'_, _>| it.join();
+                threads.into_iter().try_for_each(|it| {
+                    join(it).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+            })?;
+            self.close_all()?;
+        }
         self.bins.iter().for_each(|bin| lock(bin).spill = None);
-        Ok(Staged::new(&self.budget, &self.bins))
+        Ok(Staged::new(&self.budget, &self.bins, plan))
+    }
+
+    /// Ends the first pass with no plan for the rows, and counts them.
+    pub fn census(&self) -> Result<Census, Error> {
+        Ok(self.close_all()?.census().clone())
+    }
+
+    /// Moves rows to the bins of their partitions, and lends each to the later ones that it reaches.
+    fn scatter_by_point(&self, blocks: &Mutex<Vec<Block>>, plan: &Plan) -> Result<(), Error> {
+        let (codec, mut scatter, mut lent) = (&self.rules.codec, self.scatter(), Vec::new());
+        while let Some(block) = { lock(blocks).pop() } {
+            let bytes = match block {
+                Block::Resident(bytes) => {
+                    let freed = |resident: usize| Some(resident.saturating_sub(bytes.capacity()));
+                    let _ = self.resident_bytes.fetch_update(
+                        Ordering::Relaxed,
+                        Ordering::Relaxed,
+                        freed,
+                    );
+                    bytes
+                }
+                Block::Spilled(spill, extent) => {
+                    let mut bytes = Vec::new();
+                    spill.read(extent, &mut bytes, 0).map(|()| bytes)?
+                }
+            };
+            for record in split_sized(&bytes).map(Record::new) {
+                let (row, head) = (record.row(), (record.hash, record.position()));
+                let (first, last) =
+                    self.rules.partitions_of(codec.row(row).span(), &plan.fences).into_inner();
+                scatter.push_to(first << (MAX_BITS - plan.bits), head, row)?;
+                // A partition between equal fences has no points.
+                for later in (first + 1..=last)
+                    .filter(|&it| plan.fences.get(it) != Some(&plan.fences[it - 1]))
+                {
+                    row.clone_into(&mut lent);
+                    codec.lend(&mut lent, plan.fences[later - 1]);
+                    scatter.push_to(later << (MAX_BITS - plan.bits), head, &lent)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn close(&self, bin: usize, open: &mut OpenBlock, keep: bool) -> Result<(), Error> {
@@ -118,20 +175,26 @@ impl Staging {
 pub struct Scatter<'a> {
     staging: &'a Staging,
     open: Vec<OpenBlock>,
+    /// `None` only while it is dropped.
+    survey: Option<Survey>,
 }
 
 impl Scatter<'_> {
-    /// Adds a row. `position` orders the rows of one key, and names them in errors. The row has an
-    /// annex if [`crate::Rules::needs_annex`], unless it is a tombstone.
+    /// Adds a loose row. `position` orders the rows of a plain key, and names any row in errors.
     #[inline]
-    pub fn push(
+    pub fn push(&mut self, hash: u64, position: u64, row: &[u8]) -> Result<(), Error> {
+        self.survey.iter_mut().for_each(|survey| survey.count(hash, row));
+        self.push_to(partition_of(hash, MAX_BITS), (hash, position), row)
+    }
+
+    #[inline]
+    fn push_to(
         &mut self,
-        hash: u64,
-        position: u64,
+        bin: usize,
+        (hash, position): (u64, u64),
         row: &[u8],
-        annex: Option<&Annex<'_>>,
     ) -> Result<(), Error> {
-        let (bin, size) = (partition_of(hash, BIN_BITS), Record::size(row, annex));
+        let size = Record::size(row);
         let (open, block_bytes) = (&mut self.open[bin], self.staging.budget.block_bytes);
         if open.bytes.len() + size > open.bytes.capacity() {
             let mut room = (open.bytes.capacity() * 4).clamp(256, block_bytes);
@@ -141,7 +204,7 @@ impl Scatter<'_> {
             }
             open.bytes.reserve_exact(room.saturating_sub(open.bytes.len()).max(size));
         }
-        Record::write(&mut open.bytes, hash, position, row, annex);
+        Record::write(&mut open.bytes, hash, position, row);
         // The processor does not follow this many streams of writes by itself.
         prefetch(&open.bytes, open.bytes.len() + 64);
         prefetch(&open.bytes, open.bytes.len() + 128);
@@ -154,6 +217,7 @@ impl Scatter<'_> {
 
 impl Drop for Scatter<'_> {
     fn drop(&mut self) {
-        lock(&self.staging.idle).push(std::mem::take(&mut self.open));
+        let open = std::mem::take(&mut self.open);
+        lock(&self.staging.idle).extend(self.survey.take().map(|survey| (open, survey)));
     }
 }

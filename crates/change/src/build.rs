@@ -8,7 +8,7 @@ use fileset_common::{
 use fileset_format::{Definition, Layer, Manifest};
 use fileset_lookup::properties::{Properties, now_unix_millis};
 use fileset_lookup::rows::KeyPlan;
-use fileset_store::Transaction;
+use fileset_store::{Snapshot, Transaction};
 use serde::Serialize;
 
 use crate::load::{Destination, Loading, SourceRows};
@@ -39,7 +39,7 @@ pub struct BuildReport {
 
 impl BuildReport {
     pub(crate) fn of(manifest: &Manifest, rebuilt: bool) -> Self {
-        let bytes = manifest.layers.iter().map(|layer| layer.total(|info| info.file_bytes())).sum();
+        let bytes = manifest.layers.iter().map(|layer| layer.total(|info| info.bytes)).sum();
         let Manifest { generation, rows, keys, .. } = *manifest;
         Self { generation, rebuilt, rows, keys, bytes, ..Self::default() }
     }
@@ -56,8 +56,7 @@ pub fn build(
     let (source, output) = (source.into(), writable(output.as_ref())?);
     let (plan, spelling) = (KeyPlan::new(&options.keys)?, options.read.spelling()?);
     let transaction = Transaction::create(output)?;
-    let loading =
-        Loading::new(budget(&options.resources, transaction.folder())?, &options.resources.monitor);
+    let resources = (budget(&options.resources, transaction.folder())?, &options.resources.monitor);
     let started_unix_millis = now_unix_millis();
 
     let folders: Vec<_> = match &source {
@@ -89,24 +88,25 @@ pub fn build(
     let files = if reader.total_bytes().is_some() { reader.files() } else { &[] };
     let mut properties = provenance::of_build(name, files, &folders, options);
     if options.if_changed
-        && let Ok(current) = open_current(&transaction)
-        && provenance::is_same_build(&current.manifest().properties, &properties)
+        && let Ok(Snapshot { manifest, .. }) = open_current(&transaction)
+        && manifest.format1.is_none()
+        && provenance::is_same_build(&manifest.properties, &properties)
     {
-        return Ok(BuildReport::of(current.manifest(), false));
+        return Ok(BuildReport::of(&manifest, false));
     }
 
     let mut rows = SourceRows::new(reader, columns)?;
     let (places, notes) = (rows.places.clone(), rows.notes());
-    let defined = rows.define(&plan, &spelling, true)?;
-    let (definition, counts) = loading.add_all(defined, &spelling, rows, &mut properties)?;
+    let defined = rows.define(&plan, &spelling)?;
+    let (loading, definition, counts) =
+        Loading::of_source(rows, (defined, &spelling), resources, &mut properties)?;
     crate::since::note_build(&mut properties, started_unix_millis);
-    let destination = |_| Destination::Fileset(&transaction);
-    let (written, duplicates) =
-        loading.write(&definition, destination, &|at| places.describe(at))?;
+    let written = loading
+        .write(&definition, Destination::Fileset(&transaction), &|at| places.describe(at))?;
 
     let first = FirstLayer { definition, properties, started_unix_millis };
-    let report = first.publish(written.layer, transaction, options)?;
-    let (null_keys, duplicates) = (counts.null_keys, duplicates.rows_dropped);
+    let report = first.publish((written.layer.layer, written.keys), transaction, options)?;
+    let (null_keys, duplicates) = (counts.null_keys, written.duplicates.rows_dropped);
     Ok(BuildReport { null_keys, duplicates, notes: notes.lines(), ..report })
 }
 
@@ -124,25 +124,26 @@ pub(crate) struct FirstLayer {
 }
 
 impl FirstLayer {
-    pub(crate) fn manifest(self, generation: u64, layers: Vec<Layer>) -> Manifest {
+    pub(crate) fn manifest(self, generation: u64, layer: Layer, keys: u64) -> Manifest {
         Manifest {
             generation,
             loaded_unix_millis: self.started_unix_millis,
-            keys: layers.iter().map(|layer| layer.total(|info| info.keys)).sum(),
-            rows: layers.iter().map(|layer| layer.total(|info| info.rows)).sum(),
+            keys,
+            rows: layer.total(|info| info.rows),
             definition: self.definition,
-            layers,
+            layers: vec![layer],
+            format1: None,
             properties: self.properties,
         }
     }
 
     pub(crate) fn publish(
         self,
-        layer: Layer,
+        (layer, keys): (Layer, u64),
         transaction: Transaction,
         options: &BuildOptions,
     ) -> Result<BuildReport> {
-        let manifest = self.manifest(transaction.generation(), vec![layer]);
+        let manifest = self.manifest(transaction.generation(), layer, keys);
         if manifest.rows == 0
             && options.guards.min_rows.is_none()
             && let Some(previous) = transaction.previous()?.filter(|previous| previous.rows > 0)

@@ -3,28 +3,30 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use fileset_build::Duplicates;
-use fileset_common::{Guards, Resources, Result};
-use fileset_format::{Manifest, hash_range, hash_row};
+use fileset_build::Rules;
+use fileset_common::{Guards, Phase, Resources, Result, parallel};
+use fileset_format::{Manifest, Shape, hash_key};
 use fileset_lookup::View;
-use fileset_probe::Scan;
+use fileset_probe::History;
 use fileset_store::{Location, OpenLayer, Snapshot, Transaction};
 
 use crate::build::BuildReport;
-use crate::load::{Destination, LayerWriter};
+use crate::load::{Destination, Loading};
 use crate::provenance::MADE_BY;
 use crate::publish::{begin_change, budget, publish, writable};
-use crate::scan::Scanning;
+use crate::scan::{Piece, Scanning, Stop};
+use crate::update::{STORED, Stretches};
 
-/// Merges all the layers of a fileset into one, as a new generation. With one layer, does nothing.
+/// Merges all the layers of a fileset into one, as a new generation. With one layer, of the present
+/// format, does nothing.
 pub fn compact(path: impl AsRef<Path>, resources: &Resources) -> Result<BuildReport> {
-    let (transaction, current) = begin_change(path.as_ref())?;
-    if current.layers().len() <= 1 {
+    let (transaction, current) = begin_change(path.as_ref(), resources)?;
+    if current.manifest().layers.len() == 1 {
         return Ok(BuildReport::of(current.manifest(), false));
     }
     let merged = merge(&transaction, &current, 0, resources)?;
     let (generation, layers) = (transaction.generation(), vec![merged.layer]);
-    let mut manifest = Manifest { generation, layers, ..current.manifest().clone() };
+    let mut manifest = Manifest { generation, layers, format1: None, ..current.manifest().clone() };
     manifest.properties.insert(MADE_BY.into(), "compact".into());
     Ok(BuildReport::of(&publish(transaction, manifest, &Guards::default(), resources)?, true))
 }
@@ -64,27 +66,47 @@ pub(crate) fn merge(
     first: usize,
     resources: &Resources,
 ) -> Result<OpenLayer> {
-    let (layers, shape) = (&fileset.layers()[first..], fileset.shape());
-    let _scanning = Scanning::new(layers);
-    let (budget, monitor) = (budget(resources, transaction.folder())?, &resources.monitor);
-    let bytes = layers.iter().map(|layer| layer.file_bytes()).sum();
-    let writer = LayerWriter::new(Destination::Fileset(transaction), &budget, bytes, monitor);
-    let salts = layers.iter().flat_map(|open| &open.layer.partitions).map(|info| info.salt);
-    let salt = |number: usize| {
-        let words: Vec<_> = salts.clone().chain([number as u64]).map(u64::to_le_bytes).collect();
-        hash_row(words.as_flattened())
-    };
-    let (merged, _) = writer.write_all(salt, |number, out| {
-        for scanned in Scan::new(layers, shape, hash_range(number, writer.partition_bits)) {
-            let scanned = scanned.map_err(|damage| fileset.damaged(damage))?;
-            // In the base, a tombstone has nothing left to hide.
-            if first > 0 || !scanned.first.is_tombstone() {
-                out.copy(scanned.hash, scanned.entry, shape)
-                    .map_err(|error| fileset.uncopied(error))?;
+    let (layers, codec, monitor) =
+        (&fileset.layers()[first..], fileset.codec(), &resources.monitor);
+    let (budget, rules) =
+        (budget(resources, transaction.folder())?, Rules::of(fileset.definition()));
+    let loading =
+        Loading { seed: 2 * transaction.generation() + 1, ..Loading::new(budget, rules, monitor) };
+    let (scanning, bytes) =
+        (Scanning::new(layers), layers.iter().map(|layer| layer.file_bytes()).sum());
+    monitor.begin(Phase::Reading, Some(bytes));
+    let pieces: Vec<_> = Piece::all(bytes, 16 << 20).collect();
+    parallel::each(pieces.len(), loading.budget.threads, |at| {
+        let (mut scatter, mut loose) = (loading.staging.scatter(), Vec::new());
+        let merged = pieces[at].each_key(layers, |run, head| {
+            let key = head.key()?;
+            let mut keep = |(position, row): (u64, Result<_, _>)| {
+                loose.clear();
+                codec.loosen(&row?, &mut loose)?;
+                Ok::<_, Stop>(scatter.push(hash_key(key), position, &loose)?)
+            };
+            match fileset.shape() {
+                Shape::Ordered if first == 0 => {
+                    History::new(layers, key)?.rows().try_for_each(|row| keep((STORED, row)))
+                }
+                Shape::Ordered => {
+                    let mut stretches = Stretches::new(fileset, key, &mut scatter)?;
+                    History::new(layers, key)?.each_stretch(|points| stretches.cover(points))?;
+                    Ok(stretches.close()?)
+                }
+                // In the base, a tombstone has nothing left to hide.
+                _ if first == 0 && head.is_tombstone() => Ok(()),
+                _ => (0..).zip(run.rows()).try_for_each(keep),
             }
-        }
-        monitor.advance(bytes >> writer.partition_bits)?;
-        Ok(Duplicates::default())
+        });
+        merged.map_err(|stop| stop.within(fileset))?;
+        monitor.advance(pieces[at].bytes)
     })?;
-    Ok(merged)
+    drop(scanning);
+    let (destination, place) = (Destination::Fileset(transaction), |_| "the fileset".into());
+    let written = match first {
+        0 => loading.write(fileset.definition(), destination, &place)?,
+        _ => loading.write_over(fileset, destination, None, &place)?,
+    };
+    Ok(written.layer)
 }

@@ -2,8 +2,8 @@
 
 mod build;
 mod compact;
+pub mod format1;
 pub mod load;
-mod ordered_update;
 pub mod provenance;
 mod publish;
 mod reading;

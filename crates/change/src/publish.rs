@@ -27,16 +27,16 @@ pub(crate) fn writable(path: &Path) -> Result<&Path> {
 }
 
 /// Takes the writer's lock, and then opens the generation that is current.
-pub(crate) fn begin_change(path: &Path) -> Result<(Transaction, View)> {
+pub(crate) fn begin_change(path: &Path, resources: &Resources) -> Result<(Transaction, View)> {
     let transaction = Transaction::change(writable(path)?)?;
-    let current = open_current(&transaction)?;
-    Ok((transaction, current))
+    let budget = || budget(resources, transaction.folder());
+    let current = crate::format1::load(open_current(&transaction)?, budget, &resources.monitor)?;
+    Ok((transaction, View::new(current, None, Spelling::default())?))
 }
 
 /// The generation that the transaction will follow.
-pub(crate) fn open_current(transaction: &Transaction) -> Result<View> {
-    let location = Location { folder: transaction.folder().clone(), generation: None };
-    View::new(Snapshot::open(&location)?, None, Spelling::default())
+pub(crate) fn open_current(transaction: &Transaction) -> Result<Snapshot> {
+    Ok(Snapshot::open(&Location { folder: transaction.folder().clone(), generation: None })?)
 }
 
 /// Spills go beside the output, since the temporary folder may be memory.

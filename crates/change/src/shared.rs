@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Int32Array, RecordBatch, RecordBatchReader};
-use fileset_build::{PartitionWriter, Rules, Staged};
+use fileset_build::{Budget, Plan, Rules, Staged};
 use fileset_common::{BuildOptions, Error, ErrorKind, Opening, Result, Table, items};
 use fileset_format::{Layer, Manifest, PartitionInfo, hash_key, partition_of};
 use fileset_keys::Keys;
@@ -18,7 +18,7 @@ use fileset_tables::{Batch, Reader};
 use serde::{Deserialize, Serialize};
 
 use crate::build::{BuildReport, FirstLayer};
-use crate::load::{Loading, SourceRows};
+use crate::load::{FileSink, Loading, SourceRows};
 use crate::provenance;
 use crate::publish::{budget, writable};
 
@@ -33,6 +33,8 @@ const SAME_PATH_HINT: &str = "every worker must see the output at the same path"
 pub struct SharedBuild {
     transaction: Transaction,
     first: FirstLayer,
+    /// Has no partitions yet.
+    layer: Layer,
     settings: Settings,
 }
 
@@ -76,7 +78,15 @@ impl SharedBuild {
         let reader = Table::from(sample.clone());
         let (reader, _) = reader.open(Opening::new(&options.read, &options.resources, &[]))?;
         let mut rows = SourceRows::new(reader, plan.columns_for(items(&options.select)))?;
-        let definition = rows.define(&plan, &options.read.spelling()?, true)?.definition;
+        let spelling = options.read.spelling()?;
+        let (defined, memory) =
+            (rows.define(&plan, &spelling)?, (Budget::unlimited(), &options.resources.monitor));
+        let definition = defined.definition.clone();
+        // Every worker must lay its slots out alike, so they have room for any row.
+        let (sampled, ..) =
+            Loading::of_source(rows, (defined, &spelling), memory, &mut Default::default())?;
+        let mut census = sampled.staging.census()?;
+        census.expect_any_row();
         let properties = provenance::of_build(source.to_owned(), &[], &[], options);
         let folder =
             std::path::absolute(output).map_err(fileset_store::Error::io("find", output))?;
@@ -85,8 +95,15 @@ impl SharedBuild {
         // Named as a partition that no generation uses, it goes as any debris does.
         let claim = transaction.folder().partition_path(transaction.generation(), 0, new_token());
         transaction.folder().create(&claim)?;
+        let layer = Layer {
+            generation: transaction.generation(),
+            profile: census.profile(),
+            fences: vec![],
+            partitions: vec![],
+        };
         Ok(Self {
             transaction,
+            layer,
             first: FirstLayer { definition, properties, started_unix_millis: now_unix_millis() },
             settings: Settings { folder, claim, partition_bits, options: options.clone() },
         })
@@ -95,7 +112,10 @@ impl SharedBuild {
     /// What the workers need, for [`BuildPlan::from_bytes`] in the same release.
     pub fn plan(&self) -> Result<Vec<u8>> {
         let settings = serde_json::to_vec(&self.settings).map_err(|_| garbled("the path"))?;
-        let manifest = self.first.clone().manifest(self.transaction.generation(), Vec::new());
+        // The profile travels in a layer, which must have a partition.
+        let unwritten = PartitionInfo { bytes: 1 << 10, lines: 1, ..PartitionInfo::default() };
+        let layer = Layer { partitions: vec![unwritten], ..self.layer.clone() };
+        let manifest = self.first.clone().manifest(self.transaction.generation(), layer, 0);
         Ok([settings, vec![0], manifest.to_bytes()].concat())
     }
 
@@ -111,18 +131,18 @@ impl SharedBuild {
             )));
         }
         let info = |receipt: &Receipt| {
-            let [token, salt, entry_bytes, home_buckets, overflow_buckets, keys, rows] =
-                receipt.info;
-            PartitionInfo { token, salt, entry_bytes, home_buckets, overflow_buckets, keys, rows }
+            let [token, salt, bytes, lines, keys, rows, digest] = receipt.info;
+            PartitionInfo { token, salt, bytes, lines, keys, rows, digest }
         };
         let partitions = receipts.iter().map(info).collect();
-        let layer = Layer { generation: self.transaction.generation(), partitions };
-        OpenLayer::map(self.transaction.folder(), &layer)
+        let layer = Layer { partitions, ..self.layer };
+        let keys = layer.total(|info| info.keys);
+        OpenLayer::map(self.transaction.folder(), &layer, self.first.definition.shape())
             .map_err(|error| Error::from(error).with_hint(SAME_PATH_HINT))?;
         Ok(BuildReport {
             null_keys: receipts.iter().map(|receipt| receipt.null_keys).sum(),
             duplicates: receipts.iter().map(|receipt| receipt.duplicates).sum(),
-            ..self.first.publish(layer, self.transaction, &self.settings.options)?
+            ..self.first.publish((layer, keys), self.transaction, &self.settings.options)?
         })
     }
 }
@@ -150,21 +170,16 @@ impl BuildPlan {
         1 << self.settings.partition_bits
     }
 
-    fn maker(
-        &self,
-        schema: &arrow_schema::Schema,
-        columns: &[usize],
-        compress: bool,
-    ) -> Result<RowMaker> {
+    fn maker(&self, schema: &arrow_schema::Schema, columns: &[usize]) -> Result<RowMaker> {
         let spelling = self.settings.options.read.spelling()?;
-        RowMaker::for_existing(&self.manifest.definition, schema, columns, &spelling, compress)
+        RowMaker::for_existing(&self.manifest.definition, schema, columns, &spelling)
     }
 
     /// The partition of each row.
     pub fn partition_of(&self, batch: &RecordBatch) -> Result<Int32Array> {
         let columns: Vec<_> =
             self.manifest.definition.key.iter().map(|column| column.index).collect();
-        let (maker, mut keys) = (self.maker(batch.schema_ref(), &columns, false)?, Keys::default());
+        let (maker, mut keys) = (self.maker(batch.schema_ref(), &columns)?, Keys::default());
         let encoded = maker.convert(batch).and_then(|batch| maker.encode_keys(&batch, &mut keys));
         encoded.map_err(|fault| fault.at(|_| "the source".into()))?;
         let partition =
@@ -189,10 +204,10 @@ impl BuildPlan {
             let message = format!("{folder:?} is not the folder that the build has locked");
             Error::new(ErrorKind::NotFound, message).with_hint(SAME_PATH_HINT)
         })?;
-        let loading =
-            Loading::new(budget(&options.resources, &folder)?, &options.resources.monitor);
+        let (budget, rules) = (budget(&options.resources, &folder)?, Rules::of(definition));
+        let loading = Loading::new(budget, rules, &options.resources.monitor);
         let all: Vec<usize> = (0..definition.schema.fields().len()).collect();
-        let (maker, loader) = (self.maker(&rows.schema(), &all, true)?, loading.clone());
+        let (maker, loader) = (self.maker(&rows.schema(), &all)?, loading.clone());
         let rows = SourceRows::new(Reader::from_arrow(Box::new(rows), "the source"), None)?;
         let add = move |batch: &Batch| {
             let order = batch
@@ -202,34 +217,30 @@ impl BuildPlan {
                 .and_then(|last| last.as_primitive_opt::<Int64Type>());
             let order =
                 order.ok_or_else(|| Error::usage("the last column must be the rows' order"))?;
-            loader.add(&maker, batch, |row| order.value(row) as u64)
+            loader.add(&maker, &maker.convert(batch.columns())?, |row| order.value(row) as u64)
         };
         let mut counted = rows.map(loading.budget.threads, &loading.monitor, add);
         let counts = counted
             .try_fold(RowCounts::default(), |sum, counts| counts.map(|counts| sum + counts))?;
 
-        let staged = loading.staging.finish()?;
-        if staged.partition_bytes(number, *bits) != staged.bytes() {
+        let (mut staged, profile) =
+            (loading.staging.finish(false)?, self.manifest.layers[0].profile.clone());
+        staged.plan = Plan::with_profile(loading.staging.rules(), profile, *bits, staged.plan.keys);
+        if staged.partition_bytes(number) != staged.bytes() {
             let message = format!("partition {number} was given rows of another partition");
             return Err(Error::new(ErrorKind::Usage, message));
         }
         let token = new_token();
         let path = folder.partition_path(self.manifest.generation, number, token);
-        let mut writer = PartitionWriter::new(
-            folder.create(&path)?,
-            staged.salt(number, *bits),
-            &loading.budget,
-        );
         let place = |order| format!("the row numbered {order}");
-        let duplicates =
-            staged.write((number, *bits), Rules::of(definition), &mut writer, |_| true);
-        let duplicates = duplicates.map_err(|error| explain(error, definition, &place))?;
+        let written =
+            loading.write_partition((&staged, number), FileSink(folder.create(&path)?, path));
+        let (FileSink(file, path), info, duplicates) =
+            written.map_err(|error| explain(error, definition, &place))?;
         check_duplicates(&duplicates, definition, &place)?;
-        let (file, info) = writer.finish(*bits)?;
         file.sync_all().map_err(fileset_store::Error::io("sync", &path))?;
-        let PartitionInfo { salt, entry_bytes, home_buckets, overflow_buckets, keys, rows, .. } =
-            info;
-        let info = [token, salt, entry_bytes, home_buckets, overflow_buckets, keys, rows];
+        let PartitionInfo { salt, bytes, lines, keys, rows, digest, .. } = info;
+        let info = [token, salt, bytes, lines, keys, rows, digest];
         let receipt = Receipt {
             number,
             info,

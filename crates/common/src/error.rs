@@ -216,6 +216,7 @@ impl From<fileset_build::Error> for Error {
             Spill(_) | Write(_) => ErrorKind::Io,
             Damage(_) => ErrorKind::Damaged,
             Incomparable(_) => ErrorKind::BadValue,
+            Overlapping | Crowded => ErrorKind::Table,
             Cancelled => ErrorKind::Cancelled,
         };
         Self::wrap(kind, error)

@@ -13,8 +13,8 @@ pub use error::{Error, ErrorKind, Result, needs_files, quoted};
 pub use monitor::{Monitor, Phase};
 pub use options::{
     Address, BuildOptions, DatabaseOpening, FileOpening, Format, Guards, KeyOptions, LookupOptions,
-    OnMiss, Options, Percent, Period, RangeEnd, ReadOptions, Relation, Resources, RunOptions, Size,
-    UpdateOptions, items, to_map,
+    OnMiss, Options, Paging, Percent, Period, RangeEnd, ReadOptions, Relation, Resources,
+    RunOptions, Size, UpdateOptions, items, to_map,
 };
 #[cfg(feature = "files")]
 pub use table::Output;

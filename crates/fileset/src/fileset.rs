@@ -4,7 +4,9 @@ use std::path::Path;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use fileset_common::{Address, Error, ReadOptions, Result};
+use fileset_change::format1;
+use fileset_change::load::budget_for_this_run;
+use fileset_common::{Address, Error, ReadOptions, Resources, Result};
 use fileset_keys::Value;
 use fileset_lookup::{Record, View};
 use fileset_store::{Location, Snapshot};
@@ -19,12 +21,14 @@ pub struct Fileset {
     pub(crate) view: View,
 }
 
-fn open_at(location: Location, spelling: Spelling) -> Result<View> {
-    View::new(Snapshot::open(&location)?, Some(location), spelling)
+fn open_at(location: Location, spelling: Spelling, resources: &Resources) -> Result<View> {
+    let budget = || Ok(budget_for_this_run(resources.memory_bytes()?, resources));
+    let snapshot = format1::load(Snapshot::open(&location)?, budget, &resources.monitor)?;
+    View::new(snapshot, Some(location), spelling)
 }
 
 /// See [`Fileset::newer`].
-pub(crate) fn newer(view: &View) -> Result<Option<View>> {
+pub(crate) fn newer(view: &View, resources: &Resources) -> Result<Option<View>> {
     let Some(location) = view.location().filter(|it| it.generation.is_none()) else {
         return Ok(None);
     };
@@ -32,17 +36,22 @@ pub(crate) fn newer(view: &View) -> Result<Option<View>> {
     let held = location.hold()?;
     let current = held.folder.manifest(held.resolve()?);
     let changed = !current.is_ok_and(|current| current == *view.manifest());
-    changed.then(|| open_at(location.clone(), view.spelling().clone())).transpose()
+    changed.then(|| open_at(location.clone(), view.spelling().clone(), resources)).transpose()
 }
 
 impl Fileset {
     /// Opens the current generation of `path`, or the one that `PATH@GENERATION` names.
     /// It takes no lock, needs no write access, and costs the same at any number of rows.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_within(path, &Resources::default())
+    }
+
+    /// As [`Self::open`]. A fileset of format 1 is converted as it opens, within these resources.
+    pub fn open_within(path: impl AsRef<Path>, resources: &Resources) -> Result<Self> {
         if let Some(address) = Address::of_path(path.as_ref()) {
             return Err(Error::usage(format!("{address} is a URL, where a fileset is needed")));
         }
-        Ok(Self { view: open_at(Location::parse(path.as_ref()), Spelling::default())? })
+        Ok(Self { view: open_at(Location::parse(path.as_ref()), Spelling::default(), resources)? })
     }
 
     /// The same fileset, reading the text of keys by these options' date format, time zone and
@@ -53,7 +62,7 @@ impl Fileset {
 
     /// The generation that is current now, unless that is this one or this one is pinned.
     pub fn newer(&self) -> Result<Option<Self>> {
-        Ok(newer(&self.view)?.map(|view| Self { view }))
+        Ok(newer(&self.view, &Resources::default())?.map(|view| Self { view }))
     }
 
     /// The fileset's folder.

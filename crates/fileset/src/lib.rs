@@ -49,8 +49,8 @@ pub use fileset_change::{
 pub use fileset_common::Output;
 pub use fileset_common::{
     Address, BuildOptions, Error, ErrorKind, Format, Guards, KeyOptions, LookupOptions, Monitor,
-    OnMiss, Options, Percent, Period, Phase, RangeEnd, ReadOptions, Relation, Resources, Result,
-    RunOptions, Size, Table, UpdateOptions,
+    OnMiss, Options, Paging, Percent, Period, Phase, RangeEnd, ReadOptions, Relation, Resources,
+    Result, RunOptions, Size, Table, UpdateOptions,
 };
 pub use fileset_keys::Value;
 pub use fileset_lookup::{Cell, Record};

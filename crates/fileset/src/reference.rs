@@ -1,17 +1,16 @@
 //! Every kind of reference becomes a fileset: a plain file one for this run, a URL an empty one.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use fileset_build::Budget;
-use fileset_change::load::{Destination, Loading, SourceRows};
+use fileset_change::load::{Destination, Loading, SourceRows, Written, budget_for_this_run};
 use fileset_common::{Error, KeyOptions, Opening, ReadOptions, Resources, Result, Table, items};
 use fileset_fallback::{Database, Source};
 use fileset_format::{Definition, Manifest};
 use fileset_lookup::rows::KeyPlan;
 use fileset_lookup::{OpenReference, View, key_names, pair_with_key, split_selection};
-use fileset_store::{Folder, Location, OpenLayer, Snapshot};
+use fileset_store::{Folder, Location, Snapshot};
 use fileset_values::{NameIndex, Spelling};
 
 use crate::fileset::Fileset;
@@ -50,7 +49,7 @@ pub(crate) fn open(
                  --range and --as-of are for a plain file or a URL",
             ));
         }
-        Reference::Path(path) => Fileset::open(path)?.view.into(),
+        Reference::Path(path) => Fileset::open_within(path, resources)?.view.into(),
         Reference::Fileset(fileset) => fileset.view.clone().into(),
         Reference::Database(_) => unreachable!("a database has been dealt with"),
     };
@@ -78,27 +77,29 @@ fn key_plan(Lookup { options, .. }: &Lookup) -> Result<KeyPlan> {
 fn transient(
     path: &Path,
     definition: Definition,
-    layer: Option<OpenLayer>,
+    written: Option<Written>,
     loaded: SystemTime,
 ) -> Result<View> {
-    let total = |figure: fn(&_) -> u64| layer.as_ref().map_or(0, |open| open.layer.total(figure));
+    let (keys, layer) = written.map_or((0, None), |written| (written.keys, Some(written.layer)));
     let manifest = Arc::new(Manifest {
         generation: 0,
         loaded_unix_millis: loaded
             .duration_since(UNIX_EPOCH)
             .map_or(0, |since| since.as_millis() as u64),
-        keys: total(|info| info.keys),
-        rows: total(|info| info.rows),
+        keys,
+        rows: layer.as_ref().map_or(0, |open| open.layer.total(|info| info.rows)),
         definition,
         layers: layer.iter().map(|open| open.layer.clone()).collect(),
+        format1: None,
         properties: Default::default(),
     });
     let layers = layer.map(Arc::new).into_iter().collect();
-    View::new(Snapshot { folder: Folder::new(path), manifest, layers }, None, Spelling::default())
+    let snapshot = Snapshot { folder: Folder::new(path), manifest, layers, format1_files: vec![] };
+    View::new(snapshot, None, Spelling::default())
 }
 
 fn empty_like(database: &Database, lookup: &Lookup) -> Result<View> {
-    let defined = key_plan(lookup)?.define(&database.sample(), &Spelling::default(), false);
+    let defined = key_plan(lookup)?.define(&database.sample(), &Spelling::default());
     let defined = defined.map_err(|fault| fault.at(|_| database.to_string()))?;
     transient(Path::new("the database"), defined.definition, None, SystemTime::now())
 }
@@ -130,20 +131,11 @@ fn load(
     let selected = selected.filter(|_| lookup.options.save_fetched.is_none()).collect();
     let mut rows = SourceRows::new(reader, plan.columns_for(selected))?;
     let (places, notes) = (rows.places.clone(), rows.notes());
-    let defined = rows.define(&plan, &spelling, false)?;
-
-    // /tmp may be memory, which is what has run out.
-    let folder =
-        std::env::var_os("TMPDIR").map_or_else(|| PathBuf::from("/var/tmp"), PathBuf::from);
-    let budget = Budget::new(memory_bytes, resources.thread_count(), folder.clone());
-    let (fits_bytes, loading) =
-        (budget.resident_bytes as u64, Loading::new(budget, &resources.monitor));
-    let (definition, counts) =
-        loading.add_all(defined, &spelling, rows, &mut Default::default())?;
-    let destination = |bytes| {
-        if bytes <= fits_bytes { Destination::Memory } else { Destination::Temporary(&folder) }
-    };
-    let (layer, _) = loading.write(&definition, destination, &|at| places.describe(at))?;
+    let defined = rows.define(&plan, &spelling)?;
+    let resources = (budget_for_this_run(memory_bytes, resources), &resources.monitor);
+    let (loading, definition, counts) =
+        Loading::of_source(rows, (defined, &spelling), resources, &mut Default::default())?;
+    let layer = loading.write(&definition, Destination::ThisRun, &|at| places.describe(at))?;
     let mut notes = notes.lines();
     if counts.null_keys > 0 {
         notes.push(format!("{path:?}: left out {} rows whose key is null", counts.null_keys));

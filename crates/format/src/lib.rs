@@ -3,28 +3,30 @@
 #[cfg(target_endian = "big")]
 compile_error!("rows hold Arrow's values as they lie in memory, which must be little-endian");
 
-mod bucket;
 mod checksum;
 mod codec;
-mod entry;
-mod interval;
+pub mod filter;
+pub mod format1;
+mod layout;
 mod leb128;
+pub mod line;
 mod manifest;
 mod partition;
 mod pointer;
 mod row;
+mod run;
+pub mod tree;
 mod vector;
 mod wire;
 
-pub use bucket::{BUCKET_BYTES, Bucket, IndexBuilder};
-pub use checksum::{Damage, hash_key, hash_row};
-pub use codec::{Codec, Coding, EncodedRows, Gather, GatherError, RowEncoder, RowTooLarge};
-pub use entry::{Entry, Rows, Shape, write_frame, write_single};
-pub use interval::{Intervals, Target, write_interval, write_interval_count};
+pub use checksum::{Damage, Digest, hash_key, hash_row, seal};
+pub use codec::{Codec, Coding, EncodedRows, Gather, GatherError, RowEncoder, RowTooLarge, Stored};
+pub use layout::{Census, Layout, Profile};
 pub use manifest::{
-    Column, Definition, FORMAT_VERSION, Layer, Manifest, Matching, OnDuplicate, OpenError,
+    Column, Definition, FORMAT_VERSION, Layer, Manifest, Matching, OnDuplicate, OpenError, Shape,
 };
-pub use partition::{Partition, PartitionInfo, hash_range, partition_of};
+pub use partition::{Partition, PartitionInfo, hash_range, line_of, partition_of};
 pub use pointer::Pointer;
-pub use row::{Annex, Row, write_tombstone};
+pub use row::{Marks, Row, Storage, write_heap_value};
+pub use run::{HEADER_BYTES, Matches, Run, write_header};
 pub use vector::prefetch;

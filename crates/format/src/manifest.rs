@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use arrow_schema::SchemaRef;
-use fileset_keys::{KeyPart, KeyType};
+use fileset_keys::{KeyPart, KeyType, Point, Span};
 use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::checksum::Damage;
 use crate::codec::Coding;
-use crate::entry::Shape;
+use crate::format1;
+use crate::layout::Profile;
 use crate::partition::PartitionInfo;
 
-/// The format that this crate reads and writes.
-pub const FORMAT_VERSION: u32 = 1;
+/// The format that this crate writes. It reads the earlier one too.
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Why a pointer or a manifest cannot be read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +23,7 @@ pub enum OpenError {
     Damage(#[from] Damage),
     /// Another release wrote them.
     #[error(
-        "it has format version {0}, and this release reads version {FORMAT_VERSION}; upgrade fileset"
+        "it has format version {0}, and this release reads up to version {FORMAT_VERSION}; upgrade fileset"
     )]
     Version(u64),
 }
@@ -76,6 +77,17 @@ pub enum OnDuplicate {
     },
 }
 
+/// What a partition holds for a key.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    /// One row.
+    Single,
+    /// Its rows, in source order.
+    Group,
+    /// A slot for each interval of points, in their order.
+    Ordered,
+}
+
 /// What a fileset holds and how it matches. All layers of a generation share it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Definition {
@@ -123,7 +135,21 @@ impl Definition {
         columns
     }
 
-    /// The layout of the entries.
+    /// Whether rows are told apart by their points alone, but for a network's family.
+    pub fn is_keyless(&self) -> bool {
+        self.key.iter().all(|column| column.part.key_type == KeyType::Cidr)
+    }
+
+    /// Whether a row answers for one stretch of points at most, beginning at its own start.
+    pub fn has_disjoint_rows(&self) -> bool {
+        match self.matching {
+            Matching::Key => false,
+            Matching::Range { .. } => self.on_duplicate == OnDuplicate::Error,
+            Matching::AsOf(_) => true,
+        }
+    }
+
+    /// What a partition holds for a key.
     pub fn shape(&self) -> Shape {
         if self.matching != Matching::Key || self.network_part().is_some() {
             Shape::Ordered
@@ -135,12 +161,16 @@ impl Definition {
     }
 }
 
-/// A set of partitions that covers all hashes. Its entries hide those of older layers.
+/// A set of partitions that covers all keys. Its rows hide those of older layers.
 #[derive(Debug, Clone, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub struct Layer {
     /// The generation that wrote it.
     pub generation: u64,
-    /// A power of two of partitions, in hash order.
+    /// What decides the layout of its slots.
+    pub profile: Profile,
+    /// If points choose the partition, and not hashes: where each partition but the first begins.
+    pub fences: Vec<Point>,
+    /// A power of two of partitions, in order.
     pub partitions: Vec<PartitionInfo>,
 }
 
@@ -151,7 +181,15 @@ impl Layer {
     /// The number of high hash bits that choose a partition.
     #[inline]
     pub fn partition_bits(&self) -> u32 {
-        self.partitions.len().trailing_zeros()
+        if self.fences.is_empty() { self.partitions.len().trailing_zeros() } else { 0 }
+    }
+
+    /// The points that a partition answers for, which are all of them if there are no fences.
+    pub fn between_fences(fences: &[Point], partition: usize) -> Span {
+        Span {
+            first: fences.get(partition.wrapping_sub(1)).copied().unwrap_or(Point::MIN),
+            last: fences.get(partition).map_or(Point::MAX, |fence| fence.saturating_sub(1)),
+        }
     }
 
     /// The sum of some figure over the partitions.
@@ -173,8 +211,28 @@ pub struct Manifest {
     pub rows: u64,
     /// What it holds and how it matches.
     pub definition: Definition,
-    /// Its layers, oldest first.
+    /// Its layers, oldest first. One of format 1 has none until its rows are loaded.
     pub layers: Vec<Layer>,
+    /// Where the rows are, if it has format 1.
+    pub format1: Option<format1::Contents>,
     /// Metadata that a reader may ignore.
     pub properties: BTreeMap<String, String>,
+}
+
+impl Manifest {
+    /// The format that it was written in.
+    pub fn version(&self) -> u32 {
+        if self.format1.is_some() { 1 } else { FORMAT_VERSION }
+    }
+
+    /// For each of its layers: the generation that wrote it, and each partition's token and size.
+    pub fn files(&self) -> Vec<(u64, Vec<(u64, u64)>)> {
+        let files = |layer: &Layer| {
+            (layer.generation, layer.partitions.iter().map(|it| (it.token, it.bytes)).collect())
+        };
+        match &self.format1 {
+            Some(contents) => contents.files(),
+            None => self.layers.iter().map(files).collect(),
+        }
+    }
 }

@@ -1,13 +1,15 @@
-//! A partition: the entries of one range of hashes, in hash order, and then their index.
+//! A partition: the index and the filter of one range of hashes, and then its rows.
 
 use std::ops::RangeInclusive;
 
 use rkyv::{Archive, Deserialize, Serialize};
 
-use crate::bucket::{BUCKET_BYTES, Bucket};
-use crate::checksum::Damage;
-use crate::entry::{Entry, Shape};
-use crate::row::Row;
+use crate::checksum::{Damage, Digest, hash_key};
+use crate::filter::{self, BLOCK_BYTES, BLOCKS_PER_LINE};
+use crate::line::{LINE_BYTES, Line};
+use crate::manifest::Shape;
+use crate::row::Storage;
+use crate::run::{HEADER_BYTES, Run};
 
 /// The partition, of `1 << bits`, that holds a hash.
 #[inline]
@@ -21,9 +23,10 @@ pub fn hash_range(partition: usize, bits: u32) -> RangeInclusive<u64> {
     first..=first | u64::MAX >> bits
 }
 
-#[inline]
-pub(crate) fn home_of(hash: u64, partition_bits: u32, home_buckets: u64) -> u64 {
-    ((u128::from(hash << partition_bits) * u128::from(home_buckets)) >> 64) as u64
+/// The line, of so many, for a hash whose top `bits` have chosen the partition.
+#[inline(always)]
+pub fn line_of(hash: u64, bits: u32, lines: usize) -> usize {
+    ((u128::from(hash << bits) * lines as u128) >> 64) as usize
 }
 
 /// What the manifest says of a partition.
@@ -33,181 +36,176 @@ pub struct PartitionInfo {
     pub token: u64,
     /// Added to every offset to make its seal.
     pub salt: u64,
-    /// The size of all the entries.
-    pub entry_bytes: u64,
-    /// The buckets that hashes lead to.
-    pub home_buckets: u64,
-    /// The buckets that continue full ones.
-    pub overflow_buckets: u64,
-    /// The number of entries, tombstones included.
+    /// The size of the file.
+    pub bytes: u64,
+    /// The lines of the index.
+    pub lines: u64,
+    /// The number of keys, tombstones included.
     pub keys: u64,
-    /// The number of rows, tombstones left out.
+    /// The number of rows, tombstones and copies left out.
     pub rows: u64,
+    /// Of all its bytes.
+    pub digest: u64,
 }
 
 impl PartitionInfo {
-    /// The offset of the first bucket.
-    #[inline]
-    pub fn index_start(&self) -> u64 {
-        self.entry_bytes.next_multiple_of(BUCKET_BYTES as u64)
-    }
-
-    /// The size of the index.
+    /// The size of the index and the filter.
     pub fn index_bytes(&self) -> u64 {
-        (self.home_buckets + self.overflow_buckets) * BUCKET_BYTES as u64
-    }
-
-    /// The size of the file.
-    pub fn file_bytes(&self) -> u64 {
-        self.index_start() + self.index_bytes()
+        self.lines * (LINE_BYTES + BLOCKS_PER_LINE * BLOCK_BYTES) as u64
     }
 
     /// Whether the sizes are ones that a partition can have, so that sums of them do not overflow.
     pub(crate) fn is_plausible(&self) -> bool {
-        let sizes = [self.entry_bytes, self.home_buckets, self.overflow_buckets, self.keys];
-        self.home_buckets > 0 && self.rows < 1 << 48 && sizes.iter().all(|&size| size < 1 << 48)
-    }
-
-    pub(crate) fn bucket_seal(&self, number: u64) -> u64 {
-        self.salt.wrapping_add(self.index_start() + number * BUCKET_BYTES as u64)
+        [self.bytes, self.lines, self.keys, self.rows].iter().all(|&size| size < 1 << 48)
+            && (1..=self.bytes).contains(&self.index_bytes())
     }
 }
 
-/// A view of a partition's bytes.
-#[derive(Debug, Clone, Copy)]
-pub struct Partition<'a> {
-    bytes: &'a [u8],
-    buckets: &'a [[u8; BUCKET_BYTES]],
-    home_buckets: u64,
-    salt: u64,
-    index_seal: u64,
+/// A partition's bytes, and how they are read.
+///
+/// An *entry* is what the index leads to: a key's one slot, or the header of its run.
+#[derive(Debug, Clone)]
+pub struct Partition {
+    storage: Storage,
+    lines: usize,
+    entry_bytes: usize,
     bits: u32,
+    has_headers: bool,
 }
 
-impl<'a> Partition<'a> {
-    /// Views one of `1 << bits` partitions. `bytes` must be `info.file_bytes()` long.
-    #[inline]
-    pub fn new(bytes: &'a [u8], info: &PartitionInfo, bits: u32) -> Self {
-        Self {
-            bytes,
-            buckets: bytes[info.index_start() as usize..].as_chunks().0,
-            home_buckets: info.home_buckets,
-            salt: info.salt,
-            index_seal: info.bucket_seal(0),
-            bits,
+impl Partition {
+    /// `bits` of the hash have chosen it. The storage must have the size that `info` gives.
+    pub fn new(storage: Storage, info: &PartitionInfo, bits: u32, shape: Shape) -> Self {
+        let has_headers = shape != Shape::Single;
+        let entry_bytes = if has_headers { HEADER_BYTES } else { storage.layout.slot_bytes };
+        Self { storage, lines: info.lines as usize, entry_bytes, bits, has_headers }
+    }
+
+    /// Its bytes and their layout.
+    #[inline(always)]
+    pub fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    /// The size of an entry.
+    #[inline(always)]
+    pub fn entry_bytes(&self) -> usize {
+        self.entry_bytes
+    }
+
+    /// The offset of a hash's line.
+    #[inline(always)]
+    pub fn line_offset(&self, hash: u64) -> usize {
+        line_of(hash, self.bits, self.lines) * LINE_BYTES
+    }
+
+    #[inline(always)]
+    fn line(&self, offset: usize) -> Line<'_> {
+        Line(self.storage.bytes[offset..].first_chunk().expect("the file holds its index"))
+    }
+
+    #[inline(always)]
+    fn checked_line(&self, offset: usize) -> Result<Line<'_>, Damage> {
+        let sealed = self.storage.sealed(offset, LINE_BYTES);
+        sealed.map(|_| self.line(offset)).ok_or_else(|| self.storage.damage("the index", offset))
+    }
+
+    /// The offset of a hash's block of the filter.
+    #[inline(always)]
+    pub fn filter_offset(&self, hash: u64) -> usize {
+        self.lines * LINE_BYTES
+            + line_of(hash, self.bits, self.lines * BLOCKS_PER_LINE) * BLOCK_BYTES
+    }
+
+    /// Whether the filter shows that no key has this hash. A damaged block shows nothing.
+    #[inline(always)]
+    pub fn surely_lacks(&self, hash: u64) -> bool {
+        let block = self.storage.sealed(self.filter_offset(hash), BLOCK_BYTES);
+        block.and_then(<[u8]>::first_chunk).is_some_and(|block| !filter::may_have(block, hash))
+    }
+
+    /// The offset of the entry that the index, unchecked, gives for a hash. If that entry is sound
+    /// and has the key, it proves itself.
+    #[inline(always)]
+    pub fn locate(&self, hash: u64) -> usize {
+        let line = self.line(self.line_offset(hash));
+        line.offset().wrapping_add(line.entry_of(hash).wrapping_mul(self.entry_bytes))
+    }
+
+    /// Whether a hash's key can be nowhere but at [`Self::locate`].
+    #[inline(always)]
+    pub fn is_located_surely(&self, hash: u64) -> bool {
+        self.checked_line(self.line_offset(hash)).is_ok_and(|line| line.crowded() == 0)
+    }
+
+    /// The hash and the slots of the entry at `at`.
+    fn entry(&self, at: usize) -> Result<(u64, Run<'_>), Damage> {
+        if self.has_headers {
+            return Run::of_header(&self.storage, at)
+                .ok_or_else(|| self.storage.damage("a key", at));
         }
+        Ok((hash_key(self.storage.slot(at)?.key()?), Run { storage: &self.storage, at, count: 1 }))
     }
 
-    /// The bucket where the search for a hash begins.
-    #[inline]
-    pub fn home(&self, hash: u64) -> Bucket<'a> {
-        self.bucket(home_of(hash, self.bits, self.home_buckets))
-    }
-
-    #[inline]
-    fn bucket(&self, number: u64) -> Bucket<'a> {
-        let seal = self.index_seal.wrapping_add(number * BUCKET_BYTES as u64);
-        Bucket { bytes: &self.buckets[number as usize], seal }
-    }
-
-    /// The bucket that continues `bucket`, if any. Neither is checked.
-    #[inline]
-    pub fn next(&self, bucket: Bucket<'a>) -> Result<Option<Bucket<'a>>, Damage> {
-        if bucket.overflow() == 0 {
-            return Ok(None);
-        }
-        let number = self.home_buckets + u64::from(bucket.overflow()) - 1;
-        let own_number = bucket.seal.wrapping_sub(self.index_seal) / BUCKET_BYTES as u64;
-        // Chains only go forward, so every walk ends.
-        if own_number < number && number < self.buckets.len() as u64 {
-            Ok(Some(self.bucket(number)))
-        } else {
-            Err(Damage::at("a bucket", bucket.seal))
-        }
-    }
-
-    /// A slot's entry, where the bucket alone gives its extent.
-    #[inline]
-    pub fn near_entry(&self, bucket: Bucket<'a>, slot: u32) -> Option<Entry<'a>> {
-        let (start, end) = bucket.extent(slot);
-        self.entry_between(start, end?)
-    }
-
-    #[inline]
-    fn entry_between(&self, start: u64, end: u64) -> Option<Entry<'a>> {
-        (start < end && end <= self.bytes.len() as u64).then(|| Entry {
-            bytes: &self.bytes[start as usize..],
-            len: (end - start) as usize,
-            seal: self.salt.wrapping_add(start),
-        })
-    }
-
-    #[inline]
-    fn entry(&self, bucket: Bucket<'a>, slot: u32) -> Result<Entry<'a>, Damage> {
-        let (start, mut end) = bucket.extent(slot);
-        if end.is_none()
-            && let Some(next) = self.next(bucket)?
+    /// A key's slots, with every step checked.
+    pub fn find(&self, key: &[u8], hash: u64) -> Result<Option<Run<'_>>, Damage> {
+        let line = self.checked_line(self.line_offset(hash))?;
+        let compare = |entry: usize| {
+            let (own, run) = self.entry(line.offset() + entry * self.entry_bytes)?;
+            let by_key = if own == hash { run.row(0)?.key()?.cmp(key) } else { own.cmp(&hash) };
+            Ok((by_key, run))
+        };
+        if line.entry_of(hash) < line.placed()
+            && let (order, run) = compare(line.entry_of(hash))?
+            && order.is_eq()
         {
-            next.check()?;
-            end = Some(next.base());
+            return Ok(Some(run));
         }
-        let entry = end.and_then(|end| self.entry_between(start, end));
-        entry.ok_or_else(|| Damage::at("a bucket", bucket.seal))
-    }
-
-    /// Finds a key's entry, which may be a tombstone. Returns its first row too.
-    #[inline]
-    pub fn find(
-        &self,
-        shape: Shape,
-        key: &[u8],
-        hash: u64,
-    ) -> Result<Option<(Entry<'a>, Row<'a>)>, Damage> {
-        for entry in self.candidates(hash) {
-            let entry = entry?;
-            entry.prefetch();
-            let first = entry.first_row(shape)?;
-            if first.has_key(key) {
-                return Ok(Some((entry, first)));
+        let mut left = line.placed()..line.placed() + line.crowded();
+        while !left.is_empty() {
+            let middle = left.start.midpoint(left.end);
+            match compare(middle)? {
+                (order, run) if order.is_eq() => return Ok(Some(run)),
+                (order, _) if order.is_lt() => left.start = middle + 1,
+                _ => left.end = middle,
             }
         }
         Ok(None)
     }
 
-    /// The entries whose tags match a hash, from checked buckets.
-    #[inline]
-    pub fn candidates(self, hash: u64) -> impl Iterator<Item = Result<Entry<'a>, Damage>> {
-        self.chain(self.home(hash), move |bucket| bucket.slots_for(hash))
+    /// The offsets of the lines for these hashes, all of this partition.
+    pub fn line_offsets(
+        &self,
+        hashes: &RangeInclusive<u64>,
+    ) -> impl Iterator<Item = usize> + use<> {
+        (self.line_offset(*hashes.start())..=self.line_offset(*hashes.end())).step_by(LINE_BYTES)
     }
 
-    /// In hash order, the entries of every bucket that these hashes, all of this partition, lead to.
-    pub fn entries(
-        self,
-        hashes: RangeInclusive<u64>,
-    ) -> impl Iterator<Item = Result<Entry<'a>, Damage>> {
-        let home = |hash: &u64| home_of(*hash, self.bits, self.home_buckets);
-        (home(hashes.start())..=home(hashes.end()))
-            .flat_map(move |number| self.chain(self.bucket(number), Bucket::used_slots))
+    /// The slots of each key in the line at `offset`.
+    pub fn runs(
+        &self,
+        offset: usize,
+    ) -> Result<impl Iterator<Item = Result<Run<'_>, Damage>>, Damage> {
+        let line = self.checked_line(offset)?;
+        let entries = 0..line.placed() + line.crowded();
+        Ok(entries.map(move |entry| match line.offset() + entry * self.entry_bytes {
+            at if self.has_headers => self.entry(at).map(|(_, run)| run),
+            at => Ok(Run { storage: &self.storage, at, count: 1 }),
+        }))
     }
 
-    #[inline]
-    fn chain(
-        self,
-        first: Bucket<'a>,
-        choose: impl Fn(&Bucket<'a>) -> u32,
-    ) -> impl Iterator<Item = Result<Entry<'a>, Damage>> {
-        let (mut bucket, mut slots, mut upcoming) = (first, 0_u32, Some(first));
-        let mut advance = move || {
-            while slots == 0 {
-                let Some(next) = upcoming.take() else { return Ok(None) };
-                next.check()?;
-                (bucket, upcoming) = (next, self.next(next)?);
-                slots = choose(&bucket);
-            }
-            let slot = slots.trailing_zeros();
-            slots &= slots - 1;
-            self.entry(bucket, slot).map(Some)
-        };
-        std::iter::from_fn(move || advance().transpose())
+    /// Checks every byte.
+    pub fn verify(&self, info: &PartitionInfo) -> Result<(), Damage> {
+        let ((index, rows), mut digest) =
+            (self.storage.bytes.split_at(info.index_bytes() as usize), Digest::default());
+        digest.add(rows);
+        if digest.finish(index) == info.digest {
+            return Ok(());
+        }
+        // Only to say where, if a smaller checksum can.
+        for offset in (0..self.lines * LINE_BYTES).step_by(LINE_BYTES) {
+            self.runs(offset)?.try_for_each(|run| run?.rows().try_for_each(|row| row.map(drop)))?;
+        }
+        Err(self.storage.damage("the whole", 0))
     }
 }

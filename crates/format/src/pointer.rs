@@ -39,7 +39,7 @@ impl Pointer {
             line.split_whitespace().map(|number| number.parse().ok()).collect()
         };
         match (numbers("fileset").as_deref(), numbers("current").as_deref(), numbers("kept")) {
-            (Some(&[version]), ..) if version != u64::from(FORMAT_VERSION) => {
+            (Some(&[version]), ..) if !(1..=u64::from(FORMAT_VERSION)).contains(&version) => {
                 Err(OpenError::Version(version))
             }
             (Some([_]), Some(&[current]), Some(kept)) if kept.contains(&current) => {

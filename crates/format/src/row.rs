@@ -1,106 +1,269 @@
-//! A row: its key, then its values, then, where the fileset needs one, an annex.
+//! A row, and the bytes that it lies among.
 
-use fileset_keys::{Span, same_key};
+use std::sync::Arc;
 
-use crate::checksum::{Damage, bytes_at};
-use crate::leb128;
+use arrow_buffer::Buffer;
+use fileset_keys::{Point, Span, same_key};
 
-/// One row, whose checksum has been checked.
+use crate::checksum::{CHECKSUM_BYTES, Damage, bytes_at, is_sealed, seal, u48_at};
+use crate::layout::{COLUMNS, FIRST, KEY, LAST, Layout, RANK, UNTIL};
+use crate::vector::prefetch;
+
+const LENGTH_BYTES: usize = 4;
+
+/// What a slot is, beside being a row.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Marks(pub(crate) u8);
+
+impl Marks {
+    /// It has no values, and hides its key, or its interval, in older layers.
+    pub const TOMBSTONE: Self = Self(1);
+    /// Its row is stored elsewhere too, and counts there.
+    pub const COPY: Self = Self(2);
+    /// Its row answers for no point here.
+    pub const IDLE: Self = Self(4);
+    /// The next slot answers for the same interval.
+    pub const FOLLOWED: Self = Self(8);
+    pub(crate) const ALL: Self = Self(15);
+
+    /// These, and `other` if it `applies`.
+    #[inline]
+    pub fn with(self, other: Self, applies: bool) -> Self {
+        Self(self.0 | if applies { other.0 } else { 0 })
+    }
+
+    /// Whether any of `others` is among these.
+    #[inline]
+    pub fn has(self, others: Self) -> bool {
+        self.0 & others.0 != 0
+    }
+}
+
+impl std::ops::BitOr for Marks {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// Bytes that hold slots of one layout, and their heap.
+#[derive(Debug, Clone)]
+pub struct Storage {
+    pub(crate) bytes: Buffer,
+    pub(crate) layout: Arc<Layout>,
+    pub(crate) salt: u64,
+}
+
+impl Storage {
+    /// Takes bytes that were sealed with this salt.
+    pub fn new(bytes: Buffer, layout: Arc<Layout>, salt: u64) -> Self {
+        Self { bytes, layout, salt }
+    }
+
+    /// All its bytes.
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The layout of its slots.
+    #[inline(always)]
+    pub fn layout(&self) -> &Arc<Layout> {
+        &self.layout
+    }
+
+    /// The bytes from `at` to the end, if the first `len` of them are sealed.
+    #[inline(always)]
+    pub(crate) fn sealed(&self, at: usize, len: usize) -> Option<&[u8]> {
+        let rest = self.bytes.get(at..)?;
+        is_sealed(rest.get(..len)?, self.salt.wrapping_add(at as u64)).then_some(rest)
+    }
+
+    #[cold]
+    pub(crate) fn damage(&self, what: &'static str, at: usize) -> Damage {
+        Damage::at(what, self.salt.wrapping_add(at.min(self.bytes.len().saturating_sub(1)) as u64))
+    }
+
+    /// The slot at `at`, if its checksum holds.
+    #[inline(always)]
+    pub fn sound_slot(&self, at: usize) -> Option<Row<'_>> {
+        Some(Row { bytes: self.sealed(at, self.layout.slot_bytes)?, storage: self })
+    }
+
+    /// Checks and returns the slot at `at`.
+    #[inline(always)]
+    pub fn slot(&self, at: usize) -> Result<Row<'_>, Damage> {
+        self.sound_slot(at).ok_or_else(|| self.damage("a row", at))
+    }
+
+    /// Asks for `len` bytes from `at`, or for the first several lines of many.
+    #[inline(always)]
+    pub fn prefetch(&self, at: usize, len: usize) {
+        const MOST_BYTES: usize = 1024;
+        prefetch(&self.bytes, at);
+        prefetch(&self.bytes, at.wrapping_add(len.min(MOST_BYTES)).wrapping_sub(1));
+        if len > 64 {
+            let mut step = 64;
+            while step < len.min(MOST_BYTES) {
+                prefetch(&self.bytes, at.wrapping_add(step));
+                step += 64;
+            }
+        }
+    }
+
+    #[inline]
+    fn heap_value(&self, at: usize) -> Result<&[u8], Damage> {
+        let len = u32::from_le_bytes(bytes_at(&self.bytes, at)) as usize;
+        let sealed = self.sealed(at, LENGTH_BYTES + len + CHECKSUM_BYTES);
+        Ok(&sealed.ok_or_else(|| self.damage("a long value", at))?[LENGTH_BYTES..][..len])
+    }
+}
+
+/// Appends a value of the heap.
+pub fn write_heap_value(out: &mut Vec<u8>, value: &[u8], place_seal: u64) {
+    let start = out.len();
+    out.reserve(LENGTH_BYTES + value.len() + CHECKSUM_BYTES);
+    out.extend_from_slice(&(value.len() as u32).to_le_bytes());
+    out.extend_from_slice(value);
+    out.extend_from_slice(&[0; CHECKSUM_BYTES]);
+    seal(&mut out[start..], place_seal);
+}
+
+/// A loose row, or a slot whose checksum has been checked.
 #[derive(Debug, Clone, Copy)]
 pub struct Row<'a> {
     /// Runs on past the row where memory allows, so that values can be copied in fixed steps.
     pub(crate) bytes: &'a [u8],
-    pub(crate) len: u32,
-    pub(crate) values_at: u32,
+    pub(crate) storage: &'a Storage,
 }
 
 impl<'a> Row<'a> {
-    /// The row in the first `len` of `bytes`.
-    #[inline]
-    pub fn new(bytes: &'a [u8], len: usize) -> Result<Self, Damage> {
-        match leb128::read(bytes) {
-            Some((head, head_len))
-                if head_len + (head >> 1) <= len && len <= bytes.len().min(u32::MAX as usize) =>
-            {
-                Ok(Self { bytes, len: len as u32, values_at: (head_len + (head >> 1)) as u32 })
-            }
-            _ => Err(Damage::of("a row")),
+    #[inline(always)]
+    pub(crate) fn layout(&self) -> &'a Layout {
+        &self.storage.layout
+    }
+
+    #[inline(always)]
+    pub(crate) fn text(&self, field: usize) -> Result<&'a [u8], Damage> {
+        match self.layout().fields[field].text.place(self.bytes) {
+            (place, false) => self.bytes.get(place).ok_or_else(|| Damage::of("a row")),
+            (place, true) => self.storage.heap_value(u48_at(self.bytes, place.start)),
         }
     }
 
-    /// The whole row, annex included.
-    #[inline]
-    pub fn as_bytes(&self) -> &'a [u8] {
-        &self.bytes[..self.len as usize]
+    /// Where a field's value lies in the heap, if it does.
+    #[inline(always)]
+    pub(crate) fn heap_offset(&self, field: usize) -> Option<usize> {
+        let (place, in_heap) = self.layout().fields[field].text.place(self.bytes);
+        in_heap.then(|| u48_at(self.bytes, place.start))
     }
 
-    /// The size of the row as stored.
+    /// Where the values of the key and of these columns lie in the heap, for those that do.
+    pub fn heap_offsets(self, columns: &[usize]) -> impl Iterator<Item = usize> {
+        let fields = columns.iter().map(|column| COLUMNS + column).chain([KEY]);
+        fields.filter_map(move |field| self.heap_offset(field))
+    }
+
+    /// About the room that these columns' values take. It reads the heap unchecked.
     #[inline]
-    pub fn stored_bytes(&self) -> usize {
-        self.len as usize
+    pub fn value_bytes(&self, columns: &[usize]) -> usize {
+        let size = |column: &usize| {
+            let (place, in_heap) = self.layout().fields[COLUMNS + column].text.place(self.bytes);
+            let at = u48_at(self.bytes, place.start);
+            let heap = || u32::from_le_bytes(bytes_at(&self.storage.bytes, at)) as usize;
+            8 + if in_heap { heap() } else { place.len() }
+        };
+        columns.iter().map(size).sum()
+    }
+
+    /// Some of its bytes, such as those at [`Layout::key_place`].
+    #[inline(always)]
+    pub fn bytes_at<const N: usize>(&self, at: usize) -> [u8; N] {
+        bytes_at(self.bytes, at)
     }
 
     /// The key, as it is compared.
-    #[inline]
-    pub fn key(&self) -> &'a [u8] {
-        let head_len = leb128::read(self.bytes).map_or(0, |(_, len)| len);
-        &self.bytes[head_len..self.values_at as usize]
+    #[inline(always)]
+    pub fn key(&self) -> Result<&'a [u8], Damage> {
+        self.text(KEY)
     }
 
     /// Whether the row has this key.
-    #[inline]
-    pub fn has_key(&self, key: &[u8]) -> bool {
-        same_key(self.key(), key)
+    #[inline(always)]
+    pub fn has_key(&self, key: &[u8]) -> Result<bool, Damage> {
+        Ok(same_key(self.key()?, key))
     }
 
-    /// Whether the row only records that its key was deleted.
-    #[inline]
+    /// What the slot is.
+    #[inline(always)]
+    pub fn marks(&self) -> Marks {
+        Marks(self.layout().fields[KEY].number.read_low(self.bytes) as u8)
+    }
+
+    /// Whether it only records a deletion.
+    #[inline(always)]
     pub fn is_tombstone(&self) -> bool {
-        self.bytes[0] & 1 == 1
+        self.marks().has(Marks::TOMBSTONE)
     }
-}
 
-pub(crate) fn write_key(out: &mut Vec<u8>, key: &[u8], tombstone: bool) {
-    leb128::write(out, key.len() << 1 | usize::from(tombstone));
-    out.extend_from_slice(key);
-}
-
-/// Appends a row that hides `key` in older layers. It has no values and no annex.
-pub fn write_tombstone(out: &mut Vec<u8>, key: &[u8]) {
-    write_key(out, key, true);
-}
-
-/// What decides between the rows of one key, kept at the end of each.
-#[derive(Debug, Clone, Copy)]
-pub struct Annex<'a> {
     /// The value of the `min:` or `max:` column, as bytes that sort. Empty for null.
-    pub rank: &'a [u8],
-    /// The points that the row covers.
-    pub span: Span,
-}
-
-impl<'a> Annex<'a> {
-    const TAIL_BYTES: usize = 4 + 16 + 16;
-
-    /// Appends the annex to a row.
-    pub fn write(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.rank);
-        out.extend_from_slice(&(self.rank.len() as u32).to_le_bytes());
-        out.extend_from_slice(&self.span.first.to_le_bytes());
-        out.extend_from_slice(&self.span.last.to_le_bytes());
+    #[inline]
+    pub fn rank(&self) -> Result<&'a [u8], Damage> {
+        self.text(RANK)
     }
 
-    /// Splits a row into the bytes before its annex, and the annex.
+    /// For ranges, as-of and networks: its place in the source's order.
     #[inline]
-    pub fn split(row: &'a [u8]) -> Result<(&'a [u8], Self), Damage> {
-        let split = || {
-            let (rest, tail) = row.split_last_chunk::<{ Annex::TAIL_BYTES }>()?;
-            let rank_len = u32::from_le_bytes(bytes_at(tail, 0)) as usize;
-            let (rest, rank) = rest.split_at(rest.len().checked_sub(rank_len)?);
-            let first = u128::from_le_bytes(bytes_at(tail, 4));
-            let last = u128::from_le_bytes(bytes_at(tail, 20));
-            Some((rest, Self { rank, span: Span { first, last } }))
-        };
-        split().ok_or_else(|| Damage::of("a row"))
+    pub fn order(&self) -> i128 {
+        self.layout().fields[RANK].number.read(self.bytes)
+    }
+
+    /// The first point for which the slot answers.
+    #[inline(always)]
+    pub fn from(&self) -> Point {
+        self.layout().from(self.bytes)
+    }
+
+    /// The last point for which the slot answers.
+    #[inline(always)]
+    pub fn until(&self) -> Point {
+        self.layout().point(UNTIL, self.bytes, Point::MAX)
+    }
+
+    /// The points that the row covers.
+    #[inline]
+    pub fn span(&self) -> Span {
+        let (layout, bytes) = (self.layout(), self.bytes);
+        let is_same = |field: usize| layout.fields[field].same.is_set(bytes);
+        Span {
+            first: if is_same(FIRST) {
+                self.from()
+            } else {
+                layout.point(FIRST, bytes, Point::MIN)
+            },
+            last: if is_same(LAST) { self.until() } else { layout.point(LAST, bytes, Point::MAX) },
+        }
+    }
+
+    /// Whether the row covers a point.
+    #[inline]
+    pub fn covers(&self, point: Point) -> bool {
+        let span = self.span();
+        span.first <= point && point <= span.last
+    }
+
+    /// The storage of a slot, and its offset there.
+    #[inline(always)]
+    pub fn place(&self) -> (&'a Storage, usize) {
+        (self.storage, self.storage.bytes.len().wrapping_sub(self.bytes.len()))
+    }
+}
+
+impl<'a> AsRef<Row<'a>> for Row<'a> {
+    #[inline(always)]
+    fn as_ref(&self) -> &Self {
+        self
     }
 }

@@ -1,7 +1,7 @@
-//! The two things that need the processor's own instructions. Both are in the x86-64 baseline.
+//! What needs the processor's own instructions.
 #![cfg_attr(
     any(target_arch = "x86_64", target_arch = "aarch64"),
-    expect(unsafe_code, reason = "prefetch and vector compare")
+    expect(unsafe_code, reason = "prefetch, CRC and vector compare")
 )]
 
 /// Asks for the cache line that holds the byte at `at` of `items`. Out of bounds is harmless.
@@ -23,16 +23,61 @@ pub fn prefetch<T>(items: &[T], at: usize) {
     let _ = address;
 }
 
-/// One bit for each of `tags` that equals `tag`.
+/// The register of a CRC-32C after `bytes`, with no inversion at either end.
+///
+/// A call into the library costs more than a whole slot does here, so only long runs go there.
 #[inline(always)]
-pub(crate) fn matching_tags(tags: &[u8; 16], tag: u8) -> u32 {
+pub(crate) fn crc32c(register: u32, bytes: &[u8]) -> u32 {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE2, and the load reads exactly the 16 tags.
+    if bytes.len() <= 1024 && std::arch::is_x86_feature_detected!("sse4.2") {
+        // Assembly, because an intrinsic could not be inlined into code for the baseline.
+        macro_rules! step {
+            ($instruction:literal, $register:ident, $class:ident $value:expr) => {
+                // SAFETY: the processor has the instruction, which touches only these registers.
+                unsafe {
+                    std::arch::asm!($instruction, inout(reg) $register, in($class) $value,
+                        options(pure, nomem, nostack, preserves_flags));
+                }
+            };
+        }
+        let mut register = u64::from(register);
+        let (words, rest) = bytes.as_chunks::<8>();
+        let (fours, words) = words.as_chunks::<4>();
+        for &four in fours {
+            for word in four {
+                step!("crc32 {0}, {1}", register, reg u64::from_le_bytes(word));
+            }
+        }
+        for &word in words {
+            step!("crc32 {0}, {1}", register, reg u64::from_le_bytes(word));
+        }
+        if !rest.is_empty() {
+            let (halves, rest) = rest.as_chunks::<4>();
+            if let Some(&half) = halves.first() {
+                step!("crc32 {0:e}, {1:e}", register, reg u32::from_le_bytes(half));
+            }
+            for &byte in rest {
+                step!("crc32 {0:e}, {1}", register, reg_byte byte);
+            }
+        }
+        return register as u32;
+    }
+    !crc32c::crc32c_append(!register, bytes)
+}
+
+/// How many of a node's sixteen rising numbers are at most `limit`.
+#[inline(always)]
+pub(crate) fn count_at_most(node: &[u8; 64], limit: i32) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2, and the loads read exactly the node.
     unsafe {
         use std::arch::x86_64::*;
-        let tags = _mm_loadu_si128(tags.as_ptr().cast());
-        _mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi8(tag as i8))) as u32
+        let above = |at: usize| {
+            _mm_cmpgt_epi32(_mm_loadu_si128(node[at..].as_ptr().cast()), _mm_set1_epi32(limit))
+        };
+        let halves = (_mm_packs_epi32(above(0), above(16)), _mm_packs_epi32(above(32), above(48)));
+        (_mm_movemask_epi8(_mm_packs_epi16(halves.0, halves.1)) | 1 << 16).trailing_zeros() as usize
     }
     #[cfg(not(target_arch = "x86_64"))]
-    tags.iter().enumerate().fold(0, |bits, (slot, &held)| bits | u32::from(held == tag) << slot)
+    node.as_chunks().0.iter().filter(|&&number| i32::from_le_bytes(number) <= limit).count()
 }

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::checksum::{Damage, bytes_at};
 use crate::codec::Coding;
+use crate::format1;
 use crate::manifest::{
     Column, Definition, FORMAT_VERSION, Layer, Manifest, Matching, OnDuplicate, OpenError,
 };
@@ -19,14 +20,8 @@ use crate::manifest::{
 const MAGIC: &[u8; 8] = b"FILESET\0";
 const HEADER_BYTES: usize = 20;
 
-/// A type's code is its place here, from 1.
-const KEY_TYPES: [KeyType; 9] = {
-    use KeyType::*;
-    [Text, Int, Decimal, Date, Timestamp, Bool, Uuid, Bytes, Cidr]
-};
-
 #[derive(Archive, Serialize, Deserialize)]
-struct Root {
+struct Root<Coding, Layer> {
     generation: u64,
     loaded_unix_millis: u64,
     keys: u64,
@@ -57,8 +52,7 @@ struct Property {
 
 impl Reference {
     fn new(column: usize, key_type: Option<KeyType>) -> Self {
-        let place = KEY_TYPES.iter().position(|&known| Some(known) == key_type);
-        Self { column: column as u32, key_type: place.map_or(0, |place| place as u8 + 1), rules: 0 }
+        Self { column: column as u32, key_type: key_type.map_or(0, KeyType::code), rules: 0 }
     }
 
     fn of(Column { index, part }: &Column) -> Self {
@@ -67,7 +61,7 @@ impl Reference {
     }
 
     fn key_type(&self) -> Option<KeyType> {
-        KEY_TYPES.get(usize::from(self.key_type).checked_sub(1)?).copied()
+        KeyType::from_code(self.key_type)
     }
 
     fn column(&self, schema: &Schema) -> Option<Column> {
@@ -84,7 +78,7 @@ impl Reference {
     }
 }
 
-impl Root {
+impl Root<Coding, Layer> {
     fn of(manifest: &Manifest) -> Self {
         let definition = &manifest.definition;
         let (matching, bounds) = match &definition.matching {
@@ -128,8 +122,11 @@ impl Root {
             properties: manifest.properties.iter().map(property).collect(),
         }
     }
+}
 
-    fn into_manifest(self) -> Option<Manifest> {
+impl<OwnCoding, OwnLayer> Root<OwnCoding, OwnLayer> {
+    /// All but where the rows are, in which the formats differ.
+    fn to_manifest(&self, codings: Vec<Coding>) -> Option<Manifest> {
         let schema =
             Arc::new(try_fb_to_schema(arrow_ipc::root_as_schema(&self.schema).ok()?).ok()?);
         let matching = match (self.matching, &self.bounds[..]) {
@@ -155,27 +152,22 @@ impl Root {
             _ => return None,
         };
         let key = self.key.iter().map(|part| part.column(&schema)).collect::<Option<_>>()?;
-        let definition = Definition { schema, codings: self.codings, key, matching, on_duplicate };
+        let definition = Definition { schema, codings, key, matching, on_duplicate };
         let columns = definition.schema.fields().len();
-        let layer_is_sound = |layer: &Layer| {
-            layer.partitions.len().is_power_of_two()
-                && layer.partition_bits() <= Layer::MAX_PARTITION_BITS
-                && layer.partitions.iter().all(|info| info.is_plausible())
-        };
         let sound = definition.codings.len() == columns
             && definition.codings.iter().all(Coding::is_sound)
-            && definition.matching_columns().iter().all(|&column| column < columns)
-            && self.layers.iter().all(layer_is_sound);
-        let text = |bytes| String::from_utf8(bytes).ok();
-        let property = |Property { name, value }| Some((text(name)?, text(value)?));
+            && definition.matching_columns().iter().all(|&column| column < columns);
+        let text = |bytes: &[u8]| Some(str::from_utf8(bytes).ok()?.to_owned());
+        let property = |Property { name, value }: &Property| Some((text(name)?, text(value)?));
         sound.then_some(Manifest {
             generation: self.generation,
             loaded_unix_millis: self.loaded_unix_millis,
             keys: self.keys,
             rows: self.rows,
             definition,
-            layers: self.layers,
-            properties: self.properties.into_iter().map(property).collect::<Option<_>>()?,
+            layers: Vec::new(),
+            format1: None,
+            properties: self.properties.iter().map(property).collect::<Option<_>>()?,
         })
     }
 }
@@ -198,10 +190,32 @@ impl Manifest {
         if !header.starts_with(MAGIC) || checksum != xxh3_64_with_seed(archive, version) {
             return Err(damage.into());
         }
-        if version != u64::from(FORMAT_VERSION) {
-            return Err(OpenError::Version(version));
-        }
-        let root = rkyv::from_bytes::<Root, rancor::Failure>(archive).map_err(|_| damage)?;
-        Ok(root.into_manifest().ok_or(damage)?)
+        let manifest = match version {
+            1 => read_format1(archive),
+            2 => read(archive),
+            _ => return Err(OpenError::Version(version)),
+        };
+        Ok(manifest.ok_or(damage)?)
     }
+}
+
+fn read(archive: &[u8]) -> Option<Manifest> {
+    let mut root = rkyv::from_bytes::<Root<Coding, Layer>, rancor::Failure>(archive).ok()?;
+    let codings = std::mem::take(&mut root.codings);
+    let manifest = root.to_manifest(codings)?;
+    let is_sound = |layer: &Layer| {
+        let (partitions, fences) = (&layer.partitions, &layer.fences);
+        partitions.len().is_power_of_two()
+            && partitions.len() <= 1 << Layer::MAX_PARTITION_BITS
+            && partitions.iter().all(|info| info.is_plausible())
+            && (fences.is_empty() || fences.len() + 1 == partitions.len() && fences.is_sorted())
+            && layer.profile.is_sound(manifest.definition.codings.len())
+    };
+    root.layers.iter().all(is_sound).then_some(Manifest { layers: root.layers, ..manifest })
+}
+
+fn read_format1(archive: &[u8]) -> Option<Manifest> {
+    let root = rkyv::from_bytes::<Root<_, _>, rancor::Failure>(archive).ok()?;
+    let manifest = root.to_manifest(root.codings.iter().map(format1::Coding::kept).collect())?;
+    Some(Manifest { format1: Some(format1::Contents::new(root.codings, root.layers)?), ..manifest })
 }

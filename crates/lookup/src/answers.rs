@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use arrow_array::ArrayRef;
 use fileset_common::Result;
-use fileset_format::{Damage, Entry, Matching, Row, Shape, hash_key};
+use fileset_format::{Damage, Matches, Matching, hash_key};
 use fileset_keys::{KeyState, Keys, Point, address_points};
-use fileset_probe::{Prober, Search, Wanted, run_searches};
+use fileset_probe::{Prober, Questions, SweptRows, Wanted};
 use fileset_tables::Batch;
 use fileset_values::BadValue;
 
@@ -81,59 +81,51 @@ impl Asked {
     }
 }
 
+/// Where a batch's rows are found.
+pub(crate) struct Finder<'a> {
+    pub(crate) prober: Prober<'a>,
+    /// The batch's answers, if a sweep has copied them out.
+    pub(crate) swept: Option<&'a SweptRows>,
+}
+
 /// For each row of a slice, what it found.
 #[derive(Default)]
 pub(crate) struct Answers<'a> {
     pub(crate) outcomes: Vec<Outcome>,
-    /// The first row that matches; else the defaults, or for a skipped row nulls.
-    pub(crate) firsts: Vec<Row<'a>>,
-    entries: Vec<Option<Entry<'a>>>,
-    searches: Vec<Option<Search<'a>>>,
+    /// The rows that match; else the one row of the defaults, or for a skipped row of nulls.
+    pub(crate) found: Vec<Matches<'a>>,
 }
 
 impl<'a> Answers<'a> {
+    /// `start` is the slice's first row in its batch.
     pub(crate) fn find(
         &mut self,
         engine: &'a Engine,
-        asked: &mut Asked,
-        prober: &mut Prober<'a>,
+        (start, asked): (usize, &mut Asked),
+        finder: &mut Finder<'a>,
     ) -> Result<()> {
         self.outcomes.clone_from(&asked.outcomes);
-        let Asked { keys, points, wanted, .. } = asked;
-        let found = match engine.fileset.shape() {
-            Shape::Ordered => prober.search(keys, points, wanted, &mut self.searches),
-            _ => prober.find(keys, wanted, &mut self.entries),
-        };
-        found
-            .and_then(|()| self.choose_firsts(engine))
-            .map_err(|damage| engine.fileset.damaged(damage))
-    }
-
-    fn choose_firsts(&mut self, engine: &'a Engine) -> Result<(), Damage> {
-        let (miss, null) = (engine.miss_row(), engine.fileset.codec().null_row());
-        self.firsts.clear();
-        self.firsts.extend(
-            self.outcomes.iter().map(|&it| if it == Outcome::Skipped { null } else { miss }),
-        );
-        let answers = self.firsts.iter_mut().zip(&mut self.outcomes);
-        let shape = engine.fileset.shape();
-        if shape != Shape::Ordered {
-            for (entry, (first, outcome)) in self.entries.iter().zip(answers) {
-                if let Some(entry) = entry {
-                    (*first, *outcome) = (entry.checked_first_row(shape)?, Outcome::Hit);
-                }
-            }
-            return Ok(());
+        let (Self { outcomes, found }, Asked { keys, points, wanted, .. }) = (self, asked);
+        let miss = Matches { first: engine.miss_row(), count: 1 };
+        found.clear();
+        found.resize(outcomes.len(), miss);
+        if !engine.setup.tests.is_empty() {
+            let skipped =
+                found.iter_mut().zip(&*outcomes).filter(|(_, it)| **it == Outcome::Skipped);
+            skipped.for_each(|(found, _)| found.first = engine.fileset.codec().null_row());
         }
-        const ROWS_AHEAD: usize = 16;
-        for (row, (search, (first, outcome))) in self.searches.iter().zip(answers).enumerate() {
-            if let Some(Some(ahead)) = self.searches.get(row + ROWS_AHEAD) {
-                ahead.prefetch_row();
-            }
-            if let Some(search) = search
-                && let Some((row, _)) = first_covering(engine, search)?
-            {
-                (*first, *outcome) = (row, Outcome::Hit);
+        let (found, outcomes) = (&mut found[..], &mut outcomes[..]);
+        let hit = |row: usize, matches| (found[row], outcomes[row]) = (matches, Outcome::Hit);
+        let searched = match finder.swept {
+            Some(swept) => swept.find(start, wanted, hit),
+            None => finder.prober.find(Questions { keys, points }, wanted, hit),
+        };
+        searched.map_err(|damage| engine.fileset.damaged(damage))?;
+        if engine.has_tolerance() {
+            for ((found, outcome), point) in found.iter_mut().zip(outcomes).zip(points) {
+                if *outcome == Outcome::Hit && !engine.is_recent(&found.first, *point) {
+                    (*found, *outcome) = (miss, Outcome::Miss);
+                }
             }
         }
         Ok(())
@@ -142,10 +134,10 @@ impl<'a> Answers<'a> {
     /// The rows to ask the database about: the misses, and as-of points past the latest stored row.
     pub(crate) fn doubtful(&self, engine: &Engine, asked: &Asked) -> Vec<u32> {
         let as_of = matches!(engine.fileset.definition().matching, Matching::AsOf(_));
-        let is_doubtful = |row: &usize| match self.outcomes[*row] {
-            Outcome::Miss => asked.keys.state(*row) == KeyState::Key,
-            Outcome::Hit => {
-                as_of && self.searches[*row].is_some_and(|search| search.is_past_last_start())
+        let is_doubtful = |&row: &usize| match (self.outcomes[row], self.found[row].first) {
+            (Outcome::Miss, _) => asked.keys.state(row) == KeyState::Key,
+            (Outcome::Hit, first) if as_of => {
+                first.until() == Point::MAX && Some(first.span().first) < asked.points[row]
             }
             _ => false,
         };
@@ -158,75 +150,19 @@ impl<'a> Answers<'a> {
         asked: &Asked,
         doubtful: &[u32],
         fetched: &'a [Option<Fetched>],
-    ) -> Result<()> {
-        for (&row, fetched) in doubtful.iter().zip(fetched) {
-            if let Some(fetched) = fetched {
-                let added =
-                    self.add(engine, row as usize, fetched.entry(), asked.points.get(row as usize));
-                added.map_err(|damage| engine.fileset.damaged(damage))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn add(
-        &mut self,
-        engine: &Engine,
-        row: usize,
-        entry: Entry<'a>,
-        point: Option<&Option<Point>>,
     ) -> Result<(), Damage> {
-        let Some(&Some(point)) = point else {
-            self.firsts[row] = entry.first_row(engine.fileset.shape())?;
-            (self.entries[row], self.outcomes[row]) = (Some(entry), Outcome::DatabaseHit);
-            return Ok(());
-        };
-        let mut searched = [Some(Search::new(entry, point)?)];
-        run_searches(&mut searched);
-        let covering = |search: &Option<Search<'a>>| {
-            search.as_ref().map_or(Ok(None), |it| first_covering(engine, it))
-        };
-        let stored_start = covering(&self.searches[row])?.map(|(_, start)| start);
-        // The database replaces an as-of hit only with a later row.
-        if let Some((first, _)) =
-            covering(&searched[0])?.filter(|(_, start)| Some(*start) > stored_start)
-        {
-            (self.firsts[row], self.searches[row], self.outcomes[row]) =
-                (first, searched[0], Outcome::DatabaseHit);
-        }
-        Ok(())
-    }
-
-    /// Gives `take` a row's first match, or with `all`, which is only for a hit, every match.
-    #[inline(always)]
-    pub(crate) fn each(
-        &self,
-        engine: &Engine,
-        row: usize,
-        all: bool,
-        mut take: impl FnMut(Row<'a>) -> Result<()>,
-    ) -> Result<()> {
-        let damaged = |damage| engine.fileset.damaged(damage);
-        if all && let Some(Some(search)) = self.searches.get(row) {
-            let mut covering = search.rows(true).map_err(damaged)?;
-            return covering.try_for_each(|found| take(found.map_err(damaged)?.0));
-        }
-        let first = self.firsts[row];
-        take(first)?;
-        if all && let Some(entry) = self.entries[row] {
-            for found in entry.rows_after(&first, Shape::Group).map_err(damaged)? {
-                take(found.map_err(damaged)?)?;
+        for (row, fetched) in doubtful.iter().map(|&row| row as usize).zip(fetched) {
+            let point = asked.points.get(row).copied().flatten();
+            let found = fetched.as_ref().map(|it| it.matches(point, engine.several)).transpose()?;
+            // The database replaces an as-of hit only with a later row.
+            let counts = |Matches { first, .. }: &Matches<'_>| {
+                let is_later = || first.span().first > self.found[row].first.span().first;
+                engine.is_recent(first, point) && (self.outcomes[row] != Outcome::Hit || is_later())
+            };
+            if let Some(found) = found.flatten().filter(counts) {
+                (self.found[row], self.outcomes[row]) = (found, Outcome::DatabaseHit);
             }
         }
         Ok(())
     }
-}
-
-#[inline(always)]
-fn first_covering<'a>(
-    engine: &Engine,
-    search: &Search<'a>,
-) -> Result<Option<(Row<'a>, Point)>, Damage> {
-    let first = search.first_row(engine.several)?;
-    Ok(first.filter(|(_, start)| engine.is_recent(*start, search.point())))
 }

@@ -1,4 +1,4 @@
-//! The fallback's rows become entries, just as a build would make them, so that one piece of code
+//! The fallback's rows become slots, just as a build would make them, so that one piece of code
 //! matches, chooses and gathers both.
 
 use std::collections::HashSet;
@@ -6,11 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use arrow_array::RecordBatch;
 use arrow_schema::{Field, Schema, SchemaRef};
-use fileset_build::{Budget, PartitionWriter, Records, Rules};
+use fileset_build::{Rules, SmallPartition};
 use fileset_common::{Error, Result};
 use fileset_fallback::{Assemble, BoxError, Fallback, Settings};
-use fileset_format::{Entry, Partition};
-use fileset_keys::KeyType;
+use fileset_format::{Damage, Matches, Run, Storage, hash_key};
+use fileset_keys::{KeyType, Point};
 use fileset_values::Spelling;
 
 use crate::properties::TIMEZONE;
@@ -21,22 +21,34 @@ use crate::view::View;
 
 const PLACE: &str = "the database";
 
-/// One key's entry, on the heap.
+/// One key's slots, on the heap.
 #[derive(Clone)]
 pub struct Fetched {
-    bytes: Arc<[u8]>,
-    seal: u64,
+    storage: Storage,
+    count: usize,
+    weight_bytes: usize,
 }
 
 impl Fetched {
-    pub(crate) fn entry(&self) -> Entry<'_> {
-        Entry::new(&self.bytes, self.seal)
+    /// Its rows, or for ranges those at a point.
+    pub(crate) fn matches(
+        &self,
+        point: Option<Point>,
+        several: bool,
+    ) -> Result<Option<Matches<'_>>, Damage> {
+        let run = Run { storage: &self.storage, at: 0, count: self.count };
+        let found = match point {
+            Some(point) => fileset_probe::search(run, point, several, false)?,
+            None => Some(Matches { first: run.row(0)?, count: run.count }),
+        };
+        Ok(found.filter(|found| found.count > 0))
     }
 }
 
-/// Makes entries of the rows that a fallback fetched.
+/// Makes slots of the rows that a fallback fetched.
 pub struct Assembler {
     fileset: View,
+    rules: Rules,
     columns: Vec<usize>,
     spelling: Spelling,
     /// For the first schema seen, which is nearly always the only one.
@@ -80,6 +92,7 @@ impl DatabaseLookup {
         };
         let assembler = |saved| Assembler {
             fileset: fileset.clone(),
+            rules: Rules::of(definition),
             columns: columns.clone(),
             spelling: spelling.clone(),
             maker: OnceLock::new(),
@@ -104,17 +117,12 @@ impl DatabaseLookup {
 
 impl Assembler {
     fn maker_for(&self, schema: &Schema) -> Result<RowMaker> {
-        RowMaker::for_existing(
-            self.fileset.definition(),
-            schema,
-            &self.columns,
-            &self.spelling,
-            false,
-        )
-        .map_err(|error| error.within(PLACE))
+        RowMaker::for_existing(self.fileset.definition(), schema, &self.columns, &self.spelling)
+            .map_err(|error| error.within(PLACE))
     }
 
-    fn records(&self, rows: &RecordBatch, owners: &[u32]) -> Result<Records> {
+    /// The rows, and the key of each that has one.
+    fn stage(&self, rows: &RecordBatch) -> Result<(SmallPartition<'_>, Vec<Option<Vec<u8>>>)> {
         if self.maker.get().is_none() {
             let _ = self.maker.set((rows.schema(), self.maker_for(rows.schema_ref())?));
         }
@@ -125,44 +133,53 @@ impl Assembler {
         let converted = maker.convert(rows).map_err(|fault| {
             fault.at(|_| PLACE.into()).with_hint("give the reference's column a wider --type")
         })?;
-        let (mut records, mut keys) = (Records::default(), vec![None; rows.num_rows()]);
-        let encoded = maker.each_row(&converted, |row, key, bytes, annex| {
-            keys[row] = self.saved.is_some().then(|| key.to_vec());
-            // With the owner in place of a hash, the entries come out in the owners' order.
-            records.push(owners[row].into(), row as u64, bytes, annex);
-            Ok(())
-        });
+        let (mut staged, mut keys) =
+            (SmallPartition::new(&self.rules), vec![None; rows.num_rows()]);
+        let encoded = maker.each_row(
+            &converted,
+            |row| row as u64,
+            |row, key, bytes| {
+                keys[row] = Some(key.to_vec());
+                staged.push(hash_key(key), row as u64, bytes);
+                Ok(())
+            },
+        );
         encoded.map_err(|fault| fault.at(|_| PLACE.into()))?;
-        self.saved.as_ref().map_or(Ok(()), |saved| saved.offer(&converted, keys))?;
-        Ok(records)
+        self.saved.as_ref().map_or(Ok(()), |saved| saved.offer(&converted, keys.clone()))?;
+        Ok((staged, keys))
     }
 
-    fn entries(
+    fn slots(
         &self,
         rows: &RecordBatch,
         owners: &[u32],
-        keys: usize,
+        count: usize,
     ) -> Result<Vec<Option<Fetched>>> {
-        let mut found = vec![None; keys];
+        /// About what a column adds to a layout, which the keys of one query share.
+        const FIELD_BYTES: usize = 128;
+        let mut found = vec![None; count];
         if rows.num_rows() == 0 {
             return Ok(found);
         }
         let (definition, place) = (self.fileset.definition(), |_| PLACE.to_owned());
-        let records = self.records(rows, owners)?;
-        let mut writer = PartitionWriter::new(Vec::new(), 0, &Budget::unlimited());
-        let duplicates = writer.add_all(&records, Rules::of(definition));
-        check_duplicates(
-            &duplicates.map_err(|error| explain(error, definition, &place))?,
-            definition,
-            &place,
-        )?;
-        let (bytes, info) = writer.finish(0)?;
-        for (owner, entry) in
-            records.hashes().into_iter().zip(Partition::new(&bytes, &info, 0).entries(0..=u64::MAX))
-        {
-            let entry = entry.map_err(|damage| self.fileset.damaged(damage))?;
-            found[owner as usize] =
-                Some(Fetched { bytes: entry.as_bytes().into(), seal: entry.seal() });
+        let (staged, keys) = self.stage(rows)?;
+        let (partition, duplicates) =
+            staged.finish().map_err(|error| explain(error, definition, &place))?;
+        check_duplicates(&duplicates, definition, &place)?;
+        let layout = partition.storage().layout();
+        let shared_bytes = FIELD_BYTES * (8 + layout.columns()) / count.min(rows.num_rows());
+        let copy = |key: &[u8]| {
+            let Some(run) = partition.find(key, hash_key(key))? else { return Ok(None) };
+            let mut bytes = Vec::with_capacity(run.bytes());
+            run.copy(&mut bytes)?;
+            let weight_bytes = bytes.capacity() + size_of::<Storage>() + shared_bytes;
+            let storage = Storage::new(bytes.into(), layout.clone(), 0);
+            Ok(Some(Fetched { storage, count: run.count, weight_bytes }))
+        };
+        for (&owner, key) in owners.iter().zip(&keys) {
+            if let (home @ None, Some(key)) = (&mut found[owner as usize], key) {
+                *home = copy(key).map_err(|damage| self.fileset.damaged(damage))?;
+            }
         }
         Ok(found)
     }
@@ -177,10 +194,10 @@ impl Assemble for Assembler {
         owners: &[u32],
         keys: usize,
     ) -> Result<Vec<Option<Fetched>>, BoxError> {
-        Ok(self.entries(rows, owners, keys)?)
+        Ok(self.slots(rows, owners, keys)?)
     }
 
     fn weight_bytes(found: &Fetched) -> usize {
-        found.bytes.len()
+        found.weight_bytes
     }
 }

@@ -37,6 +37,8 @@ pub(crate) struct Emitter<'a, 'r> {
     batch: &'r Batch,
     emit: Emit<'a, Emitted>,
     gather: Gather<'r>,
+    /// A size that no row passes, if that is so small that rows need not be measured.
+    narrow_bytes: Option<usize>,
     /// For each row of the output so far: the input row, and its outcome.
     taken: Vec<u32>,
     outcomes: Vec<Outcome>,
@@ -55,6 +57,10 @@ impl<'a, 'r> Emitter<'a, 'r> {
     ) -> Self {
         let expected_rows = batch.len().min(binding.limit_bytes / (4 * engine.columns.len() + 1));
         let gather = Gather::new(engine.fileset.codec(), &engine.columns, expected_rows);
+        let narrow_bytes = engine.fileset.narrow_row_bytes(&gather, binding.limit_bytes);
+        let narrow_bytes = narrow_bytes.filter(|bytes| {
+            engine.database.is_none() && gather.row_bytes(&engine.miss_row()) <= 8 * bytes
+        });
         let (taken, outcomes, rejects) = (Vec::with_capacity(batch.len()), Vec::new(), Vec::new());
         Self {
             engine,
@@ -62,6 +68,7 @@ impl<'a, 'r> Emitter<'a, 'r> {
             batch,
             emit,
             gather,
+            narrow_bytes,
             taken,
             outcomes,
             bytes: 0,
@@ -80,8 +87,8 @@ impl<'a, 'r> Emitter<'a, 'r> {
         let mut pending = Vec::new();
         for first in (0..answers.outcomes.len()).step_by(Gather::BLOCK_ROWS) {
             let block = first..answers.outcomes.len().min(first + Gather::BLOCK_ROWS);
-            let (outcomes, firsts) =
-                (&answers.outcomes[block.clone()], &answers.firsts[block.clone()]);
+            let (outcomes, found) =
+                (&answers.outcomes[block.clone()], &answers.found[block.clone()]);
             let counts = count(outcomes);
             self.counts.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
             let first_refused = if self.engine.setup.on_miss == OnMiss::Keep {
@@ -89,13 +96,15 @@ impl<'a, 'r> Emitter<'a, 'r> {
             } else {
                 Outcome::Miss
             };
-            let one_for_one = !self.engine.several
-                && counts[first_refused as usize..].iter().all(|&count| count == 0);
-            let stored_bytes: usize = firsts.iter().map(Row::stored_bytes).sum();
-            if one_for_one && stored_bytes <= self.binding.limit_bytes / 2 {
+            let one_for_one = counts[first_refused as usize..].iter().all(|&count| count == 0)
+                && (!self.engine.several || found.iter().all(|found| found.count == 1));
+            let bytes = || found.iter().map(|it| self.gather.row_bytes(&it.first)).sum::<usize>();
+            if one_for_one
+                && (self.narrow_bytes.is_some() || bytes() <= self.binding.limit_bytes / 2)
+            {
                 self.taken.extend((start + block.start) as u32..(start + block.end) as u32);
                 self.outcomes.extend_from_slice(outcomes);
-                self.append(firsts, 0)?;
+                self.append(found, 0)?;
             } else {
                 self.push_each(start, block, asked, answers, &mut pending)?;
             }
@@ -113,9 +122,13 @@ impl<'a, 'r> Emitter<'a, 'r> {
     ) -> Result<()> {
         /// Past this many repeats, an input row's own size is worth finding out.
         const FEW_REPEATS: usize = 8;
+        const ROWS_AHEAD: usize = 8;
         let (engine, room_bytes) = (self.engine, self.binding.limit_bytes / 2);
         let (mut pending_bytes, mut repeated_bytes) = (0, 0);
         for row in block {
+            if let Some(ahead) = answers.found.get(row + ROWS_AHEAD).filter(|it| it.count > 1) {
+                ahead.prefetch();
+            }
             let outcome = answers.outcomes[row];
             if !outcome.is_hit() && !self.keeps(start, row, outcome, asked)? {
                 continue;
@@ -123,12 +136,14 @@ impl<'a, 'r> Emitter<'a, 'r> {
             let (mut repeats, mut input_bytes) = (0, 0);
             // The pending matches before this place have their input rows.
             let mut paired = pending.len();
-            let add = |found: Row<'r>| {
+            let point = asked.points.get(row).copied().flatten();
+            for found in answers.found[row].rows(point) {
+                let found = found.map_err(|damage| engine.fileset.damaged(damage))?;
                 repeats += 1;
                 if repeats == FEW_REPEATS {
                     input_bytes = self.batch.row_bytes(start + row);
                 }
-                pending_bytes += found.stored_bytes();
+                pending_bytes += self.narrow_bytes.unwrap_or_else(|| self.gather.row_bytes(&found));
                 repeated_bytes += input_bytes;
                 pending.push(found);
                 if pending.len() == Gather::BLOCK_ROWS
@@ -139,9 +154,7 @@ impl<'a, 'r> Emitter<'a, 'r> {
                     pending.clear();
                     (pending_bytes, repeated_bytes, paired) = (0, 0, 0);
                 }
-                Ok(())
-            };
-            answers.each(engine, row, engine.several && outcome.is_hit(), add)?;
+            }
             self.repeat(start + row, outcome, pending.len() - paired);
         }
         self.append(pending, repeated_bytes)?;
@@ -206,7 +219,7 @@ impl<'a, 'r> Emitter<'a, 'r> {
         Ok(false)
     }
 
-    fn append(&mut self, rows: &[Row<'r>], repeated_bytes: usize) -> Result<()> {
+    fn append(&mut self, rows: &[impl AsRef<Row<'r>>], repeated_bytes: usize) -> Result<()> {
         self.gather.append(rows).map_err(|error| self.engine.fileset.ungathered(error))?;
         self.bytes += repeated_bytes;
         if self.bytes + self.gather.memory_bytes() >= self.binding.limit_bytes {

@@ -136,16 +136,21 @@ impl Engine {
         self.fields.iter().map(|field| field.name()).chain(&self.setup.options.source_column)
     }
 
-    /// Whether an as-of row that starts at `start` is within the tolerance of `point`.
+    pub(crate) fn has_tolerance(&self) -> bool {
+        self.tolerance.is_some()
+    }
+
+    /// Whether an as-of row is within the tolerance of `point`.
     #[inline]
-    pub(crate) fn is_recent(&self, start: Point, point: Point) -> bool {
-        self.tolerance.as_ref().is_none_or(|tolerance| tolerance.allows(start, point))
+    pub(crate) fn is_recent(&self, row: &Row<'_>, point: Option<Point>) -> bool {
+        let both = self.tolerance.as_ref().zip(point);
+        both.is_none_or(|(tolerance, point)| tolerance.allows(row.span().first, point))
     }
 
     /// What a miss is gathered from.
     pub(crate) fn miss_row(&self) -> Row<'_> {
-        let defaults = self.defaults.as_ref().and_then(|row| Row::new(row, row.len()).ok());
-        defaults.unwrap_or_else(|| self.fileset.codec().null_row())
+        let codec = self.fileset.codec();
+        self.defaults.as_ref().map_or_else(|| codec.null_row(), |row| codec.row(row))
     }
 }
 
@@ -171,7 +176,8 @@ fn default_row(
     }
     let (mut keys, mut rows) = (Keys::default(), EncodedRows::default());
     keys.push(&[]);
-    let encoded = RowEncoder::new(fileset.codec().clone(), false).encode(&values, &keys, &mut rows);
+    let encoder = RowEncoder::new(fileset.codec().clone());
+    let encoded = encoder.encode(&values, (&keys, &Keys::default()), &mut rows);
     encoded.map_err(|error| Error::usage(format!("--default: {error}")))?;
     Ok(Some(rows.get(0).to_vec()))
 }

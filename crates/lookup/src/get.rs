@@ -5,9 +5,8 @@ use std::cell::RefCell;
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, TimeUnit};
 use fileset_common::{Error, Result};
-use fileset_format::{Damage, Entry, Gather, OnDuplicate, Row, Shape, hash_key};
-use fileset_keys::{KeyState, Point, Value, address_point};
-use fileset_probe::{Search, run_searches};
+use fileset_format::{Damage, Gather, Matches, Row, Shape, Stored, hash_key};
+use fileset_keys::{KeyPart, KeyState, Point, Value, address_point};
 use fileset_values::value_type;
 
 use crate::view::View;
@@ -56,9 +55,9 @@ impl View {
         if self.shape() == Shape::Ordered {
             return self.matches(key, None)?.next().transpose();
         }
-        let Some(entry) = self.entry(key)? else { return Ok(None) };
-        let row = entry.checked_first_row(self.shape());
-        Ok(Some(Record { fileset: self, row: row.map_err(|damage| self.damaged(damage))? }))
+        Ok(self
+            .find(key, Some(Point::MIN))?
+            .map(|found| Record { fileset: self, row: found.first }))
     }
 
     /// Every row that matches, in source order. `at` is for ranges and as-of. Allocates nothing.
@@ -67,22 +66,11 @@ impl View {
         key: &[Value<'_>],
         at: Option<Value<'_>>,
     ) -> Result<impl Iterator<Item = Result<Record<'_>>> + use<'_>> {
-        let damaged = |damage| self.damaged(damage);
-        let (entry, point) = (self.entry(key)?, self.point(key, at)?);
-        let (mut all, mut covering) = (None, None);
-        match (entry, self.shape(), point) {
-            (Some(entry), Shape::Ordered, Some(point)) => {
-                let mut search = [Some(Search::new(entry, point).map_err(damaged)?)];
-                run_searches(&mut search);
-                let several = self.definition().on_duplicate == OnDuplicate::All;
-                covering =
-                    search[0].map(|search| search.rows(several)).transpose().map_err(damaged)?;
-            }
-            (None, ..) | (_, Shape::Ordered, None) => {}
-            (Some(entry), shape, _) => all = Some(entry.rows(shape).map_err(damaged)?),
-        }
-        let covering = covering.into_iter().flatten().map(|found| found.map(|(row, _)| row));
-        let rows = all.into_iter().flatten().chain(covering);
+        self.check_count(key)?;
+        let point = self.point(key, at)?;
+        let found =
+            self.find(key, point.or((self.shape() != Shape::Ordered).then_some(Point::MIN)))?;
+        let rows = found.into_iter().flat_map(move |found| found.rows(point));
         Ok(rows.map(move |row| {
             Ok(Record { fileset: self, row: row.map_err(|damage| self.damaged(damage))? })
         }))
@@ -101,25 +89,25 @@ impl View {
         Ok(RecordBatch::try_new(self.schema(), arrays.map_err(|error| self.ungathered(error))?)?)
     }
 
-    #[inline]
-    fn entry(&self, values: &[Value<'_>]) -> Result<Option<Entry<'_>>> {
+    #[inline(always)]
+    fn check_count(&self, values: &[Value<'_>]) -> Result<()> {
         let parts = self.key_encoder().parts();
-        if values.len() != parts.len() {
-            let names: Vec<_> =
-                parts.iter().map(|part| fileset_values::printable(&part.name)).collect();
-            let (count, names, given) = (parts.len(), names.join(", "), values.len());
-            let noun = if count == 1 { "value" } else { "values" };
-            return Err(Error::usage(format!(
-                "the key ({names}) takes {count} {noun}, not {given}"
-            )));
-        }
-        KEY.with_borrow_mut(|key| match self.key_encoder().encode_one(values, key) {
-            Ok(KeyState::Key) => {
-                fileset_probe::find(self.layers(), self.shape(), key, hash_key(key))
-                    .map_err(|damage| self.damaged(damage))
+        if values.len() == parts.len() { Ok(()) } else { Err(wrong_count(parts, values.len())) }
+    }
+
+    /// With no point, the key is only checked.
+    #[inline(always)]
+    fn find(&self, values: &[Value<'_>], point: Option<Point>) -> Result<Option<Matches<'_>>> {
+        self.check_count(values)?;
+        KEY.with_borrow_mut(|key| match (self.key_encoder().encode_one(values, key), point) {
+            (Ok(KeyState::Key), Some(point)) => {
+                self.index().find(key, hash_key(key), point).map_err(|damage| self.damaged(damage))
             }
-            Ok(_) => Ok(None),
-            Err(fault) => Err(Error::bad_value("the key", &parts[fault.part].name, &fault.value)),
+            (Ok(_), _) => Ok(None),
+            (Err(fault), _) => {
+                let part = &self.key_encoder().parts()[fault.part];
+                Err(Error::bad_value("the key", &part.name, &fault.value))
+            }
         })
     }
 
@@ -140,8 +128,16 @@ impl View {
     }
 }
 
+#[cold]
+fn wrong_count(parts: &[KeyPart], given: usize) -> Error {
+    let names: Vec<_> = parts.iter().map(|part| fileset_values::printable(&part.name)).collect();
+    let (count, names) = (parts.len(), names.join(", "));
+    let noun = if count == 1 { "value" } else { "values" };
+    Error::usage(format!("the key ({names}) takes {count} {noun}, not {given}"))
+}
+
 impl<'a> Record<'a> {
-    /// The value of the column at this place in the schema. Compressed text is decoded into
+    /// The value of the column at this place in the schema. Text that only the key holds is spelled into
     /// `buffer`; reuse it, and nothing is allocated.
     ///
     /// # Panics
@@ -152,11 +148,9 @@ impl<'a> Record<'a> {
         'a: 'b,
     {
         let data_type = value_type(self.fileset.definition().schema.field(column).data_type());
+        let stored = self.fileset.codec().cell(&self.row, column, buffer);
         let cell =
-            self.fileset.codec().cell(&self.row, column, buffer).and_then(|bytes| match bytes {
-                Some(bytes) => read_cell(data_type, bytes).ok_or_else(|| Damage::of("a value")),
-                None => Ok(Cell::Null),
-            });
+            stored.and_then(|it| read_cell(data_type, it).ok_or_else(|| Damage::of("a value")));
         cell.map_err(|damage| self.fileset.damaged(damage))
     }
 
@@ -166,28 +160,28 @@ impl<'a> Record<'a> {
     }
 }
 
-#[inline]
-fn read_cell<'a>(data_type: &DataType, bytes: &'a [u8]) -> Option<Cell<'a>> {
+#[inline(always)]
+fn read_cell<'a>(data_type: &DataType, stored: Stored<'a>) -> Option<Cell<'a>> {
     use DataType::*;
-    let unsigned = || bytes.iter().rfold(0, |value, &byte| value << 8 | i128::from(byte));
-    let signed = || {
-        let spare_bits = 128_usize.saturating_sub(8 * bytes.len()) % 128;
-        unsigned() << spare_bits >> spare_bits
-    };
-    Some(match data_type {
-        Utf8 | LargeUtf8 | Utf8View => Cell::Text(str::from_utf8(bytes).ok()?),
-        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Cell::Bytes(bytes),
-        Boolean => Cell::Bool(bytes != [0]),
-        Int64 => Cell::Int(i64::from_le_bytes(bytes.try_into().ok()?).into()),
-        Int8 | Int16 | Int32 => Cell::Int(signed()),
-        UInt8 | UInt16 | UInt32 | UInt64 => Cell::Int(unsigned()),
-        Float32 => Cell::Float(f32::from_le_bytes(bytes.try_into().ok()?).into()),
-        Float64 => Cell::Float(f64::from_le_bytes(bytes.try_into().ok()?)),
-        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) => {
-            Cell::Decimal(signed(), *scale)
+    use Stored::{Bytes, Number};
+    Some(match (stored, data_type) {
+        (Stored::Null, _) => Cell::Null,
+        (Bytes(bytes), Utf8 | LargeUtf8 | Utf8View) => Cell::Text(str::from_utf8(bytes).ok()?),
+        (Bytes(bytes), Binary | LargeBinary | BinaryView | FixedSizeBinary(_)) => {
+            Cell::Bytes(bytes)
         }
-        Date32 => Cell::Date(i32::from_le_bytes(bytes.try_into().ok()?)),
-        Timestamp(unit, _) => Cell::Timestamp(i64::from_le_bytes(bytes.try_into().ok()?), *unit),
+        (Number(number), Boolean) => Cell::Bool(number != 0),
+        (Number(number), Int8 | Int16 | Int32 | Int64) => Cell::Int(number),
+        (Number(number), UInt8 | UInt16 | UInt32 | UInt64) => {
+            Cell::Int(number & ((1 << (8 * data_type.primitive_width()?)) - 1))
+        }
+        (Number(bits), Float32) => Cell::Float(f32::from_bits(bits as u32).into()),
+        (Number(bits), Float64) => Cell::Float(f64::from_bits(bits as u64)),
+        (Number(digits), Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale)) => {
+            Cell::Decimal(digits, *scale)
+        }
+        (Number(days), Date32) => Cell::Date(days as i32),
+        (Number(ticks), Timestamp(unit, _)) => Cell::Timestamp(ticks as i64, *unit),
         _ => Cell::Other,
     })
 }

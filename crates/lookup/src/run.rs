@@ -2,10 +2,10 @@
 
 use fileset_common::Result;
 use fileset_common::parallel::Emit;
-use fileset_probe::{Index, Prober};
+use fileset_probe::{Prober, SweptBatch, SweptRows, Way};
 use fileset_tables::Batch;
 
-use crate::answers::{Answers, Asked};
+use crate::answers::{Answers, Asked, Finder};
 use crate::binding::Binding;
 use crate::emit::{Emitted, Emitter};
 use crate::engine::Engine;
@@ -15,43 +15,45 @@ use crate::outcome::Outcome;
 const SLICE_ROWS: usize = 512;
 
 impl Binding {
-    /// The hashes of the keys that a batch will ask for.
-    pub fn hashes(&self, engine: &Engine, batch: &Batch) -> Vec<u64> {
+    /// What a batch will ask, for a sweep.
+    pub fn questions(&self, engine: &Engine, batch: &Batch) -> SweptBatch {
         let mut asked = Asked::default();
         asked.read(engine, self, batch, 0..batch.len());
-        asked.wanted.iter().map(|key| key.hash).collect()
+        SweptBatch::new(engine.fileset.index(), asked.keys, asked.points, &asked.wanted)
     }
 
-    /// Looks a batch up in `index`, which holds the engine's entries for its keys, and passes on the
-    /// output in order. Returns how many rows had each [`Outcome`].
+    /// Looks a batch up, in what a sweep has copied out for it if any has, and passes on the output in
+    /// order. Returns how many rows had each [`Outcome`], and how the pages arrived.
     pub fn run(
         &self,
         engine: &Engine,
-        index: &Index,
+        swept: Option<&SweptRows>,
         batch: &Batch,
         emit: Emit<'_, Emitted>,
-    ) -> Result<[u64; Outcome::COUNT]> {
+    ) -> Result<([u64; Outcome::COUNT], Way)> {
         let mut asked = Asked::default();
         let slices = (0..batch.len()).step_by(SLICE_ROWS);
         let slices = slices.map(|at| at..batch.len().min(at + SLICE_ROWS));
         let fetched;
-        let (mut prober, mut answers) = (Prober::new(index), Answers::default());
+        let prober = Prober::new(engine.fileset.index(), &engine.columns, engine.setup.paging);
+        let (mut finder, mut answers) = (Finder { prober, swept }, Answers::default());
         let mut emitter = Emitter::new(engine, self, batch, emit);
         if let Some(database) = &engine.database {
             // The whole batch is one slice, so that its misses travel together.
             asked.read(engine, self, batch, 0..batch.len());
-            answers.find(engine, &mut asked, &mut prober)?;
+            answers.find(engine, (0, &mut asked), &mut finder)?;
             let doubtful = answers.doubtful(engine, &asked);
             fetched = database.0.resolve(&asked.keys, &asked.columns, &doubtful)?;
-            answers.add_fetched(engine, &asked, &doubtful, &fetched)?;
+            let added = answers.add_fetched(engine, &asked, &doubtful, &fetched);
+            added.map_err(|damage| engine.fileset.damaged(damage))?;
             emitter.push(0, &asked, &answers)?;
-            return emitter.finish();
+        } else {
+            for slice in slices {
+                asked.read(engine, self, batch, slice.clone());
+                answers.find(engine, (slice.start, &mut asked), &mut finder)?;
+                emitter.push(slice.start, &asked, &answers)?;
+            }
         }
-        for slice in slices {
-            asked.read(engine, self, batch, slice.clone());
-            answers.find(engine, &mut asked, &mut prober)?;
-            emitter.push(slice.start, &asked, &answers)?;
-        }
-        emitter.finish()
+        Ok((emitter.finish()?, if swept.is_some() { Way::Swept } else { finder.prober.way() }))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use fileset_common::{Error, LookupOptions, OnMiss, ReadOptions, Result, RunOptions};
 use fileset_fallback::Source;
+use fileset_probe::Way;
 use fileset_values::Spelling;
 
 use crate::columns::Test;
@@ -28,7 +29,8 @@ pub struct OpenReference {
 impl From<View> for OpenReference {
     fn from(fileset: View) -> Self {
         let name = fileset.path().file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Self { fileset, source: None, name, notes: Vec::new(), reference_files: Vec::new() }
+        let notes = fileset.notes();
+        Self { fileset, source: None, name, notes, reference_files: Vec::new() }
     }
 }
 
@@ -46,6 +48,7 @@ pub struct Setup {
     pub reference_files: Vec<PathBuf>,
     /// Where the fallback's rows go during a run.
     pub saved: Arc<Saved>,
+    pub(crate) paging: Option<Way>,
     pub(crate) tests: Vec<Test>,
     pub(crate) spelling: Spelling,
     pub(crate) source: Option<Arc<dyn Source>>,
@@ -73,6 +76,7 @@ impl Setup {
             name: options.name.clone().unwrap_or(name),
             cache_bytes: options.cache_size.map_or(memory_bytes as u64 / 8, |size| size.0),
             read: run.read.clone(),
+            paging: run.paging.map(|paging| paging.0),
             saved: Arc::default(),
             options: options.clone(),
             on_miss,

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use arrow_schema::{ArrowError, SchemaRef};
 use fileset_common::{Error, ReadOptions, Result};
-use fileset_format::{Codec, Damage, Definition, GatherError, Manifest, Shape};
-use fileset_keys::{KeyEncoder, Point, PointEncoder, Span};
-use fileset_probe::Index;
+use fileset_format::{
+    Codec, Damage, Definition, Gather, GatherError, Manifest, OnDuplicate, Shape, hash_key,
+};
+use fileset_keys::{KeyEncoder, KeyState, Keys, Point, PointEncoder, Span};
+use fileset_probe::{History, Index, Prober, Questions, Wanted};
 use fileset_store::{Location, OpenLayer, Snapshot};
 use fileset_values::{Spelling, find_column};
 
@@ -39,7 +41,8 @@ impl View {
     pub fn new(snapshot: Snapshot, location: Option<Location>, spelling: Spelling) -> Result<Self> {
         let definition = &snapshot.manifest.definition;
         let (shape, codec) = (definition.shape(), Arc::new(Codec::new(definition)));
-        let index = Index::new(snapshot.layers.clone(), shape);
+        let several = definition.on_duplicate == OnDuplicate::All;
+        let index = Index::new(snapshot.layers.clone(), shape, several);
         Self::spelled(Arc::new(Opened { location, snapshot, shape, codec, index }), spelling)
     }
 
@@ -113,7 +116,7 @@ impl View {
         &self.opened.snapshot.layers
     }
 
-    /// What an entry holds.
+    /// What it holds for a key.
     #[inline]
     pub fn shape(&self) -> Shape {
         self.opened.shape
@@ -125,7 +128,8 @@ impl View {
         &self.opened.codec
     }
 
-    /// What finds batches of keys.
+    /// What finds keys.
+    #[inline]
     pub fn index(&self) -> &Index {
         &self.opened.index
     }
@@ -145,13 +149,53 @@ impl View {
         (span.first, if self.definition().network_part().is_some() { span.last } else { 0 })
     }
 
+    /// Whether it has each key, at whatever point.
+    pub fn has_keys(&self, keys: &Keys) -> Result<Vec<bool>> {
+        let (mut has, damaged) = (vec![false; keys.len()], |damage| self.damaged(damage));
+        let keyed = (0..keys.len()).filter(|&row| keys.state(row) == KeyState::Key);
+        if self.shape() == Shape::Ordered {
+            for row in keyed {
+                let history = History::new(self.layers(), keys.get(row)).map_err(damaged)?;
+                has[row] = history.rows().next().transpose().map_err(damaged)?.is_some();
+            }
+            return Ok(has);
+        }
+        let mut wanted: Vec<_> =
+            keyed.map(|row| Wanted { hash: hash_key(keys.get(row)), row }).collect();
+        let (mut prober, questions) =
+            (Prober::new(self.index(), &[], None), Questions { keys, points: &[] });
+        prober.find(questions, &mut wanted, |row, _| has[row] = true).map_err(damaged)?;
+        Ok(has)
+    }
+
+    /// The most room that a row takes in a gather, if a block of such rows is well within a limit.
+    pub fn narrow_row_bytes(&self, gather: &Gather<'_>, limit_bytes: usize) -> Option<usize> {
+        let widest = self.layers().iter().map(|layer| gather.widest_row_bytes(layer.layout()));
+        widest
+            .max()
+            .map(|bytes| bytes + 1)
+            .filter(|&bytes| bytes <= limit_bytes / 2 / Gather::BLOCK_ROWS)
+    }
+
+    /// What a person should know of it.
+    pub fn notes(&self) -> Vec<String> {
+        let is_old = self.manifest().format1.is_some();
+        let note = || {
+            let path = self.path();
+            format!(
+                "{path:?} has format 1, which is converted at every open; `fileset compact` converts it for good"
+            )
+        };
+        is_old.then(note).into_iter().collect()
+    }
+
     /// Names the file and offset of damage.
     #[cold]
     pub fn damaged(&self, damage: Damage) -> Error {
         self.opened.snapshot.locate(damage).into()
     }
 
-    /// The error for an entry that could not be copied.
+    /// The error for rows that could not be copied.
     #[cold]
     pub fn uncopied(&self, error: fileset_build::Error) -> Error {
         match error {

@@ -1,264 +1,401 @@
-//! Batched lookups. Each key passes three stages, with other keys' work between them, so that its
-//! bucket and its row are on their way from memory long before they are read.
+//! Batched lookups. Each key passes several steps, with other keys' work between them, so that what
+//! a step reads is on its way from memory, or from the disk, long before it is needed.
 
-use std::sync::Arc;
-
-use fileset_format::{Damage, Entry, Intervals, Partition, Shape, partition_of};
-use fileset_keys::{Keys, Point};
+use fileset_format::tree::{self, Descent};
+use fileset_format::{Damage, Matches, Partition, Run, Shape, prefetch};
 use fileset_store::OpenLayer;
 
-use crate::filter::LazyFilter;
-use crate::known::KnownKeys;
-use crate::paging::{Paging, Temperature};
-use crate::range::{Scale, Search, run_searches};
+use crate::index::{Index, Questions, Wanted, is_hit, whole};
+use crate::paging::{Requests, Watch, Way};
+use crate::search::Search;
 
-const BUCKETS_AHEAD: usize = 24;
-const ROWS_AHEAD: usize = 24;
-
-/// A key to look up.
-#[derive(Debug, Clone, Copy)]
-pub struct Wanted {
-    /// Its hash.
-    pub hash: u64,
-    /// Its place among the keys and the answers.
-    pub row: usize,
-}
-
-/// Layers, and what lookups have learnt about them. Shared by all threads.
-#[derive(Debug)]
-pub struct Index {
-    layers: Vec<Arc<OpenLayer>>,
-    shape: Shape,
-    upper_filter: LazyFilter,
-    known: KnownKeys,
-    paging: Paging,
-}
-
-impl Index {
-    /// Takes layers, oldest first.
-    pub fn new(layers: Vec<Arc<OpenLayer>>, shape: Shape) -> Self {
-        let paging = Paging::new(layers.first());
-        Self {
-            layers,
-            shape,
-            upper_filter: LazyFilter::default(),
-            known: KnownKeys::default(),
-            paging,
-        }
-    }
-
-    /// The layers, oldest first.
-    pub fn layers(&self) -> &[Arc<OpenLayer>] {
-        &self.layers
-    }
-
-    /// Says about how many lookups are coming, which helps to choose how cold pages are read.
-    pub fn expect_keys(&self, keys: u64) {
-        self.paging.expect_keys(keys);
-    }
-
-    /// What [`Self::expect_keys`] was last told.
-    pub fn expected_keys(&self) -> u64 {
-        self.paging.expected_keys()
-    }
-}
+/// The keys between one step and the next.
+const AHEAD: usize = 32;
 
 /// One thread's lookups.
 pub struct Prober<'a> {
     index: &'a Index,
-    /// For each layer, a view of each partition.
-    views: Vec<Vec<Partition<'a>>>,
-    temperature: Temperature,
-    pending: Vec<Wanted>,
-    missed: Vec<Wanted>,
-    awkward: Vec<Wanted>,
+    /// The columns that will be read.
+    columns: &'a [usize],
+    watch: Watch,
+    candidates: Vec<Wanted>,
+    undecided: Vec<Wanted>,
+    scratch: Scratch<'a>,
+}
+
+#[derive(Default)]
+struct Scratch<'a> {
+    /// Keys that their entries did not settle, and whether those were sound and of other keys.
+    unsettled: Vec<(Wanted, bool)>,
+    searches: Vec<(Wanted, Search<'a>)>,
+    descents: Vec<(usize, &'a [u8], Descent)>,
+    /// For a layer of few keys: the run last found in each partition.
+    recent: Vec<Option<(u64, Run<'a>)>>,
 }
 
 impl<'a> Prober<'a> {
-    /// Prepares to look keys up.
-    pub fn new(index: &'a Index) -> Self {
-        let view = |layer: &'a Arc<OpenLayer>| {
-            (0..layer.bytes.len()).map(|number| layer.partition(number)).collect()
-        };
-        let (pending, missed, awkward) = Default::default();
-        let (views, temperature) =
-            (index.layers.iter().map(view).collect(), Temperature::default());
-        Self { index, views, temperature, pending, missed, awkward }
+    /// Prepares to look keys up. Pages arrive in the way that suits, unless one is `forced`.
+    pub fn new(index: &'a Index, columns: &'a [usize], forced: Option<Way>) -> Self {
+        let (candidates, undecided, scratch) = Default::default();
+        Self { index, columns, watch: Watch::new(forced), candidates, undecided, scratch }
     }
 
-    /// Replaces `entries` with one answer for each of `keys`: `None` for a miss, and for a key that
-    /// is not wanted. The first row of each entry has been checked. `wanted` is used up.
+    /// The most that it has had to do to get its pages.
+    pub fn way(&self) -> Way {
+        self.watch.taken()
+    }
+
+    /// Gives `hit` the row and the matches of each key that has any, in no set order. `wanted` is
+    /// left in disorder.
+    #[inline(always)]
     pub fn find(
         &mut self,
-        keys: &Keys,
-        wanted: &mut Vec<Wanted>,
-        entries: &mut Vec<Option<Entry<'a>>>,
+        questions: Questions<'_>,
+        wanted: &mut [Wanted],
+        mut hit: impl FnMut(usize, Matches<'a>),
     ) -> Result<(), Damage> {
-        entries.clear();
-        entries.resize(keys.len(), None);
-        let Some((_, upper)) = self.index.layers.split_first() else { return Ok(()) };
-        if !upper.is_empty() {
-            let mut pending = std::mem::take(&mut self.pending);
-            pending.clear();
-            match self.index.upper_filter.get(upper, self.index.shape, wanted.len())? {
-                Some(filter) => {
-                    pending.extend(wanted.extract_if(.., |key| filter.may_have(key.hash)))
+        let Self { index, columns, watch, candidates, undecided, scratch } = self;
+        let mut start = 0;
+        while start < wanted.len() && !index.layers.is_empty() {
+            let (count, is_cold) = watch.prepare(&index.paging, wanted.len() - start);
+            let mut step = start..start + count;
+            start = step.end;
+            for (number, layer) in index.layers.iter().enumerate().rev() {
+                let mut asked = &wanted[step.clone()];
+                if (number > 0 || is_cold) && !layer.is_fenced() {
+                    step.end =
+                        step.start + filter(layer, &mut wanted[step.clone()], candidates, is_cold);
+                    asked = candidates;
                 }
-                None => pending.append(wanted),
+                if is_cold {
+                    advise(index, layer, (questions, asked), columns);
+                }
+                undecided.clear();
+                let mut visit =
+                    Visit { index, layer, questions, undecided, scratch, hit: &mut hit };
+                match index.shape {
+                    Shape::Single => visit.singles(asked)?,
+                    Shape::Group | Shape::Ordered => visit.runs(asked)?,
+                }
+                if number > 0 {
+                    wanted[step.end..][..undecided.len()].copy_from_slice(undecided);
+                    step.end += undecided.len();
+                }
             }
-            for layer in (1..self.views.len()).rev() {
-                self.find_in_layer(layer, keys, &pending, entries)?;
-                std::mem::swap(&mut pending, &mut self.missed);
-            }
-            wanted.append(&mut pending);
-            self.pending = pending;
-        }
-        self.find_in_layer(0, keys, wanted, entries)
-    }
-
-    /// As [`Self::find`], for ordered entries: gives the finished search for each key's point.
-    pub fn search(
-        &mut self,
-        keys: &Keys,
-        points: &[Option<Point>],
-        wanted: &mut Vec<Wanted>,
-        searches: &mut Vec<Option<Search<'a>>>,
-    ) -> Result<(), Damage> {
-        /// As many as the cache holds the lines of.
-        const SEARCHES_IN_STEP: usize = 128;
-        searches.clear();
-        searches.resize(keys.len(), None);
-        let mut begin = |row: usize, (intervals, scale)| {
-            searches[row] = points[row].map(|point| Search::with_scale(intervals, scale, point));
-        };
-        let known = self.index.known.table(&self.index.layers, wanted.len());
-        if known.is_in_use() {
-            wanted.iter().for_each(|key| known.prefetch(key.hash));
-            wanted.retain(|key| {
-                known.get(key.hash, keys.get(key.row)).map(|it| begin(key.row, it)).is_none()
-            });
-        }
-        if !wanted.is_empty() {
-            let mut entries = Vec::new();
-            self.find(keys, &mut wanted.clone(), &mut entries)?;
-            for (key, entry) in wanted.iter().filter_map(|key| Some((key, entries[key.row]?))) {
-                let intervals = Intervals::of(entry)?;
-                let scale = Scale::of(&intervals);
-                known.remember(key.hash, keys.get(key.row), entry, intervals.count(), scale);
-                begin(key.row, (intervals, scale));
-            }
-        }
-        searches.chunks_mut(SEARCHES_IN_STEP).for_each(run_searches);
-        Ok(())
-    }
-
-    fn find_in_layer(
-        &mut self,
-        layer: usize,
-        keys: &Keys,
-        mut wanted: &[Wanted],
-        entries: &mut [Option<Entry<'a>>],
-    ) -> Result<(), Damage> {
-        let Self { index, views, temperature, missed, awkward, .. } = self;
-        missed.clear();
-        let mut stages = Stages { partitions: &views[layer], keys, entries, missed, awkward };
-        while !wanted.is_empty() {
-            let step = temperature.prepare(&index.paging, &index.layers[layer], wanted);
-            let now = wanted.split_off(..step).unwrap_or_default();
-            // Each shape gets code of its own, with no test of the shape for each key.
-            match index.shape {
-                Shape::Single => stages.run(Shape::Single, now)?,
-                framed => stages.run(framed, now)?,
-            }
-            temperature.observe(&index.paging, step);
+            watch.observe(&index.paging, count);
         }
         Ok(())
     }
 }
 
-struct Stages<'s, 'a> {
-    partitions: &'s [Partition<'a>],
-    keys: &'s Keys,
-    entries: &'s mut [Option<Entry<'a>>],
-    missed: &'s mut Vec<Wanted>,
-    /// Keys that the first matching slot of their home bucket does not settle: about 3%.
-    awkward: &'s mut Vec<Wanted>,
-}
-
-impl<'a> Stages<'_, 'a> {
-    #[inline(always)]
-    fn partition(&self, hash: u64) -> &Partition<'a> {
-        &self.partitions[partition_of(hash, self.partitions.len().trailing_zeros())]
-    }
-
-    #[inline(always)]
-    fn run(&mut self, shape: Shape, wanted: &[Wanted]) -> Result<(), Damage> {
-        self.awkward.clear();
-        for step in 0..wanted.len() + BUCKETS_AHEAD + ROWS_AHEAD {
-            if let Some(key) = wanted.get(step) {
-                self.partition(key.hash).home(key.hash).prefetch();
-            }
-            if let Some(key) = wanted.get(step.wrapping_sub(BUCKETS_AHEAD)) {
-                self.read_bucket(shape, *key)?;
-            }
-            if let Some(key) = wanted.get(step.wrapping_sub(BUCKETS_AHEAD + ROWS_AHEAD)) {
-                self.read_row(shape, *key)?;
-            }
+/// Moves the keys that a layer may have to `candidates`, and returns how many are left.
+fn filter(
+    layer: &OpenLayer,
+    wanted: &mut [Wanted],
+    candidates: &mut Vec<Wanted>,
+    is_cold: bool,
+) -> usize {
+    if is_cold {
+        let mut requests = Requests::new(layer);
+        for &Wanted { hash, .. } in &*wanted {
+            let (number, partition) = (layer.number_for(hash, 0), layer.partition_for(hash));
+            requests.add(number, partition.filter_offset(hash), 1);
+            requests.add(number, partition.line_offset(hash), 1);
         }
-        self.settle_awkward(shape)
+        requests.send();
     }
-
-    #[inline(always)]
-    fn read_bucket(&mut self, shape: Shape, key: Wanted) -> Result<(), Damage> {
-        let partition = self.partition(key.hash);
-        let bucket = partition.home(key.hash);
-        let slots = bucket.slots_for(key.hash);
-        // A single row's own checksum vouches for a hit. The extent of a group rests on the bucket.
-        if slots == 0 || shape != Shape::Single {
-            bucket.check()?;
+    candidates.clear();
+    let mut left = 0;
+    for at in 0..wanted.len() {
+        if let Some(&Wanted { hash, .. }) = wanted.get(at + AHEAD) {
+            let partition = layer.partition_for(hash);
+            prefetch(partition.storage().bytes(), partition.filter_offset(hash));
         }
-        if slots != 0
-            && let Some(entry) = partition.near_entry(bucket, slots.trailing_zeros())
-        {
-            entry.prefetch();
-            self.entries[key.row] = Some(entry);
-        } else if let Some(overflow) = partition.next(bucket)? {
-            overflow.prefetch();
-            self.awkward.push(key);
-        } else if slots == 0 {
-            self.missed.push(key);
+        let key = wanted[at];
+        if layer.partition_for(key.hash).surely_lacks(key.hash) {
+            wanted[left] = key;
+            left += 1;
         } else {
-            self.awkward.push(key);
+            candidates.push(key);
         }
-        Ok(())
+    }
+    left
+}
+
+/// Walks the way that the lookups will, asking at each step for all the pages of the next. Damage is
+/// left for the lookups to report.
+#[inline(never)]
+fn advise(
+    index: &Index,
+    layer: &OpenLayer,
+    (questions, wanted): (Questions<'_>, &[Wanted]),
+    columns: &[usize],
+) {
+    /// A longer group is read ahead by the system, or not needed whole.
+    const MAX_RUN_BYTES: usize = 256 << 10;
+    let (mut requests, slot_bytes) = (Requests::new(layer), layer.layout().slot_bytes());
+    let locate = |key: &Wanted| {
+        let (point, number) =
+            (questions.point(key.row), layer.number_for(key.hash, questions.point(key.row)));
+        let (partition, at) =
+            (&layer.partitions[number], layer.partitions[number].locate(key.hash));
+        requests.add(number, at, partition.entry_bytes());
+        (number, point, Run { storage: partition.storage(), at, count: 1 })
+    };
+    let mut runs: Vec<_> = wanted.iter().map(locate).collect();
+    requests.send();
+    if index.shape != Shape::Single {
+        runs.retain_mut(|(.., run)| {
+            Run::of_header(run.storage, run.at).map(|(_, own)| *run = own).is_some()
+        });
+        let is_searched =
+            |run: &Run<'_>| index.shape == Shape::Ordered && run.count >= tree::MIN_SLOTS;
+        let mut searched: Vec<_> = runs.iter_mut().filter(|(.., run)| is_searched(run)).collect();
+        searched.iter().for_each(|(number, _, run)| requests.add(*number, run.tree_offset(), 128));
+        requests.send();
+        let mut descents: Vec<_> =
+            searched.iter().map(|(_, point, run)| Search::new(*run).descent(*point)).collect();
+        while descents.iter().any(|descent| !descent.is_done()) {
+            for (descent, (number, _, run)) in descents.iter_mut().zip(&searched) {
+                if !descent.is_done() {
+                    descent.step(run.storage.bytes());
+                    requests.add(*number, descent.next_offset(), usize::from(!descent.is_done()));
+                }
+            }
+            requests.send();
+        }
+        for (descent, (.., run)) in descents.iter().zip(&mut searched) {
+            *run = Run { at: run.offset(descent.guess(run.count)), count: 1, ..*run };
+        }
+        runs.iter().for_each(|(number, _, run)| {
+            requests.add(*number, run.at, run.bytes().min(MAX_RUN_BYTES))
+        });
+        requests.send();
+    }
+    for (number, _, run) in runs.iter().filter(|_| layer.layout().has_heap()) {
+        let rows = run.rows().take(MAX_RUN_BYTES / slot_bytes + 1).map_while(Result::ok);
+        rows.flat_map(|row| row.heap_offsets(columns))
+            .for_each(|at| requests.add(*number, at, 256));
+    }
+    requests.send();
+}
+
+/// The lookups of some keys in one layer.
+struct Visit<'s, 'a, Hit> {
+    index: &'a Index,
+    layer: &'a OpenLayer,
+    questions: Questions<'s>,
+    /// Where the keys go that the layer says nothing of.
+    undecided: &'s mut Vec<Wanted>,
+    scratch: &'s mut Scratch<'a>,
+    hit: &'s mut Hit,
+}
+
+/// Asks for each key's line; later reads that and asks for its entry; later still gives `read` the
+/// entry's place.
+#[inline(always)]
+fn each_entry<'a>(
+    layer: &'a OpenLayer,
+    wanted: &[Wanted],
+    mut read: impl FnMut(Wanted, &'a Partition, usize) -> Result<(), Damage>,
+) -> Result<(), Damage> {
+    let mut located = [(&layer.partitions[0], 0); AHEAD];
+    for step in 0..wanted.len() + 2 * AHEAD {
+        if let Some(key) = wanted.get(step) {
+            let partition = layer.partition_for(key.hash);
+            prefetch(partition.storage().bytes(), partition.line_offset(key.hash));
+        }
+        let (partition, at) = located[step % AHEAD];
+        if let Some(key) = wanted.get(step.wrapping_sub(AHEAD)) {
+            let partition = layer.partition_for(key.hash);
+            let at = partition.locate(key.hash);
+            partition.storage().prefetch(at, partition.entry_bytes());
+            located[step % AHEAD] = (partition, at);
+        }
+        if let Some(&key) = wanted.get(step.wrapping_sub(2 * AHEAD)) {
+            read(key, partition, at)?;
+        }
+    }
+    Ok(())
+}
+
+impl<'a, Hit: FnMut(usize, Matches<'a>)> Visit<'_, 'a, Hit> {
+    #[inline(always)]
+    fn answer(&mut self, key: Wanted, found: Option<Matches<'a>>) {
+        match found {
+            Some(found) if is_hit(&found) => (self.hit)(key.row, found),
+            Some(_) => {}
+            None => self.undecided.push(key),
+        }
+    }
+
+    #[inline(never)]
+    fn singles(&mut self, wanted: &[Wanted]) -> Result<(), Damage> {
+        let (keys, layer) = (self.questions.keys, self.layer);
+        // With the size known, a key is one word.
+        match keys.fixed_width().zip(layer.layout().key_place()) {
+            Some(((8, words), (at, 8))) => {
+                let words = words.as_chunks::<8>().0;
+                self.compare(wanted, |row, key| Ok(row.bytes_at::<8>(at) == words[key.row]))
+            }
+            _ => self.compare(wanted, |row, key| row.has_key(keys.get(key.row))),
+        }
     }
 
     #[inline(always)]
-    fn read_row(&mut self, shape: Shape, key: Wanted) -> Result<(), Damage> {
-        let answer = &mut self.entries[key.row];
-        let Some(entry) = answer else { return Ok(()) };
-        let row = entry.first_row(shape)?;
-        if !row.has_key(self.keys.get(key.row)) {
-            *answer = None;
-            self.awkward.push(key);
-        } else if row.is_tombstone() {
-            *answer = None;
+    fn compare(
+        &mut self,
+        wanted: &[Wanted],
+        has_key: impl Fn(&fileset_format::Row<'a>, Wanted) -> Result<bool, Damage>,
+    ) -> Result<(), Damage> {
+        let (has_marks, unsettled, hit) =
+            (self.layer.layout().has_marks(), &mut self.scratch.unsettled, &mut *self.hit);
+        each_entry(self.layer, wanted, |key, partition, at| {
+            match partition.storage().sound_slot(at) {
+                Some(first) if has_key(&first, key)? => {
+                    if !(has_marks && first.is_tombstone()) {
+                        hit(key.row, Matches { first, count: 1 });
+                    }
+                }
+                other => unsettled.push((key, other.is_some())),
+            }
+            Ok(())
+        })?;
+        self.settle()
+    }
+
+    /// Proves each miss by its line, or else looks again with every step checked.
+    #[inline(always)]
+    fn settle(&mut self) -> Result<(), Damage> {
+        while let Some((key, met_another)) = self.scratch.unsettled.pop() {
+            let Wanted { hash, row } = key;
+            if met_another && self.layer.partition_for(hash).is_located_surely(hash) {
+                self.undecided.push(key);
+            } else {
+                let (bytes, point) = (self.questions.keys.get(row), self.questions.point(row));
+                self.answer(key, self.index.find_in(self.layer, bytes, hash, point)?);
+            }
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn settle_awkward(&mut self, shape: Shape) -> Result<(), Damage> {
-        for key in self.awkward.iter() {
-            let candidates = self.partition(key.hash).candidates(key.hash);
-            candidates.map_while(Result::ok).take(4).for_each(|entry| entry.prefetch());
-        }
-        for key in self.awkward.iter() {
-            match self.partition(key.hash).find(shape, self.keys.get(key.row), key.hash)? {
-                Some((_, first)) if first.is_tombstone() => {}
-                Some((entry, _)) => self.entries[key.row] = Some(entry),
-                None => self.missed.push(*key),
+    fn runs(&mut self, wanted: &[Wanted]) -> Result<(), Damage> {
+        /// As many as the first-level cache holds the lines of.
+        const IN_STEP: usize = 256;
+        for wanted in wanted.chunks(IN_STEP) {
+            self.read_headers(wanted)?;
+            match self.index.shape {
+                Shape::Ordered => self.search()?,
+                _ => self.read_first_rows()?,
             }
+            self.settle()?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read_headers(&mut self, wanted: &[Wanted]) -> Result<(), Damage> {
+        let (layer, Scratch { unsettled, searches, recent, .. }) = (self.layer, &mut *self.scratch);
+        searches.clear();
+        if layer.is_fenced() || layer.layer.partitions[0].keys <= 2 && layer.partitions.len() == 1 {
+            recent.clear();
+            recent.resize(layer.partitions.len(), None);
+            for &key in wanted {
+                let number = layer.number_for(key.hash, self.questions.point(key.row));
+                if recent[number].is_none_or(|(hash, _)| hash != key.hash) {
+                    let partition = &layer.partitions[number];
+                    recent[number] =
+                        Run::of_header(partition.storage(), partition.locate(key.hash));
+                }
+                match recent[number] {
+                    Some((hash, run)) if hash == key.hash => searches.push((key, Search::new(run))),
+                    _ => unsettled.push((key, false)),
+                }
+            }
+            return Ok(());
+        }
+        let is_ordered = self.index.shape == Shape::Ordered;
+        each_entry(layer, wanted, |key, partition, at| {
+            match Run::of_header(partition.storage(), at) {
+                Some((hash, run)) if hash == key.hash => {
+                    let search = Search::new(run);
+                    match is_ordered {
+                        true if search.has_tree() => run.storage.prefetch(run.tree_offset(), 128),
+                        true => search.prefetch(),
+                        false => run.storage.prefetch(run.at, run.storage.layout().slot_bytes()),
+                    }
+                    searches.push((key, search));
+                }
+                other => unsettled.push((key, other.is_some())),
+            }
+            Ok(())
+        })
+    }
+
+    #[inline(always)]
+    fn read_first_rows(&mut self) -> Result<(), Damage> {
+        for at in 0..self.scratch.searches.len() {
+            let (key, search) = self.scratch.searches[at];
+            match whole(search.run)? {
+                found if found.first.has_key(self.questions.keys.get(key.row))? => {
+                    self.answer(key, Some(found));
+                }
+                _ => self.scratch.unsettled.push((key, false)),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn search(&mut self) -> Result<(), Damage> {
+        let Self { index, questions, undecided, scratch, hit, .. } = self;
+        let Scratch { unsettled, searches, descents, .. } = &mut **scratch;
+        descents.clear();
+        let with_trees = searches.iter().enumerate().filter(|(_, (_, search))| search.has_tree());
+        descents.extend(with_trees.map(|(at, (key, search))| {
+            (at, search.run.storage.bytes(), search.descent(questions.point(key.row)))
+        }));
+        let mut is_descending = true;
+        while std::mem::take(&mut is_descending) {
+            for (at, bytes, descent) in descents.iter_mut().filter(|(.., it)| !it.is_done()) {
+                descent.step(bytes);
+                if descent.is_done() {
+                    let search = &mut searches[*at].1;
+                    search.follow(descent);
+                    search.prefetch();
+                } else {
+                    prefetch(bytes, descent.next_offset());
+                    is_descending = true;
+                }
+            }
+        }
+        while !searches.is_empty() {
+            let mut left = 0;
+            for at in 0..searches.len() {
+                let (key, search) = &searches[at];
+                let (key, point) = (*key, questions.point(key.row));
+                let (row, is_last) = search.read(point)?;
+                if !row.has_key(questions.keys.get(key.row))? {
+                    unsettled.push((key, false));
+                } else if is_last {
+                    let found = search.matches(row, point, index.several)?;
+                    if is_hit(&found) {
+                        hit(key.row, found);
+                    }
+                } else {
+                    let mut search = *search;
+                    search.pass(&row, point);
+                    if search.is_exhausted() {
+                        undecided.push(key);
+                    } else {
+                        search.prefetch();
+                        searches[left] = (key, search);
+                        left += 1;
+                    }
+                }
+            }
+            searches.truncate(left);
         }
         Ok(())
     }

@@ -1,25 +1,47 @@
-//! Brings cold pages in ahead of the lookups that need them, which a CPU prefetch does not do.
+//! The one place that chooses how pages arrive.
 //!
 //! Lookups run plainly while they cause no reads. Once they do, each batch first asks for just its
-//! own pages, all at once. If there are so many lookups that most pages will be needed, the layer is
-//! read whole instead; or, where it cannot stay in memory, swept for a large window of keys.
+//! own pages, all at once. If there are so many lookups that most pages will be needed, the base
+//! layer is read whole instead; or, where it cannot stay in memory, swept for a window of keys.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
-use fileset_format::partition_of;
-use fileset_store::{OpenLayer, PAGE_BYTES, PartitionBytes, pages_read};
+use fileset_store::{OpenLayer, PAGE_BYTES, available_memory_bytes, pages_read};
 
-use crate::batch::Wanted;
-use crate::sweep::Sweep;
+use crate::index::Index;
 
 /// Reading in order is about this many times cheaper, page for page, than reading scattered pages.
 const SEQUENTIAL_GAIN: u64 = 4;
 /// Lookups are cold when they read a page for this many keys. Advice costs about a tenth of a read.
 const KEYS_PER_COLD_PAGE: u64 = 8;
 const FIRST_STEP_KEYS: usize = 16;
+
+/// How pages arrive, from the least trouble to the most.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Way {
+    /// They are just read.
+    #[default]
+    Resident,
+    /// The base layer is read and mapped first, in order.
+    Whole,
+    /// Each batch asks for its own first.
+    Advised,
+    /// The rows for a window of input are copied out in file order.
+    Swept,
+}
+
+impl Way {
+    /// Each, with its name in options and stats.
+    pub const NAMED: [(&str, Self); 4] = [
+        ("resident", Self::Resident),
+        ("whole", Self::Whole),
+        ("advised", Self::Advised),
+        ("swept", Self::Swept),
+    ];
+}
 
 pub(crate) fn is_dense(keys: u64, bytes: u64) -> bool {
     keys.saturating_mul(SEQUENTIAL_GAIN) >= bytes / PAGE_BYTES as u64
@@ -28,6 +50,7 @@ pub(crate) fn is_dense(keys: u64, bytes: u64) -> bool {
 /// What all threads know of the base layer's pages.
 #[derive(Debug)]
 pub(crate) struct Paging {
+    /// `None` unless it is in files.
     base: Option<Arc<OpenLayer>>,
     base_bytes: u64,
     cold: AtomicBool,
@@ -39,10 +62,35 @@ pub(crate) struct Paging {
     next_to_read: AtomicUsize,
 }
 
+impl Index {
+    /// Says about how many lookups are coming.
+    pub fn expect_keys(&self, keys: u64) {
+        self.paging.expected_keys.store(keys, Relaxed);
+    }
+
+    /// Whether to sweep for an input of this size, if that is known, once the heap has grown by
+    /// `heap_bytes`.
+    pub fn wants_sweep(
+        &self,
+        forced: Option<Way>,
+        input_bytes: Option<u64>,
+        heap_bytes: u64,
+    ) -> bool {
+        /// A smaller input has too few keys to gain from a sweep.
+        const MIN_INPUT_BYTES: u64 = 1 << 20;
+        let pays = || {
+            input_bytes.is_none_or(|bytes| bytes >= MIN_INPUT_BYTES)
+                && !self.paging.fits(heap_bytes)
+        };
+        !self.layers.is_empty() && forced.map_or_else(pays, |way| way == Way::Swept)
+    }
+}
+
 impl Paging {
     pub(crate) fn new(base: Option<&Arc<OpenLayer>>) -> Self {
+        let base = base.filter(|base| base.bytes[0].is_mapped());
         Self {
-            base: base.filter(|base| matches!(base.bytes[0], PartitionBytes::Mapped(_))).cloned(),
+            base: base.cloned(),
             base_bytes: base.map_or(0, |base| base.file_bytes()),
             cold: AtomicBool::new(false),
             seen_keys: AtomicUsize::new(FIRST_STEP_KEYS),
@@ -53,77 +101,95 @@ impl Paging {
         }
     }
 
-    pub(crate) fn expect_keys(&self, keys: u64) {
-        self.expected_keys.store(keys, Relaxed);
+    /// Whether the page cache can hold the base, once the heap has grown by so much.
+    fn fits(&self, heap_bytes: u64) -> bool {
+        /// Asking the system about its memory is not worth the time for less.
+        const SURELY_FITS_BYTES: u64 = 64 << 20;
+        self.base_bytes <= SURELY_FITS_BYTES
+            || self.base_bytes <= available_memory_bytes().saturating_sub(heap_bytes) / 10 * 9
     }
 
-    pub(crate) fn expected_keys(&self) -> u64 {
-        self.expected_keys.load(Relaxed)
-    }
-
-    /// Reads and maps the base whole, sharing the partitions with other threads, if that pays: for
-    /// the keys that are expected, once; and whenever as many have found it cold.
-    fn read_whole_if_dense(&self, cold_keys: usize) {
+    /// Whether reading the base whole pays: for the keys that are expected, once; and whenever as
+    /// many have found it cold.
+    fn pays_to_read_whole(&self, cold_keys: usize) -> bool {
         /// A handful of lookups is never worth a whole fileset, however small.
         const MIN_KEYS: u64 = 256;
-        let Some(base) = &self.base else { return };
+        let Some(base) = &self.base else { return false };
         let pays = |keys| keys >= MIN_KEYS && is_dense(keys, self.base_bytes);
         let unfinished = self.next_to_read.load(Relaxed) < base.bytes.len();
         if cold_keys > 0 && pays(self.cold_keys.fetch_add(cold_keys as u64, Relaxed)) {
             self.cold_keys.store(0, Relaxed);
             self.next_to_read.fetch_min(if unfinished { usize::MAX } else { 0 }, Relaxed);
         } else if !(unfinished && pays(self.expected_keys.load(Relaxed))) {
-            return;
+            return false;
         }
-        if *self.fits_memory.get_or_init(|| !Sweep::is_needed(base, 0)) {
-            while let Some(bytes) = base.bytes.get(self.next_to_read.fetch_add(1, Relaxed)) {
-                bytes.read_in();
-                bytes.end_scan();
-            }
-            self.cold.store(false, Relaxed);
+        *self.fits_memory.get_or_init(|| self.fits(0))
+    }
+
+    /// Shares the partitions with other threads.
+    fn read_whole(&self) {
+        let partitions = self.base.as_ref().map_or(&[][..], |base| &base.bytes);
+        while let Some(bytes) = partitions.get(self.next_to_read.fetch_add(1, Relaxed)) {
+            bytes.read_in();
+            bytes.end_scan();
         }
+        self.cold.store(false, Relaxed);
     }
 }
 
 /// One thread's watch on whether its lookups read from storage.
 #[derive(Default)]
-pub(crate) struct Temperature {
+pub(crate) struct Watch {
+    forced: Option<Way>,
+    taken: Way,
     pages_before: u64,
     /// Looked up since then.
     keys: usize,
     proved_warm: bool,
 }
 
-impl Temperature {
-    /// Returns how many of `wanted` to look up next, having asked for their pages if they are cold.
-    pub(crate) fn prepare(
-        &mut self,
-        paging: &Paging,
-        layer: &OpenLayer,
-        wanted: &[Wanted],
-    ) -> usize {
-        paging.read_whole_if_dense(if paging.cold.load(Relaxed) { wanted.len() } else { 0 });
-        let cold = paging.cold.load(Relaxed);
-        if cold || self.keys == 0 {
+impl Watch {
+    /// Where a sweep is forced but cannot serve, the way is chosen as usual.
+    pub(crate) fn new(forced: Option<Way>) -> Self {
+        Self { forced: forced.filter(|&way| way != Way::Swept), ..Self::default() }
+    }
+
+    pub(crate) fn taken(&self) -> Way {
+        self.taken
+    }
+
+    /// Returns how many of the wanted keys to look up next, and whether to ask for their pages.
+    pub(crate) fn prepare(&mut self, paging: &Paging, wanted: usize) -> (usize, bool) {
+        let is_cold = paging.cold.load(Relaxed);
+        let way = self.forced.unwrap_or_else(|| match is_cold {
+            _ if paging.pays_to_read_whole(if is_cold { wanted } else { 0 }) => Way::Whole,
+            true => Way::Advised,
+            false => Way::Resident,
+        });
+        self.taken = self.taken.max(way);
+        if way == Way::Whole {
+            paging.read_whole();
+        }
+        if self.forced.is_some() || paging.base.is_none() {
+            return (wanted, way == Way::Advised);
+        }
+        if way != Way::Resident || self.keys == 0 {
             (self.pages_before, self.keys) = (pages_read(), 0);
         }
-        if cold {
-            let mut hashes: Vec<u64> = wanted.iter().map(|key| key.hash).collect();
-            hashes.sort_unstable();
-            advise(layer, &hashes);
-            return wanted.len();
-        }
         // Steps start small, so that finding out that pages are cold costs only a few waits.
-        let allowed = paging.seen_keys.load(Relaxed);
-        if allowed < wanted.len() {
+        let allowed = if way == Way::Resident { paging.seen_keys.load(Relaxed) } else { wanted };
+        if allowed < wanted {
             paging.seen_keys.store(allowed * 8, Relaxed);
         }
-        allowed.min(wanted.len())
+        (allowed.min(wanted), way == Way::Advised)
     }
 
     pub(crate) fn observe(&mut self, paging: &Paging, keys: usize) {
         /// Asking costs a system call, so a run that has proved warm asks only this often.
-        const WARM_KEYS: usize = 2048;
+        const WARM_KEYS: usize = 4096;
+        if self.forced.is_some() || paging.base.is_none() {
+            return;
+        }
         self.keys += keys;
         if self.keys < WARM_KEYS && self.proved_warm && !paging.cold.load(Relaxed) {
             return;
@@ -137,41 +203,35 @@ impl Temperature {
     }
 }
 
-/// Asks for the buckets of sorted hashes, waits for those, and asks for the entries they lead to.
-pub fn advise(layer: &OpenLayer, sorted_hashes: &[u64]) {
-    /// Of a large entry, only a range lookup's few pages may be needed.
-    const MAX_ENTRY_BYTES: usize = 64 << 10;
-    let bits = layer.layer.partition_bits();
-    let partitions = || {
-        let runs = sorted_hashes.chunk_by(|a, b| partition_of(*a, bits) == partition_of(*b, bits));
-        runs.map(|hashes| (partition_of(hashes[0], bits), hashes))
-    };
-    for (number, hashes) in partitions() {
-        let partition = layer.partition(number);
-        will_need(layer, number, hashes.iter().map(|&hash| partition.home(hash).as_bytes()));
-    }
-    for (number, hashes) in partitions() {
-        let partition = layer.partition(number);
-        // Damage is left for the lookup itself to report.
-        let entries =
-            hashes.iter().flat_map(|&hash| partition.candidates(hash).map_while(Result::ok));
-        let pieces = entries.map(|entry| entry.as_bytes());
-        will_need(layer, number, pieces.map(|bytes| &bytes[..bytes.len().min(MAX_ENTRY_BYTES)]));
-    }
+/// Pieces of a layer that are about to be read.
+pub(crate) struct Requests<'a> {
+    layer: &'a OpenLayer,
+    /// The partition and the pages of each.
+    pieces: Vec<(usize, usize, usize)>,
 }
 
-/// Asks for pieces of a partition, given in order, with one request for neighbouring pages.
-fn will_need<'a>(layer: &OpenLayer, number: usize, pieces: impl Iterator<Item = &'a [u8]>) {
-    let bytes = &layer.bytes[number];
-    let mut request: Range<usize> = 0..0;
-    for piece in pieces {
-        let start = piece.as_ptr().addr() - bytes.as_ptr().addr();
-        let end = (start + piece.len()).next_multiple_of(PAGE_BYTES);
-        if !request.is_empty() && (request.start..request.end + 2 * PAGE_BYTES).contains(&start) {
-            request.end = request.end.max(end);
-        } else {
-            bytes.will_need(std::mem::replace(&mut request, start..end));
+impl<'a> Requests<'a> {
+    pub(crate) fn new(layer: &'a OpenLayer) -> Self {
+        Self { layer, pieces: Vec::new() }
+    }
+
+    pub(crate) fn add(&mut self, partition: usize, at: usize, len: usize) {
+        let end = at.saturating_add(len).min(self.layer.bytes[partition].len());
+        if at < end {
+            self.pieces.push((partition, at / PAGE_BYTES, end.div_ceil(PAGE_BYTES)));
         }
     }
-    bytes.will_need(request);
+
+    /// Starts reading them, with one request for neighbouring pages.
+    pub(crate) fn send(&mut self) {
+        self.pieces.sort_unstable();
+        let mut pieces = self.pieces.drain(..).peekable();
+        while let Some((partition, start, mut end)) = pieces.next() {
+            while let Some(next) = pieces.next_if(|next| next.0 == partition && next.1 <= end + 1) {
+                end = end.max(next.2);
+            }
+            let bytes: Range<usize> = start * PAGE_BYTES..end * PAGE_BYTES;
+            self.layer.bytes[partition].will_need(bytes);
+        }
+    }
 }

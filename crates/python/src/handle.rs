@@ -71,7 +71,9 @@ impl Fileset {
     #[new]
     fn open(py: Python<'_>, path: PathBuf, json: &str) -> PyResult<Self> {
         let (_, run) = split_options(json)?;
-        let inner = py.detach(|| fileset::Fileset::open(path)?.reading(&run.read)).or_raise()?;
+        let inner = py
+            .detach(|| fileset::Fileset::open_within(path, &run.resources)?.reading(&run.read))
+            .or_raise()?;
         Ok(Self::wrap(py, inner))
     }
 

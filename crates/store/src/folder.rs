@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fileset_format::{Layer, Manifest, Pointer};
+use fileset_format::{Manifest, Pointer};
 use rustix::fs::OFlags;
 
 use crate::directory::Directory;
@@ -157,9 +157,14 @@ impl Folder {
         self.path.join(format!("g{generation}-{number:04}-{token:016x}.partition"))
     }
 
-    pub(crate) fn partition_paths(&self, layer: &Layer) -> impl Iterator<Item = PathBuf> {
-        let numbered = layer.partitions.iter().enumerate();
-        numbered.map(|(number, info)| self.partition_path(layer.generation, number, info.token))
+    /// The path and the size of each partition of a generation.
+    pub fn partition_paths(&self, manifest: &Manifest) -> impl Iterator<Item = (PathBuf, u64)> {
+        manifest.files().into_iter().flat_map(move |(generation, files)| {
+            let numbered = files.into_iter().enumerate();
+            numbered.map(move |(at, (token, bytes))| {
+                (self.partition_path(generation, at, token), bytes)
+            })
+        })
     }
 
     /// Reads the pointer.

@@ -4,7 +4,10 @@
 use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
+use std::ptr::NonNull;
+use std::sync::Arc;
 
+use arrow_buffer::Buffer;
 use memmap2::{Advice, Mmap};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
@@ -14,12 +17,17 @@ pub const PAGE_BYTES: usize = 4096;
 const LARGE_PAGE_BYTES: usize = 2 << 20;
 
 /// The bytes of one partition. Advice is only ever a hint, so its failures are ignored.
-#[derive(Debug)]
-pub enum PartitionBytes {
-    /// A file.
-    Mapped(Mmap),
-    /// A partition that exists for one run.
-    Owned(Vec<u8>),
+#[derive(Debug, Clone)]
+pub struct PartitionBytes {
+    buffer: Buffer,
+    /// `None` for a partition on the heap.
+    mapping: Option<Arc<Mmap>>,
+}
+
+impl From<Buffer> for PartitionBytes {
+    fn from(buffer: Buffer) -> Self {
+        Self { buffer, mapping: None }
+    }
 }
 
 impl PartitionBytes {
@@ -29,11 +37,24 @@ impl PartitionBytes {
         // mappings. Truncation by another program is outside the documented guarantees.
         let mapping = unsafe { Mmap::map(file) }?;
         let _ = mapping.advise(Advice::Random);
-        Ok(Self::Mapped(mapping))
+        let (start, len) = (NonNull::from(&mapping[..]).cast(), mapping.len());
+        let mapping = Arc::new(mapping);
+        // SAFETY: the buffer keeps the mapping, which has these bytes, alive.
+        let buffer = unsafe { Buffer::from_custom_allocation(start, len, mapping.clone()) };
+        Ok(Self { buffer, mapping: Some(mapping) })
+    }
+
+    pub(crate) fn buffer(&self) -> &Buffer {
+        &self.buffer
+    }
+
+    /// Whether its pages come from a file.
+    pub fn is_mapped(&self) -> bool {
+        self.mapping.is_some()
     }
 
     fn advise(&self, advice: Advice, range: Range<usize>) {
-        if let Self::Mapped(mapping) = self {
+        if let Some(mapping) = &self.mapping {
             let end = range.end.min(mapping.len());
             let _ = mapping.advise_range(advice, range.start, end.saturating_sub(range.start));
         }
@@ -72,20 +93,22 @@ impl PartitionBytes {
         self.advise(Advice::NoHugePage, 0..self.len());
     }
 
-    /// Offers the first `len` bytes as the first pages to give up. With `now`, they go at once,
+    /// Offers the bytes from `start` on as the first pages to give up. With `now`, they go at once,
     /// unless another process maps them or this one may not write the file.
-    pub fn give_up(&self, len: usize, now: bool) {
+    pub fn give_up(&self, start: usize, now: bool) {
         #[cfg(target_os = "linux")]
-        if let Self::Mapped(mapping) = self {
+        if let Some(mapping) = &self.mapping {
             // Advice on part of a large page would split it.
-            let len = len.min(mapping.len()) / LARGE_PAGE_BYTES * LARGE_PAGE_BYTES;
+            let Some(pages) = mapping.get(start / LARGE_PAGE_BYTES * LARGE_PAGE_BYTES..) else {
+                return;
+            };
             for advice in [libc::MADV_COLD].into_iter().chain(now.then_some(libc::MADV_PAGEOUT)) {
                 // SAFETY: the range lies in the mapping, and this advice changes no contents.
-                unsafe { libc::madvise(mapping.as_ptr().cast_mut().cast(), len, advice) };
+                unsafe { libc::madvise(pages.as_ptr().cast_mut().cast(), pages.len(), advice) };
             }
         }
         #[cfg(not(target_os = "linux"))]
-        let _ = (len, now);
+        let _ = (start, now);
     }
 }
 
@@ -94,10 +117,7 @@ impl Deref for PartitionBytes {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        match self {
-            Self::Mapped(mapping) => mapping,
-            Self::Owned(bytes) => bytes,
-        }
+        &self.buffer
     }
 }
 

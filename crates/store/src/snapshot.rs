@@ -1,11 +1,14 @@
 //! One generation, mapped. Opening takes no lock and needs no write access.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use fileset_format::{Damage, Layer, Manifest, Partition, partition_of};
+use fileset_format::{Damage, Manifest};
 
-use crate::{Error, Folder, PartitionBytes};
+use crate::error::Error;
+use crate::folder::Folder;
+use crate::layer::{OpenLayer, map_files};
+use crate::memory::PartitionBytes;
 
 /// A fileset, and perhaps one of its generations: `FILESET` or `FILESET@GENERATION`.
 #[derive(Debug, Clone)]
@@ -44,52 +47,6 @@ impl Location {
     }
 }
 
-/// A layer with its partitions' bytes.
-#[derive(Debug)]
-pub struct OpenLayer {
-    /// What the manifest says of it.
-    pub layer: Layer,
-    /// One for each partition, of the size that the manifest gives.
-    pub bytes: Vec<PartitionBytes>,
-}
-
-impl OpenLayer {
-    /// Maps a layer's files.
-    pub fn map(folder: &Folder, layer: &Layer) -> Result<Self, Error> {
-        let map = |(path, expected): (PathBuf, u64)| {
-            let file = folder.open(&path).map_err(Error::reading(&path))?;
-            let bytes = PartitionBytes::map(&file).map_err(Error::io("map", &path))?;
-            match bytes.len() as u64 {
-                found if found == expected => Ok(bytes),
-                found => {
-                    Err(Error::damaged(&path, format!("it has {found} bytes, not {expected}")))
-                }
-            }
-        };
-        let sizes = layer.partitions.iter().map(|info| info.file_bytes());
-        let bytes = folder.partition_paths(layer).zip(sizes).map(map).collect::<Result<_, _>>()?;
-        Ok(Self { layer: layer.clone(), bytes })
-    }
-
-    /// A view of one partition.
-    #[inline]
-    pub fn partition(&self, number: usize) -> Partition<'_> {
-        let bits = self.layer.partition_bits();
-        Partition::new(&self.bytes[number], &self.layer.partitions[number], bits)
-    }
-
-    /// A view of the partition that holds a hash.
-    #[inline]
-    pub fn partition_for(&self, hash: u64) -> Partition<'_> {
-        self.partition(partition_of(hash, self.layer.partition_bits()))
-    }
-
-    /// The size of its files.
-    pub fn file_bytes(&self) -> u64 {
-        self.layer.total(|info| info.file_bytes())
-    }
-}
-
 /// One generation, which stays whole and readable whatever writers do.
 #[derive(Debug, Clone)]
 pub struct Snapshot {
@@ -99,6 +56,8 @@ pub struct Snapshot {
     pub manifest: Arc<Manifest>,
     /// Its layers, oldest first.
     pub layers: Vec<Arc<OpenLayer>>,
+    /// For format 1, the files of each layer. `layers` is then empty until their rows are loaded.
+    pub format1_files: Vec<Vec<PartitionBytes>>,
 }
 
 impl Snapshot {
@@ -124,10 +83,14 @@ impl Snapshot {
 
     fn open_generation(folder: &Folder, generation: u64) -> Result<Self, Error> {
         let manifest = Arc::new(folder.manifest(generation)?);
-        let map = |layer| OpenLayer::map(folder, layer).map(Arc::new);
+        let shape = manifest.definition.shape();
+        let map = |layer| OpenLayer::map(folder, layer, shape).map(Arc::new);
         let layers = manifest.layers.iter().map(map).collect::<Result<_, _>>()?;
+        let old = manifest.format1.iter().flat_map(|_| manifest.files());
+        let old = old.map(|(generation, files)| map_files(folder, generation, files.into_iter()));
+        let format1_files = old.collect::<Result<_, _>>()?;
         // Holding the folder would cost a descriptor for each open fileset.
-        Ok(Self { folder: Folder::new(folder.path()), manifest, layers })
+        Ok(Self { folder: Folder::new(folder.path()), manifest, layers, format1_files })
     }
 
     /// The size of its partitions.
@@ -137,12 +100,20 @@ impl Snapshot {
 
     /// Names the file and the offset of damage found in this snapshot.
     pub fn locate(&self, damage: Damage) -> Error {
-        for layer in self.layers.iter().map(|open| &open.layer) {
-            for (path, info) in self.folder.partition_paths(layer).zip(&layer.partitions) {
-                let offset = damage.seal.map(|seal| seal.wrapping_sub(info.salt));
-                if let Some(offset) = offset.filter(|&offset| offset < info.file_bytes()) {
-                    return Error::damaged(&path, format!("{damage} at byte {offset}"));
-                }
+        let salts: Vec<u64> = match &self.manifest.format1 {
+            Some(contents) => contents.salts().collect(),
+            None => self
+                .manifest
+                .layers
+                .iter()
+                .flat_map(|it| &it.partitions)
+                .map(|it| it.salt)
+                .collect(),
+        };
+        for ((path, bytes), salt) in self.folder.partition_paths(&self.manifest).zip(salts) {
+            let offset = damage.seal.map(|seal| seal.wrapping_sub(salt));
+            if let Some(offset) = offset.filter(|&offset| offset < bytes) {
+                return Error::damaged(&path, format!("{damage} at byte {offset}"));
             }
         }
         Error::damaged(self.folder.path(), damage)

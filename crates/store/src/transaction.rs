@@ -165,9 +165,9 @@ impl Transaction {
         for &generation in self.pointer.iter().flat_map(|pointer| &pointer.kept) {
             used.insert(self.folder.manifest_path(generation));
             match self.sound_manifest(generation)? {
-                Some(manifest) => used.extend(
-                    manifest.layers.iter().flat_map(|layer| self.folder.partition_paths(layer)),
-                ),
+                Some(manifest) => {
+                    used.extend(self.folder.partition_paths(&manifest).map(|it| it.0))
+                }
                 None => unknown_up_to = unknown_up_to.max(generation),
             }
         }

@@ -118,12 +118,14 @@ fn the_miss_rate_counts_null_keys_and_not_skipped_rows() {
 fn stats_account_for_every_row() {
     let sandbox = shop();
     sandbox.ok("printf 'f,x,web\\ng,1,test\\n' >> orders.csv");
-    sandbox.ok(&format!("{PROBE} --when kind!=test --rejects r.csv --stats s.json"));
+    sandbox
+        .ok(&format!("{PROBE} --when kind!=test --rejects r.csv --stats s.json --paging resident"));
     let expected = json!({
         "rows_in": 7, "rows_out": 3, "rows_rejected": 4, "rows_dropped": 0, "notes": [],
         "lookups": [{
             "name": "customers", "hits": 2, "database_hits": 0, "misses": 2, "null_keys": 1,
             "unreadable_keys": 1, "skipped": 1, "queries": 0, "keys_queried": 0,
+            "paging": "resident",
         }],
     });
     assert_eq!(serde_json::from_str::<Value>(&sandbox.read("s.json")).unwrap(), expected);

@@ -1,102 +1,80 @@
-//! With hashes forced to collide, buckets overflow and tags lie, and answers must not change.
+//! Keys that were made to share one hash are told apart, in every layer and by every way of reading.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BinaryArray};
-use arrow_schema::{DataType, Field, Schema};
-use fileset_build::{Budget, PartitionWriter, Rules, Staging};
-use fileset_format::{
-    Codec, Coding, Definition, EncodedRows, Entry, Layer, Matching, OnDuplicate, RowEncoder,
-    hash_key,
-};
-use fileset_keys::Keys;
-use fileset_probe::{Index, Prober, Wanted};
-use fileset_store::{OpenLayer, PartitionBytes};
+use arrow_array::cast::AsArray;
+use arrow_array::{BinaryArray, Int64Array, RecordBatch};
+use fileset::{Fileset, Value};
+use fileset_format::hash_key;
 use proptest::prelude::*;
+use serde_json::json;
 
-use crate::seeded;
+use crate::{named, probe_every_way, scan, seeded, table, try_build};
 
-/// Everything collides; only the tag varies; only the bucket; a few of each; nothing is forced.
-const MASKS: [u64; 5] = [0, 0xff, !0xff, 0xc300_0000_0000_0003, u64::MAX];
-const PARTITION_BITS: u32 = 1;
-
-fn keys_of(numbers: impl Iterator<Item = u16>) -> Keys {
-    let mut keys = Keys::default();
-    numbers.for_each(|number| keys.push(number.to_string().as_bytes()));
-    keys
+/// XXH3 multiplies the second word of such a key by the first less its secret, which is zero. So
+/// the keys of a family have one hash.
+fn key(number: u16, families: u16) -> Vec<u8> {
+    let secret = [0xb8, 0xfe, 0x6c, 0x39, 0x23, 0xa4, 0x4b, 0xbe];
+    let words = [number, number % families, 1].map(|word| u64::from(word).to_le_bytes());
+    [&secret, words.as_flattened()].concat()
 }
 
-fn layer(definition: &Definition, keys: &Keys, values: &[Vec<u8>], mask: u64) -> OpenLayer {
-    let (mut rows, column) =
-        (EncodedRows::default(), Arc::new(BinaryArray::from_iter_values(values)) as ArrayRef);
-    RowEncoder::new(Arc::new(Codec::new(definition)), false)
-        .encode(&[column], keys, &mut rows)
-        .unwrap();
-    let staging = Staging::new(Budget::unlimited());
-    let mut scatter = staging.scatter();
-    for row in 0..keys.len() {
-        scatter.push(hash_key(keys.get(row)) & mask, row as u64, rows.get(row), None).unwrap();
-    }
-    drop(scatter);
-    let staged = staging.finish().unwrap();
-    let write = |number| {
-        let mut writer = PartitionWriter::new(
-            Vec::new(),
-            staged.salt(number, PARTITION_BITS),
-            &Budget::unlimited(),
-        );
-        staged
-            .write((number, PARTITION_BITS), Rules::of(definition), &mut writer, |_| true)
-            .unwrap();
-        let (bytes, info) = writer.finish(PARTITION_BITS).unwrap();
-        (PartitionBytes::Owned(bytes), info)
-    };
-    let (bytes, partitions) = (0..1 << PARTITION_BITS).map(write).unzip();
-    OpenLayer { layer: Layer { generation: 1, partitions }, bytes }
+fn source(rows: &[(u16, Vec<u8>)], families: u16) -> RecordBatch {
+    let keys = BinaryArray::from_iter_values(rows.iter().map(|(number, _)| key(*number, families)));
+    let values = BinaryArray::from_iter_values(rows.iter().map(|(_, value)| value));
+    let points = Int64Array::from(vec![0; rows.len()]);
+    table([("k", Arc::new(keys)), ("at", Arc::new(points)), ("v", Arc::new(values))])
+}
+
+fn values(batch: &RecordBatch) -> Vec<Vec<u8>> {
+    batch["v"].as_binary::<i32>().iter().flatten().map(<[u8]>::to_vec).collect()
+}
+
+fn rows(most: usize) -> impl Strategy<Value = Vec<(u16, Vec<u8>)>> {
+    let size = prop_oneof![60 => 0..40_usize, 1 => 20_000..80_000_usize];
+    let row = (0..300_u16, any::<u8>(), size).prop_map(|(key, byte, size)| (key, vec![byte; size]));
+    prop::collection::vec(row, 1..most)
 }
 
 proptest! {
-    #![proptest_config(seeded(60))]
+    #![proptest_config(seeded(40))]
 
     #[test]
     fn colliding_keys_and_huge_rows_are_told_apart(
-        rows in prop::collection::vec((0..150_u16, prop_oneof![60 => 0..40_usize, 1 => 20_000..80_000_usize]), 0..200),
-        mask in prop::sample::select(&MASKS[..]),
-        keep_all in any::<bool>(),
+        (built, upserted) in (rows(400), rows(30)),
+        families in prop::sample::select(&[1_u16, 3, 100][..]),
+        (keep_all, as_of) in any::<(bool, bool)>(),
     ) {
-        let definition = Definition {
-            schema: Arc::new(Schema::new(vec![Field::new("value", DataType::Binary, true)])),
-            codings: vec![Coding::default()],
-            key: Vec::new(),
-            matching: Matching::Key,
-            on_duplicate: if keep_all { OnDuplicate::All } else { OnDuplicate::Last },
-        };
-        let values: Vec<_> = rows.iter().enumerate().map(|(row, (_, size))| vec![row as u8; *size]).collect();
-        let mut map: BTreeMap<u16, Vec<Vec<u8>>> = BTreeMap::new();
-        for ((key, _), value) in rows.iter().zip(&values) {
-            let held = map.entry(*key).or_default();
-            held.truncate(if keep_all { usize::MAX } else { 0 });
-            held.push(value.clone());
+        prop_assert_eq!(hash_key(&key(1, families)), hash_key(&key(1 + families, families)));
+        let mut model = BTreeMap::new();
+        for rows in [&built, &upserted] {
+            rows.iter().for_each(|(key, _)| drop(model.insert(*key, Vec::new())));
+            for (key, value) in rows {
+                let held = model.get_mut(key).unwrap();
+                held.truncate(if keep_all { usize::MAX } else { 0 });
+                held.push(value.clone());
+            }
         }
-        let layers = vec![Arc::new(layer(&definition, &keys_of(rows.iter().map(|row| row.0)), &values, mask))];
-        let (codec, shape) = (Codec::new(&definition), definition.shape());
-        let values_of = |entry: Entry<'_>| -> Vec<Vec<u8>> {
-            let value = |row| codec.cell(&row, 0, &mut Vec::new()).unwrap().unwrap().to_vec();
-            entry.rows(shape).unwrap().map(Result::unwrap).map(value).collect()
-        };
+        let policy = if keep_all { "all" } else { "last" };
+        let options = json!({ "key": "k", "on_duplicate": policy, "as_of": as_of.then_some("at") });
+        let (_, folder) = try_build(&source(&built, families), options).unwrap();
+        fileset::update(folder.path(), Some(source(&upserted, families).into()), None, &named(json!({}))).unwrap();
+        let fileset = Fileset::open(folder.path()).unwrap();
 
-        let (probed, index) = (keys_of(0..170), Index::new(layers.clone(), shape));
-        let hash = |row| hash_key(probed.get(row)) & mask;
-        let mut wanted = (0..probed.len()).map(|row| Wanted { hash: hash(row), row }).collect();
-        let mut entries = Vec::new();
-        Prober::new(&index).find(&probed, &mut wanted, &mut entries).unwrap();
-        prop_assert_eq!(entries.len(), 170);
-        for (row, entry) in entries.into_iter().enumerate() {
-            let alone = fileset_probe::find(&layers, shape, probed.get(row), hash(row)).unwrap();
-            let expected = map.get(&(row as u16)).cloned();
-            prop_assert!(entry.map(values_of) == expected, "key {row} in a batch");
-            prop_assert!(alone.map(values_of) == expected, "key {row} alone");
+        let probes: Vec<_> = (0..320).map(|key| (key, Vec::new())).collect();
+        let probes = source(&probes, families).project(&[0, 1]).unwrap();
+        let mut expected: Vec<_> = model.values().flatten().cloned().collect();
+        let probed = probe_every_way(&fileset, json!({ "select": "v" }), &probes);
+        prop_assert!(values(&probed) == expected);
+        for number in 0..320 {
+            let found = fileset.get_batch(&[Value::Bytes(&key(number, families))], as_of.then(|| 0.into()));
+            prop_assert!(values(&found.unwrap()) == model.get(&number).cloned().unwrap_or_default(), "key {number}");
         }
+        let mut scanned = values(&scan(&fileset).unwrap());
+        scanned.sort();
+        expected.sort();
+        // As-of rows that lose a tie are kept, and are dumped.
+        prop_assert!(scanned == expected || as_of && !keep_all);
     }
 }

@@ -12,7 +12,9 @@ use crate::{named, scan, table, try_build};
 
 fn rows(keys: impl Iterator<Item = (i64, i64)>, label: &str) -> RecordBatch {
     let (keys, points): (Vec<_>, Vec<_>) = keys.unzip();
-    let values = keys.iter().zip(&points).map(|(key, point)| format!("{label} {key} {point}"));
+    // One key's values are so much longer than the rest that they go to the heap.
+    let label = |key| label.repeat(if key == 3 { 50 } else { 8 });
+    let values = keys.iter().zip(&points).map(|(&key, at)| format!("{} {key} {at}", label(key)));
     let values = Arc::new(StringArray::from_iter_values(values));
     table([
         ("k", Arc::new(Int64Array::from(keys))),
@@ -102,6 +104,8 @@ fn intervals_survive_all_damage() {
     let source = rows(
         [(0, 10), (0, 20), (0, 20), (0, 30), (0, 40), (1, 10), (2, 10)]
             .into_iter()
+            // Enough for a tree.
+            .chain((41..46).map(|at| (0, at)))
             .chain((3..12).map(|key| (key, 10))),
         "old",
     );

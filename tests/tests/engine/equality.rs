@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use crate::{
-    POLICIES, choose, counting, left_join, numbers, pairs, probe_both_ways, scan, seeded, table,
+    POLICIES, choose, counting, left_join, numbers, pairs, probe_every_way, scan, seeded, table,
     try_build,
 };
 
@@ -156,7 +156,7 @@ proptest! {
             ("k0", column(kinds[0], &probed, 0, typed_input, kinds[0].other)),
             ("k1", column(kinds[last], &probed, last, typed_input, kinds[last].other)),
         ]);
-        let output = probe_both_ways(&fileset, json!({ "select": "row" }), &input);
+        let output = probe_every_way(&fileset, json!({ "select": "row" }), &input);
         prop_assert_eq!(pairs(&output), left_join(probed.len(), expected));
 
         for (input, key) in probed.iter().enumerate() {

@@ -40,20 +40,19 @@ fn scan(fileset: &Fileset) -> fileset::Result<RecordBatch> {
     Ok(concat_batches(&fileset.schema(), &batches)?)
 }
 
-/// More threads would put its memo off.
-fn on_one_thread(fileset: &Fileset, options: Value) -> Stage {
-    let lookup = Lookup::new(fileset.clone(), named(options));
-    Stage::open(vec![lookup], named(serde_json::json!({ "threads": 1 }))).unwrap()
-}
-
-/// Probes from the mapping, and again once the stage has had lookups enough to make its memo.
-fn probe_both_ways(fileset: &Fileset, options: Value, input: &RecordBatch) -> RecordBatch {
-    let stage = on_one_thread(fileset, options);
-    let first = stage.probe_batch(input).unwrap();
-    let copies = std::iter::repeat_n(input, 4096_usize.div_ceil(input.num_rows().max(1)));
-    stage.probe_batch(&concat_batches(input.schema_ref(), copies).unwrap()).unwrap();
-    assert_eq!(stage.probe_batch(input).unwrap(), first);
-    first
+/// Probes with each way of paging forced in turn, and checks that it was taken and changed nothing.
+fn probe_every_way(fileset: &Fileset, options: Value, input: &RecordBatch) -> RecordBatch {
+    let chosen = fileset.stage(named(options.clone())).unwrap().probe_batch(input).unwrap();
+    for way in ["resident", "whole", "advised", "swept"] {
+        let lookup = Lookup::new(fileset.clone(), named(options.clone()));
+        let stage = Stage::open(vec![lookup], named(serde_json::json!({ "paging": way }))).unwrap();
+        let mut probed = stage.probe(input.clone()).unwrap();
+        let batches: Vec<_> = probed.by_ref().map(Result::unwrap).collect();
+        assert!(concat_batches(chosen.schema_ref(), &batches).unwrap() == chosen, "{way}");
+        let stats = &probed.stats().lookups[0];
+        assert!(stats.hits == 0 || stats.paging.to_string() == way, "{way}: {stats:?}");
+    }
+    chosen
 }
 
 /// A column of whole numbers, of any type.

@@ -9,8 +9,8 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use crate::{
-    POLICIES, choose, counting, left_join, numbers, on_one_thread, pairs, probe_both_ways, scan,
-    seeded, table, try_build,
+    POLICIES, choose, counting, left_join, numbers, pairs, probe_every_way, scan, seeded, table,
+    try_build,
 };
 
 fn ints(values: impl IntoIterator<Item = Option<i32>>) -> ArrayRef {
@@ -71,7 +71,7 @@ proptest! {
         }
         let (fileset, _folder) = built.unwrap();
         let expected = |input: usize| choose(policy, covering(&probes[input]));
-        let output = probe_both_ways(&fileset, json!({ "at": "at", "select": "row" }), &input);
+        let output = probe_every_way(&fileset, json!({ "at": "at", "select": "row" }), &input);
         prop_assert_eq!(pairs(&output), left_join(probes.len(), expected));
         for (input, (key, at)) in probes.iter().enumerate().step_by(7) {
             let key = [Value::from(*key)];
@@ -109,7 +109,7 @@ proptest! {
             let tied = own().filter(|(_, row)| latest.is_some() && row.1 == latest);
             choose(policy, tied.map(|(at, row)| (at, row.2)).collect())
         };
-        let output = probe_both_ways(&fileset, json!({ "at": "at", "select": "row", "tolerance": tolerance }), &input);
+        let output = probe_every_way(&fileset, json!({ "at": "at", "select": "row", "tolerance": tolerance }), &input);
         prop_assert_eq!(pairs(&output), left_join(probes.len(), expected));
     }
 
@@ -155,7 +155,7 @@ proptest! {
             let longest = holding().map(|(_, row)| row.3).max();
             choose(policy, holding().filter(|(_, row)| Some(row.3) == longest).map(|(at, row)| (at, row.4)).collect())
         };
-        let output = probe_both_ways(&fileset, json!({ "select": "row" }), &input);
+        let output = probe_every_way(&fileset, json!({ "select": "row" }), &input);
         prop_assert_eq!(pairs(&output), left_join(probes.len(), expected));
     }
 }
@@ -188,7 +188,7 @@ fn long_histories_answer_alike_however_their_times_are_spread() {
     };
     let (fileset, _folder) =
         try_build(&columns(&rows, "row"), json!({ "key": "k", "as_of": "at" })).unwrap();
-    // Enough lookups for the keys to be remembered: just before, at and after each row, and no key.
+    // Just before, at and after each row, and no key.
     let probes: Vec<_> = rows
         .iter()
         .zip(0..)
@@ -204,12 +204,6 @@ fn long_histories_answer_alike_however_their_times_are_spread() {
             .filter(|(_, row)| row.0 == key && row.1 <= at);
         own.max_by_key(|(_, row)| row.1).map(|(row, _)| row).into_iter().collect()
     };
-    let (stage, input) =
-        (on_one_thread(&fileset, json!({ "select": "row" })), columns(&probes, "n"));
-    let expected = left_join(probes.len(), expected);
-    // Small batches make no memo, and the whole input then does.
-    let small = (0..probes.len()).step_by(200).map(|start| input.slice(start, 200));
-    let found: Vec<_> = small.flat_map(|it| pairs(&stage.probe_batch(&it).unwrap())).collect();
-    assert!(found == expected);
-    assert!(pairs(&stage.probe_batch(&input).unwrap()) == expected);
+    let output = probe_every_way(&fileset, json!({ "select": "row" }), &columns(&probes, "n"));
+    assert!(pairs(&output) == left_join(probes.len(), expected));
 }

@@ -243,7 +243,7 @@ fn categories_that_outgrow_their_index_widen_it() {
 }
 
 #[test]
-fn text_that_the_sample_did_not_foresee_survives_words_and_symbols() {
+fn text_that_the_sample_did_not_foresee_survives_words_and_narrow_slots() {
     const SAMPLED: usize = 17_000;
     let odd = |row: usize| match row % 4 {
         0 => None,
@@ -266,7 +266,7 @@ fn text_that_the_sample_did_not_foresee_survives_words_and_symbols() {
         ("k", Arc::new(Int32Array::from_iter_values(0..SAMPLED as i32 + 600))),
     ]);
     let (fileset, _folder) = try_build(&source.slice(0, SAMPLED), json!({ "key": "k" })).unwrap();
-    assert!(fileset.info().unwrap().bytes < 40 * SAMPLED as u64, "the text is stored compactly");
+    assert!(fileset.info().unwrap().bytes < 72 * SAMPLED as u64, "words are stored as numbers");
 
     let (fileset, _folder) = try_build(&source, json!({ "key": "k" })).unwrap();
     let input = source.project(&[3]).unwrap();

@@ -85,12 +85,12 @@ fn with_golden(name: &str) -> Sandbox {
 
 #[test]
 fn an_update_keeps_to_a_golden_filesets_marks_and_generations() {
-    // The marks are 200 and 99. The row at 900 came from elsewhere, and sets neither.
-    for (name, mark, generations) in [("since", 200, 4), ("unmixed", 99, 2)] {
+    // The first has the mark 200. In the second, the row at 900 came from elsewhere, and sets none.
+    for (name, mark, older_status, generations) in [("since", 200, 1, 4), ("unmixed", 99, 0, 2)] {
         let sandbox = with_golden(name);
         sandbox.write("new.csv", format!("k,at,n\n500,{},0\n501,{mark},0\n", mark - 1));
         sandbox.ok("fileset update ref.fs new.csv --since at; fileset get ref.fs 501");
-        sandbox.says("fileset get ref.fs 500", 1, &[]);
+        sandbox.says("fileset get ref.fs 500", older_status, &[]);
         assert_eq!(kept(&sandbox).len(), generations);
     }
 }
@@ -108,7 +108,7 @@ fn a_newer_format_version_is_refused_by_name_and_left_alone() {
     let sandbox = sandbox!();
     sandbox.ok(&format!("cp -r '{GOLDEN}/key-bool.fs' ref.fs; touch ref.fs/fileset.lock"));
     let sound = sandbox.read("ref.fs/fileset.current");
-    let lines = "fileset 2\nsomething new\n";
+    let lines = "fileset 3\nsomething new\n";
     let checksum = fileset_format::hash_key(lines.as_bytes());
     sandbox.write("ref.fs/fileset.current", format!("{lines}checksum {checksum:016x}\n"));
     sandbox.write("in.csv", "k,n\ntrue,1\n");
@@ -123,7 +123,7 @@ fn a_newer_format_version_is_refused_by_name_and_left_alone() {
         "rollback ref.fs",
         "build in.csv -o ref.fs --key k",
     ] {
-        sandbox.says(&format!("fileset {command}"), 2, &["format version 2", "reads version 1"]);
+        sandbox.says(&format!("fileset {command}"), 2, &["format version 3", "up to version 2"]);
         assert_eq!(sandbox.list("ref.fs"), files);
     }
     assert_eq!(rows(sandbox.write("ref.fs/fileset.current", sound), "ref.fs"), "true,0");

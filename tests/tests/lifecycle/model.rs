@@ -146,19 +146,33 @@ impl Model {
         })
     }
 
-    /// New rows take the place of the first row that they replace, and else go last.
+    /// New rows take the places of the rows that they replace, in turn, and else go last.
     fn updated(self, old: &[Row], upserts: &[Row], deletes: &[Row], whole_keys: bool) -> Vec<Row> {
-        let (mut new, deleted, mut rows) = (self.grouped(upserts), self.grouped(deletes), vec![]);
-        for row in
-            old.iter().filter(|row| !(whole_keys && deletes.iter().any(|it| it.key == row.key)))
-        {
+        let (deleted, mut rows) = (self.grouped(deletes), vec![]);
+        let stays = |row: &&Row| !(whole_keys && deletes.iter().any(|it| it.key == row.key));
+        let old: Vec<_> = old.iter().filter(stays).copied().collect();
+        let best = |rows: &[Row], name: &str| {
+            rows.iter().filter(|row| self.name(row) == name).map(|row| row.value).max()
+        };
+        let loses = |name: String| {
+            self.policy == "max:v"
+                && !deleted.contains_key(&name)
+                && best(upserts, &name) < best(&old, &name)
+        };
+        let upserts: Vec<_> =
+            upserts.iter().filter(|row| !loses(self.name(row))).copied().collect();
+        let mut new = self.grouped(&upserts);
+        for row in &old {
             match new.get_mut(&self.name(row)) {
-                Some(replacements) => rows.append(replacements),
+                Some(replacements) => rows.extend(replacements.drain(..replacements.len().min(1))),
                 None if deleted.contains_key(&self.name(row)) => {}
                 None => rows.push(*row),
             }
         }
-        rows.extend(upserts.iter().filter(|row| !new[&self.name(row)].is_empty()));
+        for row in upserts {
+            let left = new.get_mut(&self.name(&row)).unwrap();
+            rows.extend(left.drain(..usize::from(left.first() == Some(&row))));
+        }
         rows
     }
 

@@ -44,10 +44,20 @@ fn a_faulty_update_changes_nothing() {
 }
 
 #[test]
-fn the_policy_chooses_within_an_update_and_the_rows_that_lose_are_counted() {
-    let sandbox = with_fileset("k,v\na,9\n", "--key k --on-duplicate max:v");
-    let words = ["left out 2 rows with a duplicate key"];
-    assert_eq!(update(&sandbox, "", "k,v\na,1\na,3\na,2\n", &words), "a,3");
+fn a_new_row_must_beat_the_stored_one_and_the_rows_that_lose_are_counted() {
+    let sandbox = with_fileset("k,v\na,9\nb,2\n", "--key k --on-duplicate max:v");
+    let words = ["1 replaced", "left out 4 rows with a duplicate key"];
+    assert_eq!(update(&sandbox, "", "k,v\na,1\na,3\na,2\nb,10\nb,3\n", &words), "a,9 b,10");
+    sandbox.write("gone.csv", "k\na\n");
+    assert_eq!(update(&sandbox, "--delete gone.csv", "k,v\na,1\n", &[]), "a,1 b,10");
+}
+
+#[test]
+fn rows_that_change_nothing_are_not_written() {
+    let sandbox = with_fileset("k,v\na,1\nb,2\n", "--key k");
+    let words = ["0 keys added, 0 replaced, 0 deleted"];
+    assert_eq!(update(&sandbox, "", "k,v\nb,2\na,1\n", &words), "a,1 b,2");
+    assert_eq!(info(&sandbox, "ref.fs")["layers"], 1);
 }
 
 #[test]
@@ -145,13 +155,12 @@ fn small_updates_write_little_and_layers_stay_few() {
 #[test]
 fn a_tombstone_hides_its_key_through_merges_of_the_layers_above_the_base() {
     // The middle layer must pass 2 MiB to stay apart from the top one.
-    // Its values are noise, so that the base is not compressed to less than they are.
-    let letter =
-        |at: u32| char::from(b'0' + (fileset_format::hash_row(&at.to_le_bytes()) % 75) as u8);
-    let noise: String = (0..50_000).map(letter).collect();
     let wide = |keys: std::ops::Range<usize>| {
-        let rows = keys.map(|key| format!("{key},{noise}\n"));
-        format!("k,v\n{}", rows.collect::<String>())
+        let (value, rows) = (keys.start.to_string().repeat(50_000), keys.into_iter());
+        format!(
+            "k,v\n{}",
+            rows.map(|key| format!("{key},{key}{}\n", &value[..50_000])).collect::<String>()
+        )
     };
     let sandbox = with_fileset(&wide(0..300), "--key k");
     sandbox.write("middle.csv", wide(250..300)).ok("fileset update ref.fs middle.csv");

@@ -2,124 +2,142 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 
-use fileset_build::{Budget, Duplicates, PartitionWriter, Staged};
-use fileset_common::{Monitor, Phase, Result, parallel};
-use fileset_format::{Layer, PartitionInfo};
+use arrow_buffer::{Buffer, MutableBuffer};
+use fileset_build::{Duplicates, Error as BuildError, PartitionWriter, Screen, Sink, Staged};
+use fileset_common::{Error, Phase, Result, parallel};
+use fileset_format::{Definition, PartitionInfo};
 use fileset_store::{OpenLayer, PartitionBytes, Transaction};
+
+use super::Loading;
 
 /// Where a layer's partitions go.
 #[derive(Clone, Copy)]
 pub enum Destination<'a> {
     /// Into a fileset, as part of its next generation.
     Fileset(&'a Transaction),
-    /// Into nameless files in a folder, which vanish with the process however it ends.
-    Temporary(&'a Path),
-    /// Onto the heap.
-    Memory,
+    /// Onto the heap, or if they are too large into nameless files, which vanish with the process.
+    ThisRun,
 }
 
-pub(crate) enum Sink {
-    File(File, PathBuf),
-    Memory(Vec<u8>),
+/// A layer that has been written.
+pub struct Written {
+    /// The layer.
+    pub layer: OpenLayer,
+    /// Its keys, tombstones included.
+    pub keys: u64,
+    /// What the duplicate policy met.
+    pub duplicates: Duplicates,
 }
 
-impl Write for Sink {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self {
-            Self::File(file, path) => file.write(bytes).map_err(|error| {
-                io::Error::new(error.kind(), format!("cannot write {path:?}: {error}"))
-            }),
-            Self::Memory(held) => held.write(bytes),
-        }
-    }
+/// A file, and its path for messages.
+pub(crate) struct FileSink(pub(crate) File, pub(crate) PathBuf);
 
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+impl FileSink {
+    fn failed(&self, error: &io::Error) -> io::Error {
+        io::Error::new(error.kind(), format!("cannot write {:?}: {error}", self.1))
     }
 }
 
-pub(crate) struct LayerWriter<'a> {
-    destination: Destination<'a>,
-    budget: &'a Budget,
-    expected_bytes: u64,
-    pub(crate) partition_bits: u32,
-}
-
-impl<'a> LayerWriter<'a> {
-    pub(crate) fn new(
-        destination: Destination<'a>,
-        budget: &'a Budget,
-        expected_bytes: u64,
-        monitor: &Monitor,
-    ) -> Self {
-        monitor.begin(Phase::Writing, Some(expected_bytes));
-        Self {
-            destination,
-            budget,
-            expected_bytes,
-            partition_bits: Staged::partition_bits(expected_bytes),
-        }
+impl Sink for FileSink {
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all(bytes).map_err(|error| self.failed(&error))
     }
 
-    /// Has `fill` write the entries of each partition.
-    pub(crate) fn write_all(
+    fn replace_start(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all_at(bytes, 0).map_err(|error| self.failed(&error))
+    }
+}
+
+impl Loading {
+    fn fill<S: Sink>(
         &self,
-        salt: impl Fn(usize) -> u64 + Sync,
-        fill: impl Fn(usize, &mut PartitionWriter<Sink>) -> Result<Duplicates> + Sync,
-    ) -> Result<(OpenLayer, Duplicates)> {
-        let written = parallel::each(1 << self.partition_bits, self.budget.threads, |number| {
-            let salt = salt(number);
-            let mut writer = PartitionWriter::new(self.create(number, salt)?, salt, self.budget);
-            let duplicates = fill(number, &mut writer)?;
-            let (sink, info) = writer.finish(self.partition_bits)?;
-            Ok((self.close(sink)?, info, duplicates))
+        (staged, number, salt): (&Staged<'_>, usize, u64),
+        screen: Option<Screen<'_>>,
+        sink: S,
+    ) -> Result<(S, PartitionInfo, Duplicates), BuildError> {
+        let mut writer = PartitionWriter::new(sink, salt, &staged.plan, &self.budget);
+        let progress = |bytes| self.monitor.advance(bytes).is_ok();
+        let duplicates = staged.write(number, &mut writer, screen, progress)?;
+        writer.finish().map(|(sink, info)| (sink, info, duplicates))
+    }
+
+    /// Writes one partition to a file.
+    pub(crate) fn write_partition(
+        &self,
+        (staged, number): (&Staged<'_>, usize),
+        file: FileSink,
+    ) -> Result<(FileSink, PartitionInfo, Duplicates), BuildError> {
+        self.fill((staged, number, staged.salt(number, self.seed)), None, file)
+    }
+
+    pub(super) fn write_layer(
+        &self,
+        staged: Staged<'_>,
+        definition: &Definition,
+        destination: Destination<'_>,
+        screen: Option<Screen<'_>>,
+        explained: &(dyn Fn(BuildError) -> Error + Sync),
+    ) -> Result<Written> {
+        let (staged_bytes, failed) = (staged.bytes(), fileset_store::Error::io);
+        self.monitor.begin(Phase::Writing, Some(staged_bytes));
+        let written = parallel::each(1 << staged.plan.bits, self.budget.threads, |number| {
+            let salt = staged.salt(number, self.seed);
+            let partition = (&staged, number, salt);
+            Ok(match destination {
+                Destination::Fileset(transaction) => {
+                    let folder = transaction.folder();
+                    let path = folder.partition_path(transaction.generation(), number, salt);
+                    let sink = FileSink(folder.create(&path)?, path);
+                    let (FileSink(file, path), info, duplicates) =
+                        self.fill(partition, screen, sink).map_err(explained)?;
+                    transaction.sync_in_background(file, path)?;
+                    (None, info, duplicates)
+                }
+                Destination::ThisRun if staged_bytes <= self.budget.resident_bytes as u64 => {
+                    let sink = MutableBuffer::new(staged.partition_bytes(number) as usize);
+                    let (mut sink, info, duplicates) =
+                        self.fill(partition, screen, sink).map_err(explained)?;
+                    sink.shrink_to_fit();
+                    (Some(Buffer::from(sink).into()), info, duplicates)
+                }
+                Destination::ThisRun => {
+                    let folder = &self.budget.spill_folder;
+                    let file = tempfile::tempfile_in(folder);
+                    let sink = FileSink(
+                        file.map_err(failed("create a temporary file in", folder))?,
+                        folder.clone(),
+                    );
+                    let (sink, info, duplicates) =
+                        self.fill(partition, screen, sink).map_err(explained)?;
+                    (
+                        Some(PartitionBytes::map(&sink.0).map_err(failed("map", folder))?),
+                        info,
+                        duplicates,
+                    )
+                }
+            })
         })?;
-        let (mut bytes, mut partitions) = (Vec::new(), Vec::<PartitionInfo>::new());
-        let mut all_duplicates = Duplicates::default();
-        for (partition, info, duplicates) in written {
+        let (mut bytes, mut partitions, mut duplicates) = (vec![], vec![], Duplicates::default());
+        for (partition, info, met) in written {
             bytes.extend(partition);
             partitions.push(info);
-            all_duplicates.absorb(duplicates);
+            duplicates.absorb(met);
         }
-        let layer = match self.destination {
+        let layer = match destination {
             Destination::Fileset(transaction) => {
-                let layer = Layer { generation: transaction.generation(), partitions };
-                OpenLayer::map(transaction.folder(), &layer)?
+                let layer = staged.plan.layer(transaction.generation(), partitions);
+                OpenLayer::map(transaction.folder(), &layer, definition.shape())?
             }
-            _ => OpenLayer { layer: Layer { generation: 0, partitions }, bytes },
+            Destination::ThisRun => {
+                OpenLayer::new(staged.plan.layer(0, partitions), definition.shape(), bytes)
+            }
         };
-        Ok((layer, all_duplicates))
-    }
-
-    fn create(&self, number: usize, token: u64) -> Result<Sink> {
-        Ok(match self.destination {
-            Destination::Fileset(transaction) => {
-                let path =
-                    transaction.folder().partition_path(transaction.generation(), number, token);
-                Sink::File(transaction.folder().create(&path)?, path)
-            }
-            Destination::Temporary(folder) => {
-                let failed = fileset_store::Error::io("create a temporary file in", folder);
-                Sink::File(tempfile::tempfile_in(folder).map_err(failed)?, folder.to_owned())
-            }
-            Destination::Memory => Sink::Memory(Vec::with_capacity(
-                (self.expected_bytes >> self.partition_bits) as usize,
-            )),
-        })
-    }
-
-    fn close(&self, sink: Sink) -> Result<Option<PartitionBytes>> {
-        Ok(match (sink, self.destination) {
-            (Sink::File(file, path), Destination::Fileset(transaction)) => {
-                transaction.sync_in_background(file, path)?;
-                None
-            }
-            (Sink::File(file, path), _) => {
-                Some(PartitionBytes::map(&file).map_err(fileset_store::Error::io("map", &path))?)
-            }
-            (Sink::Memory(bytes), _) => Some(PartitionBytes::Owned(bytes)),
-        })
+        // Between fences, a key is in many partitions.
+        let keys =
+            if layer.is_fenced() { staged.plan.keys } else { layer.layer.total(|info| info.keys) };
+        Ok(Written { layer, keys, duplicates })
     }
 }

@@ -3,19 +3,30 @@
 mod layer;
 mod source;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use fileset_build::{Budget, Duplicates, Rules, Staging};
-use fileset_common::{Monitor, Result};
+use fileset_build::{Budget, Error as BuildError, Rules, Screen, Staging};
+use fileset_common::{Monitor, Resources, Result};
 use fileset_format::{Definition, hash_key};
+use fileset_lookup::View;
 use fileset_lookup::properties::Properties;
 use fileset_lookup::rows::{Defined, Fault, RowCounts, RowMaker, check_duplicates, explain};
-use fileset_store::OpenLayer;
 use fileset_tables::Batch;
 use fileset_values::Spelling;
-pub use layer::Destination;
-pub(crate) use layer::LayerWriter;
+pub(crate) use layer::FileSink;
+pub use layer::{Destination, Written};
 pub use source::SourceRows;
+
+/// Describes a position in the source.
+pub(crate) type Place<'a> = &'a (dyn Fn(u64) -> String + Sync);
+
+/// For a layer that lasts one run. It spills to `/var/tmp`, since `/tmp` may be memory, which is what
+/// has run out.
+pub fn budget_for_this_run(memory_bytes: usize, resources: &Resources) -> Budget {
+    let folder = std::env::var_os("TMPDIR").map_or_else(|| "/var/tmp".into(), PathBuf::from);
+    Budget::new(memory_bytes, resources.thread_count(), folder)
+}
 
 /// A layer on its way: rows go in from any thread, and then it is written.
 #[derive(Clone)]
@@ -23,67 +34,87 @@ pub struct Loading {
     pub(crate) staging: Arc<Staging>,
     pub(crate) budget: Budget,
     pub(crate) monitor: Monitor,
+    /// Gives other names and seals to a layer that has the same rows as another.
+    pub(crate) seed: u64,
 }
 
 impl Loading {
-    /// An empty layer.
-    pub fn new(budget: Budget, monitor: &Monitor) -> Self {
-        Self { staging: Arc::new(Staging::new(budget.clone())), budget, monitor: monitor.clone() }
+    pub(crate) fn new(budget: Budget, rules: Rules, monitor: &Monitor) -> Self {
+        let staging = Arc::new(Staging::new(budget.clone(), rules));
+        Self { staging, budget, monitor: monitor.clone(), seed: 0 }
     }
 
     /// Adds the rows of a batch, with the given positions.
     pub(crate) fn add(
         &self,
         maker: &RowMaker,
-        batch: &Batch,
+        rows: &arrow_array::RecordBatch,
         position: impl Fn(usize) -> u64,
     ) -> Result<RowCounts, Fault> {
         let mut scatter = self.staging.scatter();
-        maker.each_row(&maker.convert(batch.columns())?, |row, key, bytes, annex| {
-            Ok(scatter.push(hash_key(key), position(row), bytes, annex)?)
+        maker.each_row(rows, &position, |row, key, bytes| {
+            Ok(scatter.push(hash_key(key), position(row), bytes)?)
         })
     }
 
-    /// Adds every row of a source, on all threads, and returns the definition that holds them all.
-    pub fn add_all(
-        &self,
-        defined: Defined,
-        spelling: &Spelling,
+    /// Reads every row of a source, on all threads. Also returns the definition that holds them all.
+    pub fn of_source(
         source: SourceRows,
+        (defined, spelling): (Defined, &Spelling),
+        (budget, monitor): (Budget, &Monitor),
         properties: &mut Properties,
-    ) -> Result<(Definition, RowCounts)> {
+    ) -> Result<(Self, Definition, RowCounts)> {
         let mut definition = defined.definition.clone();
-        let (this, maker) = (self.clone(), RowMaker::for_new(defined, spelling)?);
+        let loading = Self::new(budget, Rules::of(&definition), monitor);
+        let (this, maker) = (loading.clone(), RowMaker::for_new(defined, spelling)?);
         let categories = maker.categories.clone();
-        let counted = source.map(self.budget.threads, &self.monitor, move |batch| {
-            this.add(&maker, batch, |row| batch.position(row))
+        let counted = source.map(loading.budget.threads, monitor, move |batch: &Batch| {
+            this.add(&maker, &maker.convert(batch.columns())?, |row| batch.position(row))
         });
         let counts =
             { counted }.try_fold(RowCounts::default(), |sum, counts| counts.map(|it| sum + it))?;
         categories.settle(&mut definition, properties);
-        Ok((definition, counts))
+        Ok((loading, definition, counts))
     }
 
-    /// Writes the layer to wherever its staged size suggests. `place` describes a position.
-    pub fn write<'a>(
+    /// Writes a base layer.
+    pub fn write(
         &self,
         definition: &Definition,
-        destination: impl FnOnce(u64) -> Destination<'a>,
-        place: &(dyn Fn(u64) -> String + Sync),
-    ) -> Result<(OpenLayer, Duplicates)> {
-        let staged = self.staging.finish()?;
-        let bytes = staged.bytes();
-        let writer = LayerWriter::new(destination(bytes), &self.budget, bytes, &self.monitor);
-        let (bits, rules) = (writer.partition_bits, Rules::of(definition));
-        let (layer, duplicates) = writer.write_all(
-            |number| staged.salt(number, bits),
-            |number, out| {
-                let progress = |bytes| self.monitor.advance(bytes).is_ok();
-                let written = staged.write((number, bits), rules, out, progress);
-                written.map_err(|error| explain(error, definition, place))
-            },
+        destination: Destination<'_>,
+        place: Place<'_>,
+    ) -> Result<Written> {
+        let explained = |error| explain(error, definition, place);
+        let written = self.write_layer(
+            self.staging.finish(true)?,
+            definition,
+            destination,
+            None,
+            &explained,
         )?;
-        check_duplicates(&duplicates, definition, place)?;
-        Ok((layer, duplicates))
+        check_duplicates(&written.duplicates, definition, place).map(|()| written)
+    }
+
+    /// Writes a layer that is to lie on top of others.
+    pub(crate) fn write_over(
+        &self,
+        current: &View,
+        destination: Destination<'_>,
+        screen: Option<Screen<'_>>,
+        place: Place<'_>,
+    ) -> Result<Written> {
+        let definition = current.definition();
+        let explained = |error| match error {
+            BuildError::Damage(damage) => current.damaged(damage),
+            other => explain(other, definition, place),
+        };
+        let written = self.write_layer(
+            self.staging.finish(false)?,
+            definition,
+            destination,
+            screen,
+            &explained,
+        )?;
+        check_duplicates(&written.duplicates, definition, place).map(|()| written)
     }
 }

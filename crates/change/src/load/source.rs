@@ -53,17 +53,12 @@ impl SourceRows {
     }
 
     /// The definition that the plan and the first rows give.
-    pub fn define(
-        &mut self,
-        plan: &KeyPlan,
-        spelling: &Spelling,
-        compress: bool,
-    ) -> Result<Defined> {
+    pub fn define(&mut self, plan: &KeyPlan, spelling: &Spelling) -> Result<Defined> {
         let ((sample, positions, is_whole), mut plan) = (self.sample()?, plan.clone());
         if !is_whole {
             self.settle_scales(plan.types_mut(), spelling)?;
         }
-        let defined = plan.define(&sample, spelling, compress);
+        let defined = plan.define(&sample, spelling);
         defined.map_err(|fault| fault.at(|row| self.places.describe(positions[row])))
     }
 

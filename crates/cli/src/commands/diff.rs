@@ -25,8 +25,8 @@ pub(super) struct Diff {
 impl Diff {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
         let Self { old, new, output, resources } = self;
-        let Differences { columns, keys, .. } =
-            Fileset::open(old)?.diff(&Fileset::open(new)?, &resources)?;
+        let Differences { columns, keys, .. } = Fileset::open_within(old, &resources)?
+            .diff(&Fileset::open_within(new, &resources)?, &resources)?;
         let (schema, mut keys) = (keys.schema(), keys.peekable());
         let mut differ = !columns.is_empty();
         let written = console.watch(&resources.monitor, output.path.is_none(), || {

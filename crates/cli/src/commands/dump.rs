@@ -18,7 +18,7 @@ pub(super) struct Dump {
 impl Dump {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
         let Self { fileset, output, resources } = self;
-        let fileset = Fileset::open(fileset)?;
+        let fileset = Fileset::open_within(fileset, &resources)?;
         console.watch(&resources.monitor, output.path.is_none(), || {
             fileset.dump(&output, &resources)
         })?;

@@ -32,7 +32,8 @@ pub(super) struct Explain {
 impl Explain {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
         let Self { fileset, input, on, json, read, resources } = self;
-        let (fileset, input) = (Fileset::open(fileset)?, Table::from_arguments(input)?);
+        let (fileset, input) =
+            (Fileset::open_within(fileset, &resources)?, Table::from_arguments(input)?);
         let found = console
             .watch(&resources.monitor, false, || fileset.explain(input, &on, &read, &resources))?;
         match json {

@@ -17,9 +17,9 @@ pub(super) struct Verify {
 impl Verify {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
         let Self { fileset, resources } = self;
-        match console
-            .watch(&resources.monitor, false, || Fileset::open(&fileset)?.verify(&resources))
-        {
+        match console.watch(&resources.monitor, false, || {
+            Fileset::open_within(&fileset, &resources)?.verify(&resources)
+        }) {
             Ok(bytes) => {
                 let size = ByteSize(bytes).display().si();
                 console.summarise(format_args!("{} is sound: checked {size}", fileset.display()));

@@ -9,7 +9,7 @@ use super::build::KeyOptions;
 use super::read::ReadOptions;
 use super::relation::Relation;
 use super::resources::Resources;
-use super::values::{Address, OnMiss, Percent, Period, Size};
+use super::values::{Address, OnMiss, Paging, Percent, Period, Size};
 
 /// The options of one lookup.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -101,6 +101,9 @@ pub struct RunOptions {
     /// Write the counts of rows, hits and misses here, as JSON
     #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
     pub stats: Option<PathBuf>,
+    /// Force how pages reach memory: resident, whole, advised or swept [default: what suits]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "WAY", hide_short_help = true))]
+    pub paging: Option<Paging>,
     /// How the input, and not the reference, is read.
     #[serde(flatten)]
     #[cfg_attr(feature = "clap", command(flatten))]

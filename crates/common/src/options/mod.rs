@@ -17,7 +17,7 @@ pub(crate) use read::open_files;
 pub use read::{FileOpening, ReadOptions};
 pub use relation::{DatabaseOpening, Relation};
 pub use resources::Resources;
-pub use values::{Address, Format, OnMiss, Percent, Period, RangeEnd, Size};
+pub use values::{Address, Format, OnMiss, Paging, Percent, Period, RangeEnd, Size};
 
 /// The items of a list option, each element of which may hold several, between commas.
 pub fn items(list: &[String]) -> Vec<String> {

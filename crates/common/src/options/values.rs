@@ -5,6 +5,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
+use fileset_probe::Way;
 use serde::{Deserialize, Serialize};
 
 /// Gives a type that parses and prints the same form in serde.
@@ -24,7 +25,27 @@ macro_rules! as_text {
     )+};
 }
 
-as_text!(Size, Period, Percent, Format, Address);
+as_text!(Size, Period, Percent, Format, Address, Paging);
+
+/// How a fileset's pages reach memory: `resident`, `whole`, `advised` or `swept`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Paging(#[doc(hidden)] pub Way);
+
+impl FromStr for Paging {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = Way::NAMED.iter().find(|(name, _)| *name == text);
+        let choices = || format!("choose from {}", Way::NAMED.map(|(name, _)| name).join(", "));
+        named.map(|&(_, way)| Self(way)).ok_or_else(choices)
+    }
+}
+
+impl fmt::Display for Paging {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(Way::NAMED[self.0 as usize].0)
+    }
+}
 
 /// A number of bytes, written `65536`, `256M`, `256MiB` or `1.5GB`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,10 +7,8 @@ use arrow_array::{ArrayRef, StringArray};
 use fileset_change::load::SourceRows;
 use fileset_change::scan::scan_columns;
 use fileset_common::{Error, Opening, ReadOptions, Resources, Result, Table};
-use fileset_format::hash_key;
 use fileset_keys::{KeyEncoder, KeyPart, KeyState, KeyType, Keys};
 use fileset_lookup::key_inputs;
-use fileset_probe::{Prober, Wanted};
 use fileset_values::{Spelling, display_value, find_column};
 use serde::Serialize;
 
@@ -113,17 +111,12 @@ impl Fileset {
         let batches = rows.map(resources.thread_count(), &resources.monitor, move |batch| {
             let columns: Vec<_> =
                 inputs.iter().map(|&input| batch.columns().column(input).clone()).collect();
-            let (mut keys, mut entries) = (Keys::default(), Vec::new());
+            let mut keys = Keys::default();
             fileset.key_encoder().encode(&columns, batch.len(), &mut keys);
-            let keyed = (0..keys.len()).filter(|&row| keys.state(row) == KeyState::Key);
-            let mut wanted =
-                keyed.map(|row| Wanted { hash: hash_key(keys.get(row)), row }).collect();
-            let found = Prober::new(fileset.index()).find(&keys, &mut wanted, &mut entries);
-            found.map_err(|damage| fileset.damaged(damage))?;
+            let is_found = fileset.has_keys(&keys)?;
             let spell =
                 |row| columns.iter().map(|column| display_value(column, row)).collect::<Vec<_>>();
-            let outcome =
-                |row: usize| (entries[row].is_none()).then(|| (keys.state(row), spell(row)));
+            let outcome = |row: usize| (!is_found[row]).then(|| (keys.state(row), spell(row)));
             let fault = keys.faults().first().map(|fault| {
                 let place = places.describe(batch.position(fault.value.row));
                 Error::bad_value(&place, &names[fault.part], &fault.value).to_string()

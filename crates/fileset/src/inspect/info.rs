@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fileset_change::provenance::{self, SourceState};
 use fileset_common::Result;
-use fileset_format::{FORMAT_VERSION, Manifest};
+use fileset_format::Manifest;
 use fileset_lookup::properties::age;
 use serde::Serialize;
 
@@ -102,8 +102,9 @@ impl Fileset {
             name: field.name().clone(),
             data_type: field.data_type().to_string(),
         };
+        let files = manifest.files();
         Ok(Info {
-            format_version: FORMAT_VERSION,
+            format_version: manifest.version(),
             generation: manifest.generation,
             columns: definition.schema.fields().iter().map(column).collect(),
             key,
@@ -113,14 +114,15 @@ impl Fileset {
             on_duplicate,
             rows: manifest.rows,
             keys: manifest.keys,
-            bytes: self.view.snapshot().file_bytes(),
-            index_bytes: manifest
-                .layers
+            bytes: files.iter().flat_map(|(_, files)| files).map(|(_, bytes)| bytes).sum(),
+            index_bytes: self
+                .view
+                .layers()
                 .iter()
-                .map(|layer| layer.total(|info| info.index_bytes()))
+                .map(|open| open.layer.total(|info| info.index_bytes()))
                 .sum(),
-            layers: manifest.layers.len(),
-            partitions: manifest.layers.iter().map(|layer| layer.partitions.len()).sum(),
+            layers: files.len(),
+            partitions: files.iter().map(|(_, files)| files.len()).sum(),
             source: property(manifest, provenance::SOURCE),
             source_state: provenance::source_state(&manifest.properties),
             loaded_at: loaded_at(manifest),

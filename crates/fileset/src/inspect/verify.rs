@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use fileset_change::format1;
 use fileset_change::scan::Scanning;
 use fileset_common::{ErrorKind, Phase, Resources, Result, parallel};
-use fileset_probe::verify_partition;
 use fileset_store::{Location, Snapshot};
 
 use crate::fileset::Fileset;
@@ -27,8 +27,14 @@ impl Fileset {
                 }
             }
         }
-        let (mut seen, mut partitions) = (HashSet::new(), Vec::new());
+        let (mut seen, mut partitions, mut old_files) =
+            (HashSet::new(), Vec::new(), HashSet::new());
         for snapshot in &snapshots {
+            if snapshot.manifest.format1.is_some() {
+                format1::verify(snapshot, resources)?;
+                old_files.extend(snapshot.folder.partition_paths(&snapshot.manifest));
+                continue;
+            }
             for open in &snapshot.layers {
                 let numbered = open.layer.partitions.iter().enumerate();
                 let unseen = numbered.filter(|(number, info)| {
@@ -44,10 +50,10 @@ impl Fileset {
         resources.monitor.begin(Phase::Reading, Some(bytes));
         parallel::each(partitions.len(), resources.thread_count(), |at| {
             let (snapshot, open, number) = partitions[at];
-            let shape = snapshot.manifest.definition.shape();
-            verify_partition(open, number, shape).map_err(|damage| snapshot.locate(damage))?;
+            let verified = open.partitions[number].verify(&open.layer.partitions[number]);
+            verified.map_err(|damage| snapshot.locate(damage))?;
             resources.monitor.advance(open.bytes[number].len() as u64)
         })?;
-        Ok(bytes)
+        Ok(bytes + old_files.iter().map(|(_, bytes)| bytes).sum::<u64>())
     }
 }

@@ -67,7 +67,7 @@ impl Chain {
         let (mut engines, mut moved) = (lock(&self.engines), false);
         for at in 0..engines.len() {
             if chosen(&engines[at]) {
-                if let Some(fileset) = newer(&engines[at].fileset)? {
+                if let Some(fileset) = newer(&engines[at].fileset, &self.options.resources)? {
                     Arc::make_mut(&mut engines)[at] = Arc::new(engines[at].moved_to(&fileset)?);
                     moved = true;
                 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use fileset_common::parallel::{Emit, Ordered, Workers, lock, ordered};
 use fileset_common::{OnMiss, Result};
 use fileset_lookup::{Binding, Emitted, Reject};
-use fileset_probe::Index;
+use fileset_probe::SweptRows;
 use fileset_tables::{Batch, Chunks};
 
 use super::chain::{Chain, Engines};
@@ -17,9 +17,9 @@ use super::stats::Tally;
 /// A smaller batch from a pipe means that the stream is live, and must not be held up.
 pub(super) const MIN_FULL_BATCH_ROWS: usize = 1024;
 
-/// The entries of one window's keys.
-pub(super) struct Window {
-    pub(super) index: Index,
+/// The answers that a sweep has copied out for one batch.
+pub(super) struct Swept {
+    pub(super) rows: SweptRows,
     pub(super) _in_use: Sender<()>,
 }
 
@@ -36,8 +36,8 @@ pub(super) enum Item<T> {
 pub(super) struct Task {
     pub(super) items: Box<dyn Iterator<Item = Result<Item<Batch>>> + Send>,
     pub(super) engines: Engines,
-    /// Entries that were read ahead for the first lookup that the task meets.
-    pub(super) window: Option<Arc<Window>>,
+    /// For its one batch, in the first lookup that it meets.
+    pub(super) swept: Option<Swept>,
 }
 
 pub(super) type Tasks = Box<dyn Iterator<Item = Result<Task>> + Send>;
@@ -84,7 +84,7 @@ impl Pipeline {
                     .map(|batch| Ok(Item::Input(batch.clone())));
                 input.into_iter().chain([batch.map(Item::Rows).map_err(Into::into)])
             });
-            Ok(Task { items: Box::new(items), engines, window: None })
+            Ok(Task { items: Box::new(items), engines, swept: None })
         }))
     }
 
@@ -98,7 +98,7 @@ impl Pipeline {
         let this = self.clone();
         let is_last = lookups.end == this.bindings.len();
         let finish_bytes = if is_last { this.finish_bytes } else { 0 };
-        ordered(tasks, self.workers, move |Task { items, engines, window }, emit| {
+        ordered(tasks, self.workers, move |Task { items, engines, swept }, emit| {
             let (mut held, mut held_bytes) = (Vec::new(), 0);
             let mut pass = |item: Option<Item<Batch>>| {
                 match item {
@@ -127,7 +127,7 @@ impl Pipeline {
                 match item? {
                     Item::Rows(batch) => this.look_up(
                         &engines,
-                        window.as_ref().map(|window| &window.index),
+                        swept.as_ref().map(|swept| &swept.rows),
                         lookups.clone(),
                         batch,
                         &mut |item| pass(Some(item)),
@@ -143,7 +143,7 @@ impl Pipeline {
     fn look_up(
         &self,
         engines: &Engines,
-        mut window: Option<&Index>,
+        mut swept: Option<&SweptRows>,
         mut lookups: Range<usize>,
         mut batch: Batch,
         emit: Emit<'_, Item<Batch>>,
@@ -151,18 +151,18 @@ impl Pipeline {
         while let Some(number) = lookups.next() {
             self.chain.options.resources.monitor.advance(0)?;
             let engine = &engines[number];
-            let index = window.take().unwrap_or(engine.fileset.index());
             let mut latest = None;
-            let counts =
-                self.bindings[number].run(engine, index, &batch, &mut |emitted| match emitted {
-                    Emitted::Rows(rows) if lookups.is_empty() => emit(Item::Rows(rows)),
-                    Emitted::Rows(rows) => latest.replace(rows).map_or(Ok(()), |earlier| {
-                        self.look_up(engines, None, lookups.clone(), earlier, emit)
-                    }),
-                    Emitted::Rejects(rejects) => emit(Item::Rejects(number, rejects)),
+            let (counts, way) =
+                self.bindings[number].run(engine, swept.take(), &batch, &mut |emitted| {
+                    match emitted {
+                        Emitted::Rows(rows) if lookups.is_empty() => emit(Item::Rows(rows)),
+                        Emitted::Rows(rows) => latest.replace(rows).map_or(Ok(()), |earlier| {
+                            self.look_up(engines, None, lookups.clone(), earlier, emit)
+                        }),
+                        Emitted::Rejects(rejects) => emit(Item::Rejects(number, rejects)),
+                    }
                 })?;
-            let sums = &mut lock(&self.tallies)[number].outcomes;
-            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+            lock(&self.tallies)[number].add(counts, way);
             let Some(latest) = latest else { return Ok(()) };
             batch = latest;
         }

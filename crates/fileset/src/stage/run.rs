@@ -99,9 +99,12 @@ impl Opened {
         let (engines, resources) = (chain.engines(), &chain.options.resources);
         let (places, total_bytes) = (reader.places(), reader.total_bytes());
         let swept = match arrival {
-            Arrival::Stream => {
-                window::lookups_to_sweep(&engines, total_bytes, resources.memory_bytes()?)
-            }
+            Arrival::Stream => window::lookups_to_sweep(
+                &engines,
+                &chain.options,
+                total_bytes,
+                resources.memory_bytes()?,
+            ),
             Arrival::Batch { .. } => Vec::new(),
         };
         // A worker that waits for the database must not leave a core idle.

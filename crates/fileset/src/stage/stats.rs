@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use fileset_change::provenance::{self, SourceState};
-use fileset_common::{Error, ErrorKind, OnMiss, Result, quoted};
+use fileset_common::{Error, ErrorKind, OnMiss, Paging, Result, quoted};
 use fileset_fallback::Counts;
 use fileset_lookup::{Engine, Outcome};
+use fileset_probe::Way;
 use serde::Serialize;
 
 /// What one lookup did. Each row that reached it counts in exactly one of `hits`, `database_hits`,
@@ -31,6 +32,8 @@ pub struct LookupStats {
     pub queries: u64,
     /// The keys in those queries.
     pub keys_queried: u64,
+    /// The most that had to be done to bring the fileset's pages into memory.
+    pub paging: Paging,
 }
 
 impl LookupStats {
@@ -60,7 +63,8 @@ pub struct Stats {
 
 /// One lookup's counts, as they grow.
 pub(super) struct Tally {
-    pub(super) outcomes: [u64; Outcome::COUNT],
+    outcomes: [u64; Outcome::COUNT],
+    way: Way,
     /// A fallback outlives a run, and a run may outlive a fallback. So these are each engine used,
     /// with its counts when this run first used it; and what engines that are gone had added.
     engines: Vec<(Arc<Engine>, Counts)>,
@@ -80,9 +84,15 @@ impl Tally {
     pub(super) fn new(engine: &Arc<Engine>) -> Self {
         Self {
             outcomes: [0; Outcome::COUNT],
+            way: Way::default(),
             engines: vec![(engine.clone(), counts(engine))],
             retired: (0, 0),
         }
+    }
+
+    pub(super) fn add(&mut self, outcomes: [u64; Outcome::COUNT], way: Way) {
+        self.outcomes.iter_mut().zip(outcomes).for_each(|(sum, count)| *sum += count);
+        self.way = self.way.max(way);
     }
 
     /// Notes the engine that the next rows will use, and lets go of those that nobody else holds.
@@ -114,6 +124,7 @@ impl Tally {
             skipped: count(Outcome::Skipped),
             queries,
             keys_queried,
+            paging: Paging(self.way),
         };
         match setup.on_miss {
             OnMiss::Drop => stats.rows_dropped += lookup.unmatched(),

@@ -1,43 +1,43 @@
-//! For a fileset that cannot stay in memory: hold a large window of input, read its keys' entries in
-//! file order into a small fileset on the heap, and look the window up in that.
+//! For a fileset that cannot stay in memory: hold a large window of input, copy its keys' rows to the
+//! heap in file order, and answer the window from those.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
-use fileset_build::{Budget, PartitionWriter};
 use fileset_common::parallel::{self, Ordered};
-use fileset_common::{Error, ErrorKind, Result};
-use fileset_format::{Layer, partition_of};
+use fileset_common::{Result, RunOptions};
 use fileset_lookup::Engine;
-use fileset_probe::{Index, Sweep};
-use fileset_store::{OpenLayer, PartitionBytes};
+use fileset_probe::{Sweep, SweptRows, Way};
 use fileset_tables::Batch;
 
 use super::chain::Engines;
-use super::pipeline::{Item, MIN_FULL_BATCH_ROWS, Pipeline, Task, Tasks, Window};
+use super::pipeline::{Item, MIN_FULL_BATCH_ROWS, Pipeline, Swept, Task, Tasks};
 
-/// A smaller input has too few keys to gain from a sweep.
-const MIN_INPUT_BYTES: u64 = 1 << 20;
+fn forced(options: &RunOptions) -> Option<Way> {
+    options.paging.map(|paging| paging.0)
+}
 
 pub(super) fn lookups_to_sweep(
     engines: &Engines,
+    options: &RunOptions,
     input_bytes: Option<u64>,
     memory_bytes: usize,
 ) -> Vec<usize> {
     let reloading = engines.iter().any(|engine| engine.setup.options.reload);
-    if reloading || input_bytes.is_some_and(|bytes| bytes < MIN_INPUT_BYTES) {
-        return Vec::new();
-    }
-    let needs_sweep = |base: &Arc<OpenLayer>| Sweep::is_needed(base, memory_bytes as u64 / 8);
-    (0..engines.len())
-        .filter(|&at| engines[at].fileset.layers().first().is_some_and(needs_sweep))
-        .collect()
+    let wants_sweep = |at: &usize| {
+        engines[*at].fileset.index().wants_sweep(
+            forced(options),
+            input_bytes,
+            memory_bytes as u64 / 8,
+        )
+    };
+    (0..if reloading { 0 } else { engines.len() }).filter(wants_sweep).collect()
 }
 
-/// Regroups what `upstream` gives into tasks that carry their window's entries.
+/// Regroups what `upstream` gives into tasks that carry their answers.
 pub(super) fn tasks(
     pipeline: Arc<Pipeline>,
     lookup: usize,
@@ -82,10 +82,9 @@ struct Windows {
 impl Windows {
     fn next(&mut self) -> Result<VecDeque<Result<Task>>> {
         let engine = self.engines[self.lookup].clone();
-        let base = &engine.fileset.layers()[0];
-        // A key costs its entry, its share of an index, and its hash.
-        let key_bytes =
-            (base.file_bytes() / base.layer.total(|info| info.keys).max(1)) as usize + 8;
+        /// A key, its place among its partition's, and where its answer was put.
+        const QUESTION_BYTES: usize = 24;
+        let key_bytes = Sweep::answer_bytes(engine.fileset.index()) + QUESTION_BYTES;
         let (mut items, mut bytes, mut failure) = (Vec::new(), 0, None);
         while bytes < self.window_bytes && failure.is_none() {
             let patience = if items.is_empty() { Duration::MAX } else { self.patience };
@@ -107,81 +106,57 @@ impl Windows {
         let batches = items
             .iter()
             .filter_map(|item| if let Item::Rows(batch) = item { Some(batch) } else { None });
-        // Two windows' entries must not be held at once, however slow the consumer.
+        // Two windows' answers must not be held at once, however slow the consumer.
         let (in_use, released) = channel();
         _ = self.released.replace(released).map(|last| last.recv());
-        let index = self.read(&engine, &batches.collect::<Vec<_>>(), key_bytes)?;
-        let window = index.map(|index| Arc::new(Window { index, _in_use: in_use }));
+        let mut answers = self.read(&engine, &batches.collect::<Vec<_>>(), key_bytes)?.into_iter();
         let task = |item| {
-            let items = Box::new(std::iter::once(Ok(item)));
-            Ok(Task { items, engines: self.engines.clone(), window: window.clone() })
+            let rows = if matches!(item, Item::Rows(_)) { answers.next() } else { None };
+            let swept = rows.map(|rows| Swept { rows, _in_use: in_use.clone() });
+            Ok(Task {
+                items: Box::new(std::iter::once(Ok(item))),
+                engines: self.engines.clone(),
+                swept,
+            })
         };
         Ok(items.into_iter().map(task).chain(failure.map(Err)).collect())
     }
 
-    /// `None` if there are too few keys to gain from a sweep, or their entries are too large to hold.
+    /// The answers of each batch; or none, if there are too few keys to gain from a sweep, or their
+    /// rows are too large to hold.
     fn read(
         &mut self,
         engine: &Engine,
         batches: &[&Batch],
         key_bytes: usize,
-    ) -> Result<Option<Index>> {
+    ) -> Result<Vec<SweptRows>> {
+        let (options, binding) =
+            (&self.pipeline.chain.options, &self.pipeline.bindings[self.lookup]);
         let rows: usize = batches.iter().map(|batch| batch.len()).sum();
-        if rows < MIN_FULL_BATCH_ROWS {
-            return Ok(None);
+        if rows == 0 || rows < MIN_FULL_BATCH_ROWS && forced(options).is_none() {
+            return Ok(Vec::new());
         }
-        let (resources, binding) =
-            (&self.pipeline.chain.options.resources, &self.pipeline.bindings[self.lookup]);
-        let (mut layers, shape) = (engine.fileset.layers().to_vec(), engine.fileset.shape());
-        let (base, threads) = (layers[0].clone(), resources.thread_count());
-        let (count, bits) = (base.bytes.len(), base.layer.partition_bits());
-        let hashes = parallel::each(batches.len(), threads, |at| {
-            let mut hashes = binding.hashes(engine, batches[at]);
-            hashes.sort_unstable();
-            Ok(hashes)
-        })?;
+        let threads = self.pipeline.workers.threads.clamp(1, options.resources.thread_count());
+        let questions =
+            parallel::each(
+                batches.len(),
+                threads,
+                |at| Ok(binding.questions(engine, batches[at])),
+            )?;
         self.backwards = !self.backwards;
-        let (backwards, room_bytes, held_bytes) =
-            (self.backwards, self.window_bytes as u64, AtomicU64::new(0));
-        let sweep = Sweep::new(&base, backwards, (rows * key_bytes) as u64);
-        let swept = parallel::each(count, threads, |turn| {
-            let number = sweep.number(turn);
-            let own = |sorted: &'_ Vec<u64>| {
-                let before =
-                    |number| sorted.partition_point(|&hash| partition_of(hash, bits) < number);
-                sorted[before(number)..before(number + 1)].to_vec()
-            };
-            let mut wanted: Vec<u64> = hashes.iter().flat_map(own).collect();
-            wanted.sort_unstable();
-            wanted.dedup();
-            let bytes = Vec::with_capacity(wanted.len() * (key_bytes - 8) * 33 / 32 + 128);
-            let mut writer = PartitionWriter::new(bytes, 0, &Budget::unlimited());
-            let copied = sweep.partition(turn, shape, &wanted, |found| {
-                let size = found.entry.as_bytes().len() as u64;
-                // Small entries cannot stray far from the estimate, so only large ones are counted.
-                if size > 2 * key_bytes as u64
-                    && held_bytes.fetch_add(size, Ordering::Relaxed) + size > room_bytes / 8
-                {
-                    return Err(fileset_build::Error::Cancelled);
-                }
-                writer.copy(found.hash, found.entry, shape)
-            });
-            copied.map_err(|error| engine.fileset.uncopied(error))?;
-            resources.monitor.advance(0)?;
-            Ok::<_, Error>(writer.finish(bits)?)
-        });
-        let mut swept = match swept {
-            Err(error) if error.kind() == ErrorKind::Cancelled => {
-                return resources.monitor.advance(0).map(|()| None);
+        let room_bytes = rows * key_bytes + self.window_bytes / 8;
+        let (sweep, fits) = (
+            Sweep::new(engine.fileset.index(), questions, self.backwards, room_bytes),
+            AtomicBool::new(true),
+        );
+        parallel::each(sweep.turns(), threads, |turn| {
+            if fits.load(Ordering::Relaxed)
+                && !sweep.turn(turn).map_err(|damage| engine.fileset.damaged(damage))?
+            {
+                fits.store(false, Ordering::Relaxed);
             }
-            swept => swept?,
-        };
-        if backwards {
-            swept.reverse();
-        }
-        let (bytes, partitions) =
-            swept.into_iter().map(|(bytes, info)| (PartitionBytes::Owned(bytes), info)).unzip();
-        layers[0] = Arc::new(OpenLayer { layer: Layer { generation: 0, partitions }, bytes });
-        Ok(Some(Index::new(layers, shape)))
+            options.resources.monitor.advance(0)
+        })?;
+        Ok(if fits.into_inner() { sweep.finish().collect() } else { Vec::new() })
     }
 }

@@ -1,43 +1,34 @@
 //! How a column is stored, and how that is chosen from a sample.
 
-use std::ops::Range;
-
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 use fileset_keys::KeyType;
-use fsst::Compressor;
 use hashbrown::HashSet;
 use rkyv::{Archive, Deserialize, Serialize};
 
 use super::encode::Cells;
-use super::{is_text, symbols};
+use super::is_text;
 use crate::manifest::Column;
 
 const MAX_WORDS: usize = 4096;
 const MAX_WORD_BYTES: usize = 255;
 /// For all columns together, since every open reads the dictionaries.
 const MAX_DICTIONARY_BYTES: usize = 256 << 10;
-/// Below this, a symbol table saves less than training it costs.
-const MIN_SYMBOL_SAMPLE_BYTES: usize = 64 << 10;
-/// Shorter values save too few bytes to pay for their decoding.
-const MIN_SYMBOL_MEAN_BYTES: usize = 14;
 
-/// How one column is stored. At most one of the three ways is used.
+/// How one column is stored. At most one of the two ways is used.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Archive, Serialize, Deserialize)]
 pub struct Coding {
     /// The part of the key, from 1, that holds the value too; or 0.
-    key_part: u32,
-    pub(super) word_ends: Vec<u32>,
-    pub(super) words: Vec<u8>,
-    pub(super) symbols: Vec<u64>,
-    pub(super) symbol_lengths: Vec<u8>,
+    pub(crate) key_part: u32,
+    pub(crate) word_ends: Vec<u32>,
+    pub(crate) words: Vec<u8>,
 }
 
 impl Coding {
     /// Chooses a coding for each column from its first rows. A later value that a coding did not
-    /// foresee only takes more room. `compress` trades a little speed for smaller text.
-    pub fn choose(sample: &[ArrayRef], key: &[Column], compress: bool) -> Vec<Self> {
+    /// foresee only takes more room.
+    pub fn choose(sample: &[ArrayRef], key: &[Column]) -> Vec<Self> {
         let mut dictionary_room = MAX_DICTIONARY_BYTES;
         let choose = |(index, array): (usize, &ArrayRef)| {
             let in_key = |column: &Column| {
@@ -56,8 +47,7 @@ impl Coding {
                 dictionary_room -= coding.words.len();
                 return coding;
             }
-            let is_utf8 = categories.unwrap_or(array).data_type().is_string();
-            (compress && is_utf8).then(|| Self::with_symbols(array)).flatten().unwrap_or_default()
+            Self::default()
         };
         sample.iter().enumerate().map(choose).collect()
     }
@@ -80,45 +70,22 @@ impl Coding {
         (are_categories || repetitive).then_some(coding)
     }
 
-    fn with_symbols(array: &ArrayRef) -> Option<Self> {
-        let cells = Cells::of(array);
-        let values: Vec<&[u8]> = cells.non_null().collect();
-        let plain_bytes: usize = values.iter().map(|value| value.len()).sum();
-        if plain_bytes < MIN_SYMBOL_SAMPLE_BYTES.max(MIN_SYMBOL_MEAN_BYTES * values.len()) {
-            return None;
-        }
-        let compressor = Compressor::train(&values);
-        let (_, coded) = symbols::compress(&compressor, values.iter().copied());
-        (coded.iter().map(Range::len).sum::<usize>() * 4 <= plain_bytes * 3).then(|| Self {
-            symbols: compressor.symbol_table().iter().map(|symbol| symbol.to_u64()).collect(),
-            symbol_lengths: compressor.symbol_lengths().to_vec(),
-            ..Self::default()
-        })
-    }
-
     /// The words of the column's dictionary.
     pub fn words(&self) -> impl Iterator<Item = &[u8]> {
         let starts = std::iter::once(&0).chain(&self.word_ends);
         starts.zip(&self.word_ends).map(|(&start, &end)| &self.words[start as usize..end as usize])
     }
 
-    pub(super) fn key_part(&self) -> Option<usize> {
+    pub(crate) fn key_part(&self) -> Option<usize> {
         (self.key_part as usize).checked_sub(1)
     }
 
-    pub(super) fn has_symbols(&self) -> bool {
-        !self.symbols.is_empty()
-    }
-
     pub(crate) fn is_sound(&self) -> bool {
-        let ways = [self.key_part > 0, !self.word_ends.is_empty(), self.has_symbols()];
-        ways.iter().filter(|&&used| used).count() <= 1
+        (self.key_part == 0 || self.word_ends.is_empty())
             && self.word_ends.len() <= MAX_WORDS
             && self.word_ends.is_sorted()
             && self.word_ends.last().map_or(0, |&end| end as usize) == self.words.len()
-            && self.symbols.len() < 256
-            && self.symbols.len() == self.symbol_lengths.len()
-            && self.symbol_lengths.iter().all(|len| (1..=8).contains(len))
+            && self.words().all(|word| word.len() <= MAX_WORD_BYTES)
     }
 }
 

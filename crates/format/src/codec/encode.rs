@@ -1,4 +1,4 @@
-//! From Arrow columns to rows, column by column.
+//! From Arrow columns to loose rows, column by column.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,13 +8,11 @@ use arrow_array::{Array, ArrayRef, OffsetSizeTrait};
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_schema::DataType;
 use fileset_keys::Keys;
-use fsst::Compressor;
 use hashbrown::HashMap;
 
 use super::nested_write::{ValueWriter, fixed_values, nulls_of};
-use super::symbols::compress;
-use super::{Codec, Flag, KeyText, Slot, Spelling, Storage};
-use crate::row::write_key;
+use super::{Codec, Form, KeyText};
+use crate::layout::{COLUMNS, Field, RANK};
 
 /// Keeps every length in 32 bits, and every gathered value within Arrow's offsets.
 const MAX_ROW_BYTES: usize = 1 << 30;
@@ -35,6 +33,12 @@ pub struct EncodedRows {
 }
 
 impl EncodedRows {
+    /// The bytes of one row, for [`Codec::place`].
+    #[inline]
+    pub fn get_mut(&mut self, row: usize) -> &mut [u8] {
+        &mut self.bytes[self.starts[row]..self.starts[row + 1]]
+    }
+
     /// The bytes of one row.
     #[inline]
     pub fn get(&self, row: usize) -> &[u8] {
@@ -47,10 +51,6 @@ pub(super) struct Cells {
     bytes: Buffer,
     ranges: Vec<Range<usize>>,
     nulls: Option<NullBuffer>,
-    /// A dictionary code where it is not zero. Empty if the column has no dictionary.
-    words: Vec<u16>,
-    /// The rows whose second flag is set.
-    flagged: Vec<usize>,
 }
 
 impl Cells {
@@ -81,7 +81,7 @@ impl Cells {
             }
         };
         null_rows(nulls.as_ref()).into_iter().for_each(|row| ranges[row] = 0..0);
-        Self { bytes, ranges, nulls, words: Vec::new(), flagged: Vec::new() }
+        Self { bytes, ranges, nulls }
     }
 
     #[inline]
@@ -97,37 +97,25 @@ impl Cells {
         (0..self.ranges.len()).filter(|&row| self.is_valid(row)).map(|row| self.get(row))
     }
 
-    fn replace_words(&mut self, codes: &HashMap<Box<[u8]>, u16>) {
-        self.words = vec![0; self.ranges.len()];
+    /// Empties each value that is a word, and gives its number to `found`.
+    fn take_words(&mut self, words: &WordNumbers, mut found: impl FnMut(usize, u16)) {
         for row in 0..self.ranges.len() {
-            if let Some(&code) = codes.get(self.get(row)).filter(|_| self.is_valid(row)) {
-                (self.words[row], self.ranges[row]) = (code, 0..0);
-            }
-        }
-    }
-
-    fn replace_keys(&mut self, keys: &Keys, from: KeyText) {
-        for row in 0..self.ranges.len() {
-            let same = from.of(keys.get(row), &mut itoa::Buffer::new()) == Some(self.get(row));
-            if same && self.is_valid(row) {
-                self.flagged.push(row);
+            if let Some(&number) = words.get(self.get(row)).filter(|_| self.is_valid(row)) {
+                found(row, number);
                 self.ranges[row] = 0..0;
             }
         }
     }
 
-    fn compress(&mut self, compressor: &Compressor) {
-        let values = (0..self.ranges.len()).map(|row| self.get(row));
-        let (mut codes, mut ranges) = compress(compressor, values.clone());
-        let mut flagged = Vec::new();
-        for (row, (value, coded)) in values.zip(&mut ranges).enumerate() {
-            if coded.len() > value.len() {
-                flagged.push(row);
-                *coded = codes.len()..codes.len() + value.len();
-                codes.extend_from_slice(value);
+    /// Empties each value that the key spells, and tells `found`.
+    fn take_keys(&mut self, keys: &Keys, from: KeyText, mut found: impl FnMut(usize)) {
+        for row in 0..self.ranges.len() {
+            let same = from.of(keys.get(row), &mut itoa::Buffer::new()) == Some(self.get(row));
+            if same && self.is_valid(row) {
+                found(row);
+                self.ranges[row] = 0..0;
             }
         }
-        (self.bytes, self.ranges, self.flagged) = (Buffer::from_vec(codes), ranges, flagged);
     }
 }
 
@@ -136,144 +124,135 @@ fn null_rows(nulls: Option<&NullBuffer>) -> Vec<usize> {
     nulls.map_or_else(Vec::new, |nulls| (!nulls.inner()).set_indices().collect())
 }
 
-enum Shrinker {
-    None,
-    Words(HashMap<Box<[u8]>, u16>),
-    Symbols(Box<Compressor>),
-}
+type WordNumbers = HashMap<Box<[u8]>, u16>;
 
-/// Makes rows.
+/// Short texts are copied as one block of this size, and what follows them is overwritten.
+const BLOCK_BYTES: usize = 32;
+
+/// Makes loose rows.
 pub struct RowEncoder {
     codec: Arc<Codec>,
-    shrinkers: Vec<Shrinker>,
+    words: Vec<WordNumbers>,
 }
 
 impl RowEncoder {
-    /// With `compress`, text is spelled in the codec's symbols. That is for codings that this
-    /// release has just chosen: the compressor accepts only tables of its own making.
-    pub fn new(codec: Arc<Codec>, compress: bool) -> Self {
-        let shrinker = |storage: &Storage| match storage {
-            Storage::Variable { spelling: Spelling::Words { ends, bytes }, .. } => {
-                let word = |pair: &[u32]| bytes[pair[0] as usize..pair[1] as usize].into();
-                Shrinker::Words(ends[1..].windows(2).map(word).zip(1..).collect())
+    /// An encoder for the codec's rows.
+    pub fn new(codec: Arc<Codec>) -> Self {
+        let numbers = |(_, form): &(DataType, Form)| match form {
+            Form::Words(words) => {
+                (1..).map_while(|number| Some((words.get(number.into())?.into(), number))).collect()
             }
-            Storage::Variable { spelling: Spelling::Symbols { symbols, .. }, .. } if compress => {
-                Shrinker::Symbols(Box::new(symbols.compressor()))
-            }
-            _ => Shrinker::None,
+            _ => WordNumbers::new(),
         };
-        let shrinkers = codec.places.iter().map(|place| shrinker(&place.storage)).collect();
-        Self { codec, shrinkers }
+        Self { words: codec.columns.iter().map(numbers).collect(), codec }
     }
 
-    /// Replaces `out` with one row for each key. `columns` have the definition's types.
+    /// The codec of its rows.
+    pub fn codec(&self) -> &Arc<Codec> {
+        &self.codec
+    }
+
+    /// Replaces `out` with one row for each key. `columns` have the definition's types, and `ranks`
+    /// is empty unless it has a `min` or `max` policy.
     pub fn encode(
         &self,
         columns: &[ArrayRef],
-        keys: &Keys,
+        (keys, ranks): (&Keys, &Keys),
         out: &mut EncodedRows,
     ) -> Result<(), RowTooLarge> {
-        let variable = self.variable_columns(columns, keys);
+        let (loose, mut marked, mut texts) = (self.codec.loose(), Vec::new(), Vec::new());
+        for (column, array) in columns.iter().enumerate() {
+            if loose.fields[COLUMNS + column].text.varies() {
+                let mut cells = Cells::of(array);
+                match &self.codec.columns[column].1 {
+                    Form::Words(_) => cells.take_words(&self.words[column], |row, number| {
+                        marked.push((column as u32, row as u32, number));
+                    }),
+                    Form::KeyText(from) => {
+                        cells.take_keys(keys, *from, |row| {
+                            marked.push((column as u32, row as u32, 0))
+                        });
+                    }
+                    _ => {}
+                }
+                texts.push(cells);
+            }
+        }
+        let has_rank = loose.fields[RANK].text.varies();
+        let rank = |row| if ranks.is_empty() { &[][..] } else { ranks.get(row) };
         let EncodedRows { bytes, starts } = out;
-        bytes.clear();
         starts.clear();
         starts.push(0);
-        let mut value_starts = Vec::with_capacity(keys.len());
         for row in 0..keys.len() {
-            write_key(bytes, keys.get(row), false);
-            let values_at = bytes.len();
-            value_starts.push(values_at);
-            bytes.resize(values_at + self.codec.fixed_bytes, 0);
-            for (slot, _, cells) in &variable {
-                let word = cells.words.get(row).copied().unwrap_or(0);
-                write_variable(*slot, word, cells.get(row), values_at, bytes);
-            }
-            if bytes.len() - starts[row] > MAX_ROW_BYTES {
-                return Err(RowTooLarge { row });
-            }
-            starts.push(bytes.len());
-        }
-        for (_, flag, cells) in &variable {
-            if let Some(flag) = flag {
-                cells.flagged.iter().for_each(|&row| flag.set(&mut bytes[value_starts[row]..]));
+            let text_bytes: usize = texts.iter().map(|cells| cells.ranges[row].len()).sum();
+            match loose.texts_at + keys.get(row).len() + rank(row).len() + text_bytes {
+                len @ ..=MAX_ROW_BYTES => starts.push(starts[row] + len),
+                _ => return Err(RowTooLarge { row }),
             }
         }
-        for (place, array) in self.codec.places.iter().zip(columns) {
-            let nulls = null_rows(nulls_of(array.as_ref()).as_ref());
-            if let Storage::Fixed { at, width } = place.storage {
-                write_fixed(
-                    &fixed_values(array.as_ref()),
-                    width,
-                    &value_starts,
-                    &mut bytes[..],
-                    at,
-                );
+        bytes.clear();
+        bytes.resize(starts[keys.len()] + BLOCK_BYTES, 0);
+        let starts = &starts[..keys.len()];
+        for (row, &start) in starts.iter().enumerate() {
+            let (out, mut end) = (&mut bytes[start..], loose.texts_at);
+            // The last row's blocks may have run on into this one.
+            out[..BLOCK_BYTES].fill(0);
+            let mut number = 0;
+            let mut push = |source: &[u8], len: usize| {
+                match source.first_chunk::<BLOCK_BYTES>().filter(|_| len <= BLOCK_BYTES) {
+                    Some(block) => out[end..end + BLOCK_BYTES].copy_from_slice(block),
+                    None if len == 8 => out[end..end + 8].copy_from_slice(&source[..8]),
+                    None => out[end..end + len].copy_from_slice(&source[..len]),
+                }
+                end += len;
+                loose.write_loose_end(out, number, end - loose.texts_at);
+                number += 1;
+            };
+            push(keys.get(row), keys.get(row).len());
+            if has_rank {
+                push(rank(row), rank(row).len());
+            }
+            for Cells { bytes, ranges, .. } in &texts {
+                push(&bytes[ranges[row].start..], ranges[row].len());
+            }
+        }
+        for (column, row, word) in marked {
+            let (field, row) =
+                (&loose.fields[COLUMNS + column as usize], &mut bytes[starts[row as usize]..]);
+            field.same.write(row, true);
+            field.number.write(row, word.into());
+        }
+        let fields = loose.fields[COLUMNS..].iter().zip(&self.codec.columns);
+        for ((field, (_, form)), array) in fields.zip(columns) {
+            if let Form::Number(width) = form {
+                write_numbers(&fixed_values(array.as_ref()), *width, starts, bytes, field);
+            }
+            for row in null_rows(nulls_of(array.as_ref()).as_ref()) {
+                let row = &mut bytes[starts[row]..];
+                field.null.write(row, true);
                 // Arrow leaves the bytes under a null undefined, and files must not depend on them.
-                nulls.iter().for_each(|&row| bytes[value_starts[row] + at..][..width].fill(0));
+                field.number.write(row, field.number.least);
             }
-            nulls.iter().for_each(|&row| place.null.set(&mut bytes[value_starts[row]..]));
         }
         Ok(())
     }
-
-    fn variable_columns(
-        &self,
-        columns: &[ArrayRef],
-        keys: &Keys,
-    ) -> Vec<(Slot, Option<Flag>, Cells)> {
-        let mut variable = Vec::new();
-        for ((place, shrinker), array) in self.codec.places.iter().zip(&self.shrinkers).zip(columns)
-        {
-            let Storage::Variable { slot, spelling } = &place.storage else { continue };
-            let mut cells = Cells::of(array);
-            match (spelling, shrinker) {
-                (_, Shrinker::Words(codes)) => cells.replace_words(codes),
-                (_, Shrinker::Symbols(compressor)) => cells.compress(compressor),
-                (Spelling::Symbols { .. }, _) => cells.flagged = (0..keys.len()).collect(),
-                (Spelling::Key { from, .. }, _) => cells.replace_keys(keys, *from),
-                _ => {}
-            }
-            let flag = match spelling {
-                Spelling::Symbols { plain: flag, .. } | Spelling::Key { same: flag, .. } => {
-                    Some(*flag)
-                }
-                Spelling::Plain | Spelling::Words { .. } => None,
-            };
-            variable.push((*slot, flag, cells));
-        }
-        variable
-    }
 }
 
-#[inline]
-fn write_variable(slot: Slot, word: u16, value: &[u8], values_at: usize, out: &mut Vec<u8>) {
-    let mut code = usize::from(word);
-    if !value.is_empty() {
-        code = (slot.words + value.len()).min(slot.long());
-        if code == slot.long() {
-            out.extend_from_slice(&(value.len() as u32).to_le_bytes());
-        }
-        out.extend_from_slice(value);
-    }
-    out[values_at + slot.at] = code as u8;
-    if slot.wide {
-        out[values_at + slot.at + 1] = (code >> 8) as u8;
-    }
-}
-
-fn write_fixed(values: &[u8], width: usize, starts: &[usize], rows: &mut [u8], at: usize) {
-    #[inline(always)]
-    fn copy(values: &[u8], width: usize, starts: &[usize], rows: &mut [u8], at: usize) {
-        for (value, start) in values.chunks_exact(width).zip(starts) {
-            rows[start + at..][..width].copy_from_slice(value);
+fn write_numbers(values: &[u8], width: usize, starts: &[usize], rows: &mut [u8], field: &Field) {
+    fn copy<const WIDTH: usize>(values: &[u8], starts: &[usize], rows: &mut [u8]) {
+        for (value, &start) in values.as_chunks::<WIDTH>().0.iter().zip(starts) {
+            let room = &mut rows[start..start + WIDTH];
+            room.copy_from_slice(value);
+            // The distance from the least signed number.
+            room[WIDTH - 1] = value[WIDTH - 1] ^ 0x80;
         }
     }
-    // A constant width turns each copy into one move.
+    let rows = rows.get_mut(field.number.at as usize..).unwrap_or_default();
     match width {
-        0 => {}
-        4 => copy(values, 4, starts, rows, at),
-        8 => copy(values, 8, starts, rows, at),
-        16 => copy(values, 16, starts, rows, at),
-        _ => copy(values, width, starts, rows, at),
+        1 => copy::<1>(values, starts, rows),
+        2 => copy::<2>(values, starts, rows),
+        4 => copy::<4>(values, starts, rows),
+        8 => copy::<8>(values, starts, rows),
+        _ => copy::<16>(values, starts, rows),
     }
 }

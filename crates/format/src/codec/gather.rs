@@ -1,14 +1,22 @@
 //! From rows to Arrow columns, column by column over a block of rows that is still in cache.
+//!
+//! Nearly all rows of a block have one layout, and are read in tight loops. The null row and the few
+//! *strangers* of other layouts are read there as zeros, and the strangers are put right afterwards.
+
+use std::hint::select_unpredictable;
 
 use arrow_array::ArrayRef;
-use arrow_buffer::{BooleanBufferBuilder, MutableBuffer, NullBuffer};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, Buffer, NullBuffer};
 use arrow_schema::ArrowError;
 
 use super::nested_read::fixed_array;
-use super::text::{Block, Scratch, TextColumn};
-use super::{Codec, Flag, Place, Storage};
+use super::text::TextColumn;
+use super::{Codec, Form, Stored};
 use crate::checksum::Damage;
+use crate::layout::{COLUMNS, Field, Flag, KEY, Layout, Number};
 use crate::row::Row;
+
+const BLOCK_ROWS: usize = Gather::BLOCK_ROWS;
 
 /// Why rows cannot be turned into columns.
 #[derive(Debug, thiserror::Error)]
@@ -21,8 +29,137 @@ pub enum GatherError {
     Arrow(#[from] ArrowError),
 }
 
+/// One byte, 0 or 1, for each row of a block.
+type Marked = [u8; BLOCK_ROWS];
+
+/// Rows that are ready to be read column by column.
+pub(super) struct Block<'a, 'r, R> {
+    pub(super) codec: &'r Codec,
+    pub(super) layout: &'r Layout,
+    pub(super) rows: &'a [R],
+    /// Each row's bytes, or zeros if it does not have the layout.
+    pub(super) slots: &'a [&'r [u8]],
+    /// Those that have the layout.
+    pub(super) present: &'a Marked,
+    pub(super) strangers: &'a [u16],
+}
+
+impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
+    pub(super) fn cell<'b>(
+        &self,
+        row: usize,
+        column: usize,
+        buffer: &'b mut Vec<u8>,
+    ) -> Result<Stored<'b>, Damage>
+    where
+        'r: 'b,
+    {
+        self.codec.cell(self.rows[row].as_ref(), column, buffer)
+    }
+
+    fn append_validity(&self, column: usize, valid: &mut BooleanBufferBuilder) {
+        let (null, mut marked) = (self.layout.fields[COLUMNS + column].null, *self.present);
+        if !null.is_never_set() {
+            let pairs = marked.iter_mut().zip(self.slots);
+            pairs.for_each(|(valid, slot)| *valid &= u8::from(!null.is_set(slot)));
+        }
+        for &row in self.strangers {
+            let stranger = self.rows[usize::from(row)].as_ref();
+            let null: Flag = stranger.layout().fields[COLUMNS + column].null;
+            marked[usize::from(row)] = u8::from(!null.is_set(stranger.bytes));
+        }
+        // The multiplication collects the low bit of each of eight bytes in the highest byte.
+        let pack =
+            |eight| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+        let bits: [u8; BLOCK_ROWS / 8] = std::array::from_fn(|at| pack(marked.as_chunks().0[at]));
+        valid.append_packed_range(0..self.slots.len(), &bits);
+    }
+
+    /// The number that holds a column in every slot, if one does.
+    fn number_of(&self, column: usize) -> Option<Number> {
+        let key = &self.layout.fields[KEY].text;
+        match self.codec.columns[column].1 {
+            Form::Number(_) => Some(self.layout.fields[COLUMNS + column].number),
+            Form::InKey { width, .. }
+                if self.codec.key_parts == 1 && !key.varies() && width <= key.longest as usize =>
+            {
+                Some(Number { least: 0, mask: u128::MAX, at: key.start_base, bytes: 16 })
+            }
+            _ => None,
+        }
+    }
+
+    fn append_numbers<T: Integer>(&self, column: usize, out: &mut Vec<T>) -> Result<(), Damage> {
+        let (start, buffer) = (out.len(), &mut Vec::new());
+        let mut of_cell = |row| match self.cell(row, column, buffer)? {
+            Stored::Number(number) => Ok(T::of(number)),
+            _ => Ok::<_, Damage>(T::of(0)),
+        };
+        let Some(number) = self.number_of(column) else {
+            return (0..self.slots.len()).try_for_each(|row| of_cell(row).map(|it| out.push(it)));
+        };
+        out.extend(self.slots.iter().map(|slot| T::read(&number, slot)));
+        for &row in self.strangers {
+            out[start + usize::from(row)] = of_cell(row.into())?;
+        }
+        Ok(())
+    }
+
+    fn append_bytes(&self, column: usize, width: usize, out: &mut Vec<u8>) -> Result<(), Damage> {
+        for row in 0..if width == 0 { 0 } else { self.slots.len() } {
+            match self.cell(row, column, &mut Vec::new())? {
+                Stored::Bytes(bytes) if bytes.len() == width => out.extend_from_slice(bytes),
+                Stored::Null => out.resize(out.len() + width, 0),
+                _ => return Err(Damage::of("a row")),
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks for the values that lie in the heap.
+    fn prefetch_heap(&self, field: &Field) {
+        let (mut far, mut count) = ([0; BLOCK_ROWS], 0);
+        for (row, slot) in self.slots.iter().enumerate() {
+            far[count % BLOCK_ROWS] = row as u16;
+            count += usize::from(field.text.place(slot).1);
+        }
+        for row in far[..count].iter().map(|&row| self.rows[usize::from(row)].as_ref()) {
+            let at = crate::checksum::u48_at(row.bytes, field.text.place(row.bytes).0.start);
+            row.storage.prefetch(at, 8 + (field.text.longest as usize).min(248));
+        }
+    }
+}
+
+/// An integer of the width of some Arrow type.
+trait Integer: Sized {
+    fn of(number: i128) -> Self;
+    fn read(number: &Number, slot: &[u8]) -> Self;
+}
+
+macro_rules! integers {
+    ($($type:ty: $read:ident),+) => {$(
+        impl Integer for $type {
+            fn of(number: i128) -> Self {
+                number as Self
+            }
+
+            #[inline(always)]
+            fn read(number: &Number, slot: &[u8]) -> Self {
+                number.$read(slot) as Self
+            }
+        }
+    )+};
+}
+
+integers!(i8: read_low, i16: read_low, i32: read_low, i64: read_low, i128: read);
+
 enum Values {
-    Fixed(MutableBuffer),
+    Of1(Vec<i8>),
+    Of2(Vec<i16>),
+    Of4(Vec<i32>),
+    Of8(Vec<i64>),
+    Of16(Vec<i128>),
+    Bytes(usize, Vec<u8>),
     Text(TextColumn),
 }
 
@@ -32,14 +169,18 @@ struct Output {
 }
 
 impl Output {
-    fn new(place: &Place, rows: usize) -> Self {
-        let values = match &place.storage {
-            Storage::Fixed { width, .. } | Storage::InKey { width, .. } => {
-                Values::Fixed(MutableBuffer::new(rows * width))
-            }
-            Storage::Variable { spelling, .. } => {
-                Values::Text(TextColumn::new(&place.data_type, spelling, rows))
-            }
+    fn new(codec: &Codec, column: usize, rows: usize) -> Self {
+        let (data_type, form) = &codec.columns[column];
+        let values = match *form {
+            Form::Number(width) | Form::Bytes(width) | Form::InKey { width, .. } => match width {
+                1 => Values::Of1(Vec::with_capacity(rows)),
+                2 => Values::Of2(Vec::with_capacity(rows)),
+                4 => Values::Of4(Vec::with_capacity(rows)),
+                8 => Values::Of8(Vec::with_capacity(rows)),
+                16 => Values::Of16(Vec::with_capacity(rows)),
+                _ => Values::Bytes(width, Vec::new()),
+            },
+            _ => Values::Text(TextColumn::new(data_type, form, rows)),
         };
         Self { valid: BooleanBufferBuilder::new(rows), values }
     }
@@ -50,11 +191,11 @@ pub struct Gather<'a> {
     codec: &'a Codec,
     columns: &'a [usize],
     expected_rows: usize,
-    /// One for each column up to the last that is wanted.
-    outputs: Vec<Option<Output>>,
+    outputs: Vec<Output>,
     rows: usize,
-    cursors: Vec<usize>,
-    scratch: Scratch,
+    /// The room that a row takes in the columns of one width.
+    fixed_bytes: usize,
+    text_bytes: usize,
 }
 
 impl<'a> Gather<'a> {
@@ -63,76 +204,102 @@ impl<'a> Gather<'a> {
 
     /// Gathers `columns`, which may repeat, with room for `expected_rows`.
     pub fn new(codec: &'a Codec, columns: &'a [usize], expected_rows: usize) -> Self {
-        let (outputs, cursors, scratch) = Default::default();
-        Self { codec, columns, expected_rows, outputs, rows: 0, cursors, scratch }
-    }
-
-    fn start(&mut self) {
-        self.outputs.resize_with(self.columns.iter().max().map_or(0, |last| last + 1), || None);
-        for &column in self.columns {
-            self.outputs[column] =
-                Some(Output::new(&self.codec.places[column], self.expected_rows));
-        }
+        let width = |&column: &usize| super::fixed_width(&codec.columns[column].0).unwrap_or(0);
+        let (outputs, fixed_bytes) = (Vec::new(), columns.iter().map(width).sum());
+        Self { codec, columns, expected_rows, outputs, rows: 0, fixed_bytes, text_bytes: 0 }
     }
 
     /// The size of the columns so far.
     pub fn memory_bytes(&self) -> usize {
-        let size = |output: &Output| match &output.values {
-            Values::Fixed(values) => values.len(),
-            Values::Text(text) => text.memory_bytes(),
+        self.rows * self.fixed_bytes + self.text_bytes
+    }
+
+    /// No row of this layout takes more room in the columns.
+    pub fn widest_row_bytes(&self, layout: &Layout) -> usize {
+        let longest = |field: usize| layout.fields[field].text.longest as usize;
+        let widest = |&column: &usize| match &self.codec.columns[column].1 {
+            Form::Words(words) => longest(COLUMNS + column).max(words.longest) + 4,
+            Form::KeyText(_) => longest(COLUMNS + column).max(longest(KEY)) + 24,
+            Form::Text => longest(COLUMNS + column) + 4,
+            _ => 0,
         };
-        self.outputs.iter().flatten().map(size).sum()
+        self.fixed_bytes + self.columns.iter().map(widest).sum::<usize>()
     }
 
-    /// Appends a block of rows.
-    pub fn append(&mut self, rows: &[Row<'_>]) -> Result<(), GatherError> {
+    /// About the room that one row will take.
+    #[inline]
+    pub fn row_bytes(&self, row: &Row<'_>) -> usize {
+        row.value_bytes(self.columns)
+    }
+
+    /// Appends rows.
+    pub fn append<'r, R: AsRef<Row<'r>>>(&mut self, rows: &[R]) -> Result<(), GatherError>
+    where
+        'a: 'r,
+    {
         if self.outputs.is_empty() {
-            self.start();
+            let output = |&column: &usize| Output::new(self.codec, column, self.expected_rows);
+            self.outputs = self.columns.iter().map(output).collect();
         }
-        rows.chunks(Self::BLOCK_ROWS).try_for_each(|block| self.append_block(block))
+        rows.chunks(BLOCK_ROWS).try_for_each(|block| self.append_block(block))
     }
 
-    fn append_block(&mut self, rows: &[Row<'_>]) -> Result<(), GatherError> {
-        let codec = self.codec;
-        let mut values: [&[u8]; Gather::BLOCK_ROWS] = [&[]; Gather::BLOCK_ROWS];
-        let mut first_flags = [0; Gather::BLOCK_ROWS];
-        for ((row, values), flags) in rows.iter().zip(&mut values).zip(&mut first_flags) {
-            *values = codec.values(row)?;
-            *flags = values.first().copied().unwrap_or(0);
+    /// The layout of most rows, going by a few.
+    fn main_layout<'r>(&self, rows: &[impl AsRef<Row<'r>>]) -> &'r Layout
+    where
+        'a: 'r,
+    {
+        let hits = rows
+            .iter()
+            .map(AsRef::as_ref)
+            .filter(|row| !std::ptr::eq(row.storage, &self.codec.null));
+        let (mut leader, mut lead) = (self.codec.loose(), 0);
+        for layout in hits.take(7).map(Row::layout) {
+            leader = if lead == 0 { layout } else { leader };
+            lead += if std::ptr::eq(layout, leader) { 1 } else { -1 };
         }
-        let values = &values[..rows.len()];
-        self.cursors.clear();
-        self.cursors.resize(rows.len(), codec.fixed_bytes);
-        for (place, output) in codec.places.iter().zip(&mut self.outputs) {
-            let Some(output) = output else {
-                if let Storage::Variable { slot, .. } = place.storage {
-                    for (values, cursor) in values.iter().zip(&mut self.cursors) {
-                        slot.step(slot.code(values), values, cursor);
-                    }
-                }
-                continue;
-            };
-            append_validity(place.null, values, &first_flags, &mut output.valid);
-            match (&place.storage, &mut output.values) {
-                (&Storage::Fixed { at, width }, Values::Fixed(out)) => {
-                    append_fixed(values, at, width, out);
-                }
-                (&Storage::InKey { part, width }, Values::Fixed(out)) => {
-                    for (row, values) in rows.iter().zip(values) {
-                        if place.null.is_set(values) {
-                            out.extend_zeros(width);
-                        } else {
-                            let value = codec.key_part(row, part)?.get(..width);
-                            out.extend_from_slice(value.ok_or_else(|| Damage::of("a key"))?);
-                        }
-                    }
-                }
-                (Storage::Variable { slot, spelling }, Values::Text(out)) => {
-                    let (cursors, null) = (&mut self.cursors[..], place.null);
-                    let block = Block { rows, values, cursors, null, slot: *slot };
-                    out.append(block, spelling, &mut self.scratch)?;
-                }
-                _ => unreachable!("an output is made for its column's storage"),
+        leader
+    }
+
+    fn append_block<'r, R: AsRef<Row<'r>>>(&mut self, rows: &[R]) -> Result<(), GatherError>
+    where
+        'a: 'r,
+    {
+        let (codec, layout) = (self.codec, self.main_layout(rows));
+        let mut slots = [&layout.blank[..]; BLOCK_ROWS];
+        let (mut present, mut strangers, mut count) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS], 0);
+        for (at, row) in rows.iter().map(AsRef::as_ref).enumerate().take(BLOCK_ROWS) {
+            let is_row = !std::ptr::eq(row.storage, &codec.null);
+            let has_layout = std::ptr::eq(row.layout(), layout);
+            slots[at] = select_unpredictable(is_row & has_layout, row.bytes, &layout.blank);
+            present[at] = u8::from(is_row & has_layout);
+            strangers[count % BLOCK_ROWS] = at as u16;
+            count += usize::from(is_row & !has_layout);
+        }
+        let (slots, present, strangers) = (&slots[..rows.len()], &present, &strangers[..count]);
+        let block = Block { codec, layout, rows, slots, present, strangers };
+        if layout.has_heap() {
+            let fields = self.columns.iter().map(|column| &layout.fields[COLUMNS + column]);
+            fields.filter(|field| field.text.varies()).for_each(|it| block.prefetch_heap(it));
+        }
+        // Text comes last, so that the heap has time to arrive.
+        for (&column, Output { valid, values }) in self.columns.iter().zip(&mut self.outputs) {
+            block.append_validity(column, valid);
+            match values {
+                Values::Of1(out) => block.append_numbers(column, out)?,
+                Values::Of2(out) => block.append_numbers(column, out)?,
+                Values::Of4(out) => block.append_numbers(column, out)?,
+                Values::Of8(out) => block.append_numbers(column, out)?,
+                Values::Of16(out) => block.append_numbers(column, out)?,
+                Values::Bytes(width, out) => block.append_bytes(column, *width, out)?,
+                Values::Text(_) => {}
+            }
+        }
+        self.text_bytes = 0;
+        for (&column, output) in self.columns.iter().zip(&mut self.outputs) {
+            if let Values::Text(text) = &mut output.values {
+                text.append(&block, column)?;
+                self.text_bytes += text.memory_bytes();
             }
         }
         self.rows += rows.len();
@@ -141,60 +308,24 @@ impl<'a> Gather<'a> {
 
     /// The columns so far, in the order asked for. The gather is then empty.
     pub fn finish(&mut self) -> Result<Vec<ArrayRef>, GatherError> {
-        self.append(&[])?;
+        self.append::<Row<'_>>(&[])?;
         let rows = std::mem::take(&mut self.rows);
-        let finish = |(place, output): (&Place, Option<Output>)| {
-            let Some(Output { mut valid, values }) = output else { return Ok(None) };
-            let nulls =
-                Some(NullBuffer::new(valid.finish())).filter(|nulls| nulls.null_count() > 0);
-            Ok(Some(match values {
-                Values::Fixed(values) => fixed_array(&place.data_type, rows, values.into(), nulls)?,
-                Values::Text(text) => text.finish(&place.data_type, nulls)?,
-            }))
+        self.text_bytes = 0;
+        let finish = |(&column, Output { mut valid, values }): (&usize, Output)| {
+            let (data_type, valid): (_, BooleanBuffer) =
+                (&self.codec.columns[column].0, valid.finish());
+            let nulls = Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0);
+            let values = match values {
+                Values::Of1(values) => Buffer::from_vec(values),
+                Values::Of2(values) => Buffer::from_vec(values),
+                Values::Of4(values) => Buffer::from_vec(values),
+                Values::Of8(values) => Buffer::from_vec(values),
+                Values::Of16(values) => Buffer::from_vec(values),
+                Values::Bytes(_, values) => Buffer::from_vec(values),
+                Values::Text(text) => return text.finish(data_type, nulls),
+            };
+            Ok(fixed_array(data_type, rows, values, nulls)?)
         };
-        let arrays = self.codec.places.iter().zip(self.outputs.drain(..)).map(finish);
-        let arrays = arrays.collect::<Result<Vec<_>, GatherError>>()?;
-        Ok(self.columns.iter().filter_map(|&column| arrays[column].clone()).collect())
-    }
-}
-
-fn append_validity(
-    null: Flag,
-    values: &[&[u8]],
-    first_flags: &[u8; Gather::BLOCK_ROWS],
-    valid: &mut BooleanBufferBuilder,
-) {
-    let mut flags = *first_flags;
-    if null.0 >= 8 {
-        flags.iter_mut().zip(values).for_each(|(flags, values)| *flags = values[null.0 / 8]);
-    }
-    let mut bits = [0; Gather::BLOCK_ROWS / 8];
-    for (bits, flags) in bits.iter_mut().zip(flags.as_chunks::<8>().0) {
-        // The multiplication collects the low bit of each of eight bytes in the highest byte.
-        let nulls = u64::from_le_bytes(*flags) >> (null.0 % 8) & 0x0101_0101_0101_0101;
-        *bits = !(nulls.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-    }
-    valid.append_packed_range(0..values.len(), &bits);
-}
-
-fn append_fixed(values: &[&[u8]], at: usize, width: usize, out: &mut MutableBuffer) {
-    #[inline(always)]
-    fn copy(values: &[&[u8]], at: usize, width: usize, out: &mut [u8]) {
-        for (value, values) in out.chunks_exact_mut(width).zip(values) {
-            value.copy_from_slice(&values[at..at + width]);
-        }
-    }
-    let start = out.len();
-    out.extend_zeros(values.len() * width);
-    let out = &mut out[start..];
-    // A constant width turns each copy into one move.
-    match width {
-        0 => {}
-        1 => copy(values, at, 1, out),
-        2 => copy(values, at, 2, out),
-        4 => copy(values, at, 4, out),
-        8 => copy(values, at, 8, out),
-        16 => copy(values, at, 16, out),
-        _ => copy(values, at, width, out),
+        self.columns.iter().zip(self.outputs.drain(..)).map(finish).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! A row's values: flags, then one fixed-size field for each column, then the variable parts.
+//! Columns as the fields of rows, and back.
 
 mod cell;
 mod coding;
@@ -6,81 +6,27 @@ mod encode;
 mod gather;
 mod nested_read;
 mod nested_write;
-mod symbols;
 mod text;
 
+use std::sync::Arc;
+
+use arrow_buffer::Buffer;
 use arrow_schema::DataType;
-use fileset_keys::KeyType;
+use fileset_keys::{KeyType, Point, Span};
 
-pub use coding::Coding;
-pub use encode::{EncodedRows, RowEncoder, RowTooLarge};
-pub use gather::{Gather, GatherError};
-
+pub(crate) use self::cell::LooseCell;
+pub use self::cell::Stored;
+pub use self::coding::Coding;
+pub use self::encode::{EncodedRows, RowEncoder, RowTooLarge};
+pub use self::gather::{Gather, GatherError};
 use crate::checksum::Damage;
-use crate::manifest::Definition;
-use crate::row::{Row, write_key};
-use symbols::Symbols;
-
-/// Short values are copied as one or two blocks of this size, which needs as many readable bytes.
-pub(crate) const COPY_STEP: usize = 16;
-
-/// One bit of a row's flags.
-#[derive(Debug, Clone, Copy)]
-struct Flag(usize);
-
-impl Flag {
-    #[inline]
-    fn is_set(self, values: &[u8]) -> bool {
-        values[self.0 / 8] >> (self.0 % 8) & 1 == 1
-    }
-
-    #[inline]
-    fn set(self, values: &mut [u8]) {
-        values[self.0 / 8] |= 1 << (self.0 % 8);
-    }
-}
-
-/// The fixed-size field of a variable-size value: a dictionary code or a length.
-#[derive(Debug, Clone, Copy)]
-struct Slot {
-    at: usize,
-    wide: bool,
-    /// Codes up to this one are dictionary words, 0 the empty one. Those above give a length.
-    words: usize,
-}
-
-impl Slot {
-    /// The code which says that four bytes of length precede the value.
-    #[inline]
-    fn long(self) -> usize {
-        if self.wide { 0xffff } else { 0xff }
-    }
-
-    #[inline]
-    fn code(self, values: &[u8]) -> usize {
-        match self.wide {
-            true => u16::from_le_bytes([values[self.at], values[self.at + 1]]).into(),
-            false => values[self.at].into(),
-        }
-    }
-
-    /// Steps `cursor` over the variable part that `code` stands for, and returns its start.
-    #[inline]
-    fn step(self, code: usize, values: &[u8], cursor: &mut usize) -> usize {
-        let mut len = code.saturating_sub(self.words);
-        if code == self.long() {
-            let prefix = values.get(*cursor..).and_then(<[u8]>::first_chunk);
-            len = prefix.map_or(0, |&prefix| u32::from_le_bytes(prefix) as usize);
-            *cursor += 4;
-        }
-        *cursor += len;
-        *cursor - len
-    }
-}
+use crate::layout::{COLUMNS, EITHER, Extremes, FIRST, FROM, KEY, LAST, Layout, Profile, RANK};
+use crate::manifest::{Definition, OnDuplicate, Shape};
+use crate::row::{Marks, Row, Storage};
 
 /// A part of the key, as text: its own bytes, or an integer's decimal digits.
 #[derive(Debug, Clone, Copy)]
-struct KeyText {
+pub(crate) struct KeyText {
     part: usize,
     parts: usize,
     digits: bool,
@@ -88,7 +34,7 @@ struct KeyText {
 
 impl KeyText {
     #[inline]
-    fn of<'a>(self, key: &'a [u8], digits: &'a mut itoa::Buffer) -> Option<&'a [u8]> {
+    pub(crate) fn of<'a>(self, key: &'a [u8], digits: &'a mut itoa::Buffer) -> Option<&'a [u8]> {
         let part = fileset_keys::key_part(key, self.part, self.parts)?;
         match self.digits {
             true => Some(digits.format(i64::from_le_bytes(part.try_into().ok()?)).as_bytes()),
@@ -97,53 +43,55 @@ impl KeyText {
     }
 }
 
-/// What the bytes of a variable-size value mean.
+/// A column's dictionary. A field's number is 0, or that of its word from 1.
 #[derive(Debug, Clone)]
-enum Spelling {
-    Plain,
-    /// Dictionary words end at these offsets in a buffer that has room for a block copy.
-    Words {
-        ends: Vec<u32>,
-        bytes: Vec<u8>,
-    },
-    /// Symbol codes, unless the flag says that the value is plain.
-    Symbols {
-        plain: Flag,
-        symbols: Box<Symbols>,
-    },
-    /// Plain, unless the flag says that the key spells the value.
-    Key {
-        same: Flag,
-        from: KeyText,
-    },
+pub(crate) struct Words {
+    /// Where each begins, and its size. Number 0 is empty.
+    places: Vec<(u32, u32)>,
+    /// With room after them for a block copy.
+    bytes: Vec<u8>,
+    longest: usize,
 }
 
+impl Words {
+    fn of(coding: &Coding) -> Self {
+        let starts = [0].into_iter().chain(coding.word_ends.iter().copied());
+        let places = starts.zip(&coding.word_ends).map(|(start, end)| (start, end - start));
+        Self {
+            places: [(0, 0)].into_iter().chain(places).collect(),
+            bytes: [&coding.words[..], &[0; text::MAX_BLOCK_BYTES]].concat(),
+            longest: coding.words().map(<[u8]>::len).max().unwrap_or(0),
+        }
+    }
+
+    #[inline]
+    fn get(&self, number: u64) -> Option<&[u8]> {
+        let &(start, len) = self.places.get(number as usize)?;
+        Some(&self.bytes[start as usize..][..len as usize])
+    }
+}
+
+/// Which parts of its field a column uses.
 #[derive(Debug, Clone)]
-enum Storage {
-    Fixed {
-        at: usize,
-        width: usize,
-    },
+pub(crate) enum Form {
+    /// Arrow's bytes, of this width, as a signed number.
+    Number(usize),
+    /// Arrow's bytes, of a width that no number has, as text.
+    Bytes(usize),
     /// The low bytes of a part of the key.
     InKey {
         part: usize,
         width: usize,
     },
-    Variable {
-        slot: Slot,
-        spelling: Spelling,
-    },
-}
-
-#[derive(Debug, Clone)]
-struct Place {
-    data_type: DataType,
-    null: Flag,
-    storage: Storage,
+    Text,
+    /// A word's number, or else text.
+    Words(Words),
+    /// Text, unless the flag says that the key spells it.
+    KeyText(KeyText),
 }
 
 /// The size of a type whose values all have one.
-fn fixed_width(data_type: &DataType) -> Option<usize> {
+pub(crate) fn fixed_width(data_type: &DataType) -> Option<usize> {
     match data_type {
         DataType::Null => Some(0),
         DataType::Boolean => Some(1),
@@ -161,94 +109,161 @@ fn is_text(data_type: &DataType) -> bool {
     plain(data_type) || matches!(data_type, Dictionary(_, values) if plain(values))
 }
 
-/// Where each column of a fileset lies in its rows.
-#[derive(Debug, Clone)]
+impl Form {
+    fn of(data_type: &DataType, coding: &Coding, definition: &Definition) -> Self {
+        match (fixed_width(data_type), coding.key_part()) {
+            (Some(width), Some(part)) => Self::InKey { part, width },
+            (Some(width @ (1 | 2 | 4 | 8 | 16)), None) => Self::Number(width),
+            (Some(width), None) => Self::Bytes(width),
+            (None, Some(part)) => {
+                let key = &definition.key;
+                let digits = key.get(part).is_some_and(|key| key.part.key_type == KeyType::Int);
+                Self::KeyText(KeyText { part, parts: key.len(), digits })
+            }
+            (None, None) if coding.word_ends.is_empty() => Self::Text,
+            (None, None) => Self::Words(Words::of(coding)),
+        }
+    }
+
+    /// With room for any value.
+    fn extremes(&self) -> Extremes {
+        let nullable = Extremes { nulls: EITHER, ..Extremes::ABSENT };
+        match self {
+            Self::Number(width) => nullable.with_number(*width),
+            Self::InKey { .. } | Self::Bytes(0) => nullable,
+            Self::Bytes(_) | Self::Text => nullable.with_text(),
+            Self::Words(words) => {
+                Extremes { greatest: words.places.len() as i128 - 1, ..nullable.with_text() }
+            }
+            Self::KeyText(_) => Extremes { sames: EITHER, ..nullable.with_text() },
+        }
+    }
+}
+
+/// What the fields of a fileset's rows mean.
+#[derive(Debug)]
 pub struct Codec {
-    places: Vec<Place>,
+    pub(crate) columns: Vec<(DataType, Form)>,
     key_parts: usize,
-    /// The size of the flags and the fixed-size fields.
-    fixed_bytes: usize,
-    null_row: Vec<u8>,
+    is_ordered: bool,
+    has_disjoint_rows: bool,
+    loose_profile: Profile,
+    /// Loose rows have no heap, and lie wherever their owners keep them.
+    loose: Storage,
+    /// Holds the null row, and tells it from all others.
+    null: Storage,
 }
 
 impl Codec {
-    /// Lays out the rows of a definition.
+    /// The codec of a definition.
     pub fn new(definition: &Definition) -> Self {
-        let columns = || definition.schema.fields().iter().zip(&definition.codings);
-        let second_flags = columns().filter(|(field, coding)| {
-            fixed_width(field.data_type()).is_none()
-                && (coding.key_part().is_some() || coding.has_symbols())
-        });
-        let mut fixed_bytes = (columns().count() + second_flags.count()).div_ceil(8);
-        let mut claim = |width: usize| {
-            fixed_bytes += width;
-            fixed_bytes - width
+        let column = |(field, coding): (&arrow_schema::FieldRef, &Coding)| {
+            (field.data_type().clone(), Form::of(field.data_type(), coding, definition))
         };
-        let mut flags = 0;
-        let mut next_flag = || {
-            flags += 1;
-            Flag(flags - 1)
-        };
-        let mut places = Vec::new();
-        for (field, coding) in columns() {
-            let null = next_flag();
-            let storage = match (fixed_width(field.data_type()), coding.key_part()) {
-                (Some(width), Some(part)) => Storage::InKey { part, width },
-                (Some(width), None) => Storage::Fixed { at: claim(width), width },
-                (None, key_part) => {
-                    let words = coding.word_ends.len();
-                    let wide = words > 127;
-                    let slot = Slot { at: claim(1 + usize::from(wide)), wide, words };
-                    let spelling = if let Some(part) = key_part {
-                        let digits = definition
-                            .key
-                            .get(part)
-                            .is_some_and(|key| key.part.key_type == KeyType::Int);
-                        Spelling::Key {
-                            same: next_flag(),
-                            from: KeyText { part, parts: definition.key.len(), digits },
-                        }
-                    } else if coding.has_symbols() {
-                        let symbols = Box::new(Symbols::new(coding));
-                        Spelling::Symbols { plain: next_flag(), symbols }
-                    } else if words > 0 {
-                        let ends = [&[0, 0][..], &coding.word_ends].concat();
-                        Spelling::Words {
-                            ends,
-                            bytes: [&coding.words[..], &[0; COPY_STEP]].concat(),
-                        }
-                    } else {
-                        Spelling::Plain
-                    };
-                    Storage::Variable { slot, spelling }
-                }
-            };
-            places.push(Place { data_type: field.data_type().clone(), null, storage });
+        let columns: Vec<_> =
+            definition.schema.fields().iter().zip(&definition.codings).map(column).collect();
+        let is_ordered = definition.shape() == Shape::Ordered;
+        let mut fields = vec![Extremes::ABSENT; COLUMNS];
+        fields[KEY] = Extremes { greatest: Marks::ALL.0.into(), ..Extremes::ABSENT.with_text() };
+        if matches!(definition.on_duplicate, OnDuplicate::Best { .. }) {
+            fields[RANK] = fields[RANK].with_text();
         }
-        let mut values = vec![0; fixed_bytes + COPY_STEP];
-        places.iter().for_each(|place| place.null.set(&mut values));
-        let mut null_row = Vec::new();
-        write_key(&mut null_row, &[], false);
-        null_row.extend(values);
-        Self { places, key_parts: definition.key.len(), fixed_bytes, null_row }
+        if is_ordered {
+            fields[RANK] = fields[RANK].with_number(16);
+            for point in [FROM, FIRST, LAST] {
+                fields[point] = Extremes { nulls: EITHER, ..Extremes::ABSENT.with_number(16) };
+            }
+        }
+        fields.extend(columns.iter().map(|(_, form)| form.extremes()));
+        let loose_profile = Profile { fields, end_bytes: 4, ..Profile::default() };
+        let layout = Arc::new(Layout::new(&loose_profile));
+        let mut null_row = layout.blank.clone();
+        layout.fields[COLUMNS..].iter().for_each(|field| field.null.write(&mut null_row, true));
+        Self {
+            columns,
+            key_parts: definition.key.len(),
+            is_ordered,
+            has_disjoint_rows: definition.has_disjoint_rows(),
+            loose_profile,
+            null: Storage::new(Buffer::from_vec(null_row), layout.clone(), 0),
+            loose: Storage::new(Buffer::default(), layout, 0),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn loose(&self) -> &Layout {
+        &self.loose.layout
+    }
+
+    pub(crate) fn loose_profile(&self) -> &Profile {
+        &self.loose_profile
+    }
+
+    /// Whether rows cover points.
+    #[inline]
+    pub fn is_ordered(&self) -> bool {
+        self.is_ordered
+    }
+
+    pub(crate) fn has_disjoint_rows(&self) -> bool {
+        self.has_disjoint_rows
+    }
+
+    pub(crate) fn has_words(&self, column: usize) -> bool {
+        matches!(self.columns[column].1, Form::Words(_))
+    }
+
+    /// The loose row at the start of `bytes`.
+    #[inline(always)]
+    pub fn row<'a>(&'a self, bytes: &'a [u8]) -> Row<'a> {
+        Row { bytes, storage: &self.loose }
     }
 
     /// A row whose values are all null, so that a miss is gathered as a hit is.
     #[inline]
     pub fn null_row(&self) -> Row<'_> {
-        Row { bytes: &self.null_row, len: 1 + self.fixed_bytes as u32, values_at: 1 }
+        Row { bytes: &self.null.bytes, storage: &self.null }
     }
 
-    /// A row's values and all that follows them, at least `fixed_bytes` long.
+    /// Appends a loose row that hides `key` in older layers.
+    pub fn write_tombstone(&self, key: &[u8], out: &mut Vec<u8>) {
+        let (start, loose) = (out.len(), self.loose());
+        out.extend_from_slice(&self.null.bytes[..loose.texts_at]);
+        out.extend_from_slice(key);
+        let row = &mut out[start..];
+        loose.fields[KEY].number.write(row, Marks::TOMBSTONE.0.into());
+        (0..loose.varying_texts.len()).for_each(|text| loose.write_loose_end(row, text, key.len()));
+    }
+
+    /// Appends a slot's row as a loose one.
     #[inline]
-    fn values<'a>(&self, row: &Row<'a>) -> Result<&'a [u8], Damage> {
-        match (row.len - row.values_at) as usize >= self.fixed_bytes {
-            true => Ok(&row.bytes[row.values_at as usize..]),
-            false => Err(Damage::of("a row")),
+    pub fn loosen(&self, row: &Row<'_>, out: &mut Vec<u8>) -> Result<(), Damage> {
+        let start = out.len();
+        self.loose().unpack(row, out)?;
+        if self.is_ordered {
+            self.place(&mut out[start..], row.span(), row.order());
+            self.loose().fields[KEY].number.write(&mut out[start..], 0);
         }
+        Ok(())
+    }
+
+    /// Gives a loose row the points that it covers, and its place in the source's order.
+    #[inline]
+    pub fn place(&self, row: &mut [u8], span: Span, order: i128) {
+        let loose = self.loose();
+        loose.write_point(FROM, row, span.first, Point::MIN);
+        loose.write_point(FIRST, row, span.first, Point::MIN);
+        loose.write_point(LAST, row, span.last, Point::MAX);
+        loose.fields[RANK].number.write(row, order);
+    }
+
+    /// Makes a loose row a copy that answers from a point after its start.
+    pub fn lend(&self, row: &mut [u8], from: Point) {
+        self.loose().write_point(FROM, row, from, Point::MIN);
+        self.loose().fields[KEY].number.write(row, Marks::COPY.0.into());
     }
 
     fn key_part<'a>(&self, row: &Row<'a>, part: usize) -> Result<&'a [u8], Damage> {
-        fileset_keys::key_part(row.key(), part, self.key_parts).ok_or_else(|| Damage::of("a key"))
+        fileset_keys::key_part(row.key()?, part, self.key_parts).ok_or_else(|| Damage::of("a key"))
     }
 }

@@ -8,125 +8,20 @@ use arrow_schema::{ArrowError, DataType};
 use fileset_values::string_array;
 use hashbrown::HashMap;
 
+use super::gather::Block;
 use super::nested_read::{self, cast, dictionary_array};
-use super::symbols::Symbols;
-use super::{COPY_STEP, Flag, GatherError, Slot, Spelling, is_text};
-use crate::checksum::Damage;
+use super::{Form, GatherError, Stored, Words, is_text};
+use crate::layout::{COLUMNS, KEY, Text};
 use crate::row::Row;
 
-/// One column of a block of rows.
-pub(super) struct Block<'a, 'r> {
-    pub(super) rows: &'a [Row<'r>],
-    pub(super) values: &'a [&'r [u8]],
-    /// Where the next variable part of each row begins.
-    pub(super) cursors: &'a mut [usize],
-    pub(super) null: Flag,
-    pub(super) slot: Slot,
-}
-
-/// Buffers that stay in cache from block to block.
-#[derive(Default)]
-pub(super) struct Scratch {
-    stored: Strings,
-    decoded: Vec<u8>,
-    sizes: Vec<u32>,
-    escaped: Vec<u8>,
-}
-
-/// Strings, back to back, at the start of a buffer that never shrinks.
-#[derive(Default)]
-struct Strings {
-    buffer: Vec<u8>,
-    ends: Vec<usize>,
-}
-
-impl Strings {
-    /// Replaces the contents. For each row, `find` is given its number, code, values and variable
-    /// part, and passes the string on to a [`Cursor`].
-    #[inline(always)]
-    fn fill<'r>(
-        &mut self,
-        block: &mut Block<'_, 'r>,
-        mut find: impl FnMut(Stored<'r>, &mut Cursor<'_>) -> Result<(), Damage>,
-    ) -> Result<&[u8], Damage> {
-        let slot = block.slot;
-        self.ends.resize(block.values.len(), 0);
-        let mut out =
-            Cursor { buffer: std::mem::take(&mut self.buffer), at: 0, home: &mut self.buffer };
-        let rows = block.values.iter().zip(block.cursors.iter_mut()).zip(&mut self.ends);
-        for (row, ((&values, cursor), end)) in rows.enumerate() {
-            let code = slot.code(values);
-            let start = slot.step(code, values, cursor);
-            find(Stored { row, code, values, start, len: *cursor - start }, &mut out)?;
-            *end = out.at;
-        }
-        let len = out.at;
-        *out.home = out.buffer;
-        Ok(&self.buffer[..len])
-    }
-}
-
-/// What one row stores for the column.
-struct Stored<'r> {
-    row: usize,
-    code: usize,
-    values: &'r [u8],
-    start: usize,
-    len: usize,
-}
-
-struct Cursor<'a> {
-    /// Owned for the length of a block, so that its address and size stay in registers.
-    buffer: Vec<u8>,
-    at: usize,
-    home: &'a mut Vec<u8>,
-}
-
-impl Cursor<'_> {
-    #[inline(always)]
-    fn push(&mut self, source: &[u8], start: usize, len: usize) -> Result<(), Damage> {
-        let at = self.at;
-        let copied = match len {
-            ..=COPY_STEP => copy_block::<COPY_STEP>(source, start, &mut self.buffer, at),
-            _ => {
-                len <= 2 * COPY_STEP
-                    && copy_block::<{ 2 * COPY_STEP }>(source, start, &mut self.buffer, at)
-            }
-        };
-        if !copied {
-            let value = source.get(start..start + len).ok_or_else(|| Damage::of("a row"))?;
-            self.buffer = copy_long(std::mem::take(&mut self.buffer), at, value);
-        }
-        self.at += len;
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn push_stored(&mut self, stored: &Stored<'_>) -> Result<(), Damage> {
-        self.push(stored.values, stored.start, stored.len)
-    }
-}
-
-/// Returns whether both sides had room.
-#[inline(always)]
-fn copy_block<const BYTES: usize>(source: &[u8], start: usize, out: &mut [u8], at: usize) -> bool {
-    let both = source.get(start..start + BYTES).zip(out.get_mut(at..at + BYTES));
-    both.map(|(block, room)| room.copy_from_slice(block)).is_some()
-}
-
-#[inline(never)]
-fn copy_long(mut buffer: Vec<u8>, at: usize, value: &[u8]) -> Vec<u8> {
-    let needed = at + value.len() + 2 * COPY_STEP;
-    if buffer.len() < needed {
-        buffer.resize(needed + 4096, 0);
-    }
-    buffer[at..at + value.len()].copy_from_slice(value);
-    buffer
-}
+/// Values are copied as blocks of one size, which needs as many readable bytes.
+pub(super) const MAX_BLOCK_BYTES: usize = 128;
 
 /// A column of strings, or of codes into strings.
 pub(super) struct TextColumn {
+    /// The first `len` are in use. The others are room for blocks.
     bytes: Vec<u8>,
+    len: usize,
     offsets: Vec<i32>,
     expected_rows: usize,
     categories: Option<Categories>,
@@ -138,13 +33,31 @@ struct Categories {
     others: HashMap<Vec<u8>, i32>,
 }
 
+/// Bytes, and where a value lies in them. `None` leaves the value to be read the slow way.
+type Found<'a> = Option<(&'a [u8], usize, usize)>;
+
+#[inline(always)]
+fn inline<'a>(text: &Text, slot: &'a [u8]) -> Found<'a> {
+    let (place, in_heap) = text.place(slot);
+    (!in_heap).then_some((slot, place.start, place.end.wrapping_sub(place.start)))
+}
+
+#[inline(always)]
+fn word(words: &Words, number: u64) -> Found<'_> {
+    let &(start, len) = words.places.get(number as usize)?;
+    Some((&words.bytes, start as usize, len as usize))
+}
+
 impl TextColumn {
-    pub(super) fn new(data_type: &DataType, spelling: &Spelling, expected_rows: usize) -> Self {
-        let mut column = Self { bytes: vec![], offsets: vec![0], expected_rows, categories: None };
-        match (data_type, spelling) {
-            (DataType::Dictionary(..), Spelling::Words { ends, bytes }) => {
-                column.bytes = bytes[..bytes.len() - COPY_STEP].to_vec();
-                column.offsets = ends[1..].iter().map(|&end| end as i32).collect();
+    pub(super) fn new(data_type: &DataType, form: &Form, expected_rows: usize) -> Self {
+        let mut column =
+            Self { bytes: vec![], len: 0, offsets: vec![0], expected_rows, categories: None };
+        match (data_type, form) {
+            (DataType::Dictionary(..), Form::Words(words)) => {
+                column.bytes.clone_from(&words.bytes);
+                column.len = words.bytes.len() - MAX_BLOCK_BYTES;
+                column.offsets =
+                    words.places.iter().map(|(start, len)| (start + len) as i32).collect();
                 let keys = Vec::with_capacity(expected_rows);
                 column.categories = Some(Categories { keys, others: HashMap::new() });
             }
@@ -155,99 +68,152 @@ impl TextColumn {
 
     pub(super) fn memory_bytes(&self) -> usize {
         let keys = self.categories.as_ref().map_or(0, |categories| categories.keys.len());
-        self.bytes.len() + 4 * (self.offsets.len() + keys)
+        self.len + 4 * (self.offsets.len() + keys)
     }
 
-    pub(super) fn append(
+    pub(super) fn append<'r, R: AsRef<Row<'r>>>(
         &mut self,
-        mut block: Block<'_, '_>,
-        spelling: &Spelling,
-        scratch: &mut Scratch,
+        block: &Block<'_, 'r, R>,
+        column: usize,
     ) -> Result<(), GatherError> {
         if self.categories.is_some() {
-            return self.append_categories(block);
+            return self.append_categories(block, column);
         }
-        let Scratch { stored, decoded, sizes, escaped } = scratch;
-        let (rows, words) = (block.rows, block.slot.words);
-        match spelling {
-            Spelling::Plain => stored.fill(&mut block, |found, out| out.push_stored(&found))?,
-            Spelling::Words { ends, bytes } => stored.fill(&mut block, |found, out| {
-                if found.code > words {
-                    return out.push_stored(&found);
-                }
-                let (start, end) = (ends[found.code] as usize, ends[found.code + 1] as usize);
-                out.push(bytes, start, end - start)
-            })?,
-            Spelling::Key { same, from } => stored.fill(&mut block, |found, out| {
-                if !same.is_set(found.values) {
-                    return out.push_stored(&found);
-                }
-                let digits = &mut itoa::Buffer::new();
-                let key =
-                    from.of(rows[found.row].key(), digits).ok_or_else(|| Damage::of("a key"))?;
-                out.push(key, 0, key.len())
-            })?,
-            Spelling::Symbols { plain, symbols } => {
-                let codes = stored.fill(&mut block, |found, out| {
-                    if !plain.is_set(found.values) {
-                        return out.push_stored(&found);
+        let (field, key) = (block.layout.fields[COLUMNS + column], block.layout.fields[KEY].text);
+        let (text, number, longest) = (field.text, field.number, field.text.longest as usize);
+        // Each case has a loop of its own. Zeros spell an empty value, unless all have one size.
+        match &block.codec.columns[column].1 {
+            Form::Words(words) if longest == 0 => {
+                self.copy(block, column, words.longest, |_, slot| {
+                    word(words, number.read_low(slot))
+                })
+            }
+            Form::Words(words) => {
+                self.copy(block, column, words.longest.max(longest), |at, slot| {
+                    match number.read_low(slot) {
+                        0 => {
+                            inline(&text, slot).filter(|_| text.varies() || block.present[at] == 1)
+                        }
+                        number => word(words, number),
                     }
-                    let value = found.values.get(found.start..found.start + found.len);
-                    escaped.clear();
-                    Symbols::escape(value.ok_or_else(|| Damage::of("a row"))?, escaped);
-                    out.push(escaped, 0, escaped.len())
-                })?;
-                decoded.resize(decoded.len().max(Symbols::max_decoded_bytes(codes)), 0);
-                sizes.resize(sizes.len().max(codes.len() + 1), 0);
-                let sizes = &mut sizes[..=codes.len()];
-                let len = symbols.decode(codes, decoded, |read, size| sizes[read] = size as u32);
-                // Only a value that ends inside an escape could meet a stale size.
-                let mut last = 0;
-                let ends = stored.ends.iter().map(|&end| {
-                    last = (sizes[end] as usize).max(last).min(len);
-                    last
-                });
-                return self.extend(&decoded[..len], ends);
+                })
             }
-        };
-        let len = stored.ends.last().copied().unwrap_or(0);
-        self.extend(&stored.buffer[..len], stored.ends.iter().copied())
+            Form::KeyText(from) if !field.same.is_never_set() => {
+                let is_key = from.parts == 1 && !from.digits;
+                self.copy(block, column, key.longest as usize, |at, slot| {
+                    inline(&key, slot)
+                        .filter(|_| is_key & field.same.is_set(slot) & (block.present[at] == 1))
+                })
+            }
+            _ if text.varies() => self.copy(block, column, longest, |_, slot| inline(&text, slot)),
+            _ => self.copy(block, column, longest, |at, slot| {
+                Some((slot, text.start_base as usize, longest * usize::from(block.present[at])))
+            }),
+        }
     }
 
-    fn extend(
+    #[inline(always)]
+    fn copy<'r, R: AsRef<Row<'r>>>(
         &mut self,
-        bytes: &[u8],
-        ends: impl ExactSizeIterator<Item = usize>,
+        block: &Block<'_, 'r, R>,
+        column: usize,
+        longest: usize,
+        find: impl Fn(usize, &'r [u8]) -> Found<'r>,
     ) -> Result<(), GatherError> {
-        let base = self.bytes.len();
-        if base + bytes.len() > i32::MAX as usize {
-            return Err(ArrowError::OffsetOverflowError(base + bytes.len()).into());
+        let (rows, first) = (block.slots.len(), self.offsets.len());
+        self.offsets.resize(first + rows, 0);
+        let mut strangers = block.strangers.iter().map(|&row| usize::from(row));
+        let (mut row, mut stranger, buffer) = (0, strangers.next().unwrap_or(rows), &mut vec![]);
+        while row < rows {
+            let (slots, at) = (&block.slots[..stranger], (row, first));
+            row = match longest {
+                ..=16 => self.copy_blocks::<16>(slots, at, &find),
+                17..=32 => self.copy_blocks::<32>(slots, at, &find),
+                33..=64 => self.copy_blocks::<64>(slots, at, &find),
+                _ => self.copy_blocks::<MAX_BLOCK_BYTES>(slots, at, &find),
+            };
+            if row < rows {
+                if let Stored::Bytes(value) = block.cell(row, column, buffer)? {
+                    self.push(value);
+                }
+                self.offsets[first + row] = self.len as i32;
+                stranger =
+                    if row == stranger { strangers.next().unwrap_or(rows) } else { stranger };
+                row += 1;
+            }
         }
-        if self.bytes.capacity() == 0 && ends.len() > 0 {
+        if first == 1 {
             // The first block foretells the rest, with an eighth to spare.
-            let foretold = bytes.len() * self.expected_rows / ends.len() * 9 / 8;
-            self.bytes.reserve_exact(foretold.min(1 << 22));
+            let foretold = (self.len * self.expected_rows / rows.max(1) * 9 / 8).min(1 << 22);
+            self.bytes.reserve_exact(foretold);
         }
-        self.bytes.extend_from_slice(bytes);
-        self.offsets.extend(ends.map(|end| (base + end) as i32));
-        Ok(())
+        match i32::try_from(self.len) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(ArrowError::OffsetOverflowError(self.len).into()),
+        }
     }
 
-    fn append_categories(&mut self, block: Block<'_, '_>) -> Result<(), GatherError> {
+    /// Copies values from `row` on, and returns the first row that it cannot.
+    #[inline(always)]
+    fn copy_blocks<'r, const BYTES: usize>(
+        &mut self,
+        slots: &[&'r [u8]],
+        (row, first_offset): (usize, usize),
+        find: impl Fn(usize, &'r [u8]) -> Found<'r>,
+    ) -> usize {
+        self.make_room((slots.len() - row) * BYTES);
+        let (out, mut len, mut done) = (&mut self.bytes[..], self.len, row);
+        for (slot, offset) in slots[row..].iter().zip(&mut self.offsets[first_offset + row..]) {
+            let Some((source, start, value_len)) = find(done, slot) else { break };
+            let Some(block) = source.get(start..start + BYTES).filter(|_| value_len <= BYTES)
+            else {
+                break;
+            };
+            out[len..len + BYTES].copy_from_slice(block);
+            (len, done) = (len + value_len, done + 1);
+            *offset = len as i32;
+        }
+        self.len = len;
+        done
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, bytes: usize) {
+        if self.bytes.len() < self.len + bytes {
+            self.bytes.resize(self.len + bytes + 1024, 0);
+        }
+    }
+
+    fn push(&mut self, value: &[u8]) {
+        self.make_room(value.len());
+        self.bytes[self.len..][..value.len()].copy_from_slice(value);
+        self.len += value.len();
+    }
+
+    fn append_categories<'r, R: AsRef<Row<'r>>>(
+        &mut self,
+        block: &Block<'_, 'r, R>,
+        column: usize,
+    ) -> Result<(), GatherError> {
         let Some(mut categories) = self.categories.take() else { return Ok(()) };
-        for (values, cursor) in block.values.iter().zip(block.cursors) {
-            let code = block.slot.code(values);
-            let start = block.slot.step(code, values, cursor);
-            if (1..=block.slot.words).contains(&code) || block.null.is_set(values) {
-                categories.keys.push(code.saturating_sub(1) as i32);
-                continue;
-            }
-            let value = values.get(start..*cursor).ok_or_else(|| Damage::of("a row"))?;
-            let next = self.offsets.len() as i32 - 1;
-            let key = *categories.others.entry_ref(value).or_insert(next);
-            if key == next {
-                self.extend(value, std::iter::once(value.len()))?;
-            }
+        let Form::Words(words) = &block.codec.columns[column].1 else { return Ok(()) };
+        for (at, row) in block.rows.iter().map(AsRef::as_ref).enumerate() {
+            let number = row.layout().fields[COLUMNS + column].number.read_low(row.bytes);
+            let key = match (1..words.places.len() as u64).contains(&number) {
+                true => number as i32 - 1,
+                false if let Stored::Bytes(value) = block.cell(at, column, &mut Vec::new())? => {
+                    let next = self.offsets.len() as i32 - 1;
+                    let key = *categories.others.entry_ref(value).or_insert(next);
+                    if key == next {
+                        self.push(value);
+                        let end = i32::try_from(self.len);
+                        self.offsets
+                            .push(end.map_err(|_| ArrowError::OffsetOverflowError(self.len))?);
+                    }
+                    key
+                }
+                false => 0,
+            };
             categories.keys.push(key);
         }
         self.categories = Some(categories);
@@ -255,10 +221,11 @@ impl TextColumn {
     }
 
     pub(super) fn finish(
-        self,
+        mut self,
         data_type: &DataType,
         nulls: Option<NullBuffer>,
     ) -> Result<ArrayRef, GatherError> {
+        self.bytes.truncate(self.len);
         if data_type.is_string() {
             let strings = string_array(self.offsets, self.bytes, nulls)?;
             return Ok(match data_type {

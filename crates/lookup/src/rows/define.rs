@@ -103,13 +103,8 @@ impl KeyPlan {
         (!selected.is_empty()).then(|| needed.chain(selected).collect())
     }
 
-    /// `compress` makes text smaller, for a fileset that is to be kept.
-    pub fn define(
-        &self,
-        sample: &RecordBatch,
-        spelling: &Spelling,
-        compress: bool,
-    ) -> Result<Defined, Fault> {
+    /// The definition for a source of which these are the first rows.
+    pub fn define(&self, sample: &RecordBatch, spelling: &Spelling) -> Result<Defined, Fault> {
         let source = sample.schema_ref();
         let unchanged = |field: &Arc<Field>| Converter::to_type(field.data_type(), spelling);
         let mut converters: Vec<_> = source.fields().iter().map(unchanged).collect();
@@ -142,7 +137,7 @@ impl KeyPlan {
             *column = find(&schema, &spec.name, "--on-duplicate")?;
         }
         check_key(&key, &matching)?;
-        let codings = Coding::choose(&columns, &key, compress);
+        let codings = Coding::choose(&columns, &key);
         let definition = Definition { schema: schema.into(), codings, key, matching, on_duplicate };
         Ok(Defined { definition, converters })
     }

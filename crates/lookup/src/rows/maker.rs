@@ -1,13 +1,12 @@
-//! From Arrow columns to keyed rows, with the annexes that their definition needs.
+//! From Arrow columns to loose rows, with their keys, ranks and spans.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::Schema;
-use fileset_build::Rules;
 use fileset_common::{Error, ErrorKind, Result, quoted};
-use fileset_format::{Annex, Codec, Definition, EncodedRows, Matching, OnDuplicate, RowEncoder};
+use fileset_format::{Codec, Definition, EncodedRows, Matching, OnDuplicate, RowEncoder};
 use fileset_keys::{
     KeyEncoder, KeyState, Keys, Point, PointEncoder, RankEncoder, Span, network_spans,
 };
@@ -55,7 +54,7 @@ impl RowMaker {
     /// For the source from which the definition was made.
     pub fn for_new(defined: Defined, spelling: &Spelling) -> Result<Self> {
         let sources = (0..).map(Some).zip(defined.converters).collect();
-        Self::new(defined.definition, sources, spelling, true)
+        Self::new(defined.definition, sources, spelling)
     }
 
     /// For other rows, whose columns are found by name. Only the `required` ones are read.
@@ -64,7 +63,6 @@ impl RowMaker {
         source: &Schema,
         required: &[usize],
         spelling: &Spelling,
-        compress: bool,
     ) -> Result<Self> {
         let (mut sources, names) = (Vec::new(), NameIndex::of(source));
         let required: HashSet<_> = required.iter().collect();
@@ -82,14 +80,13 @@ impl RowMaker {
             }
             sources.push((found, converter));
         }
-        Self::new(definition.clone(), sources, spelling, compress)
+        Self::new(definition.clone(), sources, spelling)
     }
 
     fn new(
         definition: Definition,
         sources: Vec<(Option<usize>, Converter)>,
         spelling: &Spelling,
-        compress: bool,
     ) -> Result<Self> {
         let points =
             definition.ordered_column().map(|column| PointEncoder::new(&column.part, spelling));
@@ -104,7 +101,7 @@ impl RowMaker {
             }
             _ => None,
         };
-        let encoder = RowEncoder::new(Arc::new(Codec::new(&definition)), compress);
+        let encoder = RowEncoder::new(Arc::new(Codec::new(&definition)));
         let keys = KeyEncoder::new(&definition.key_parts(), spelling);
         let categories = Arc::new(Categories::new(&definition));
         Ok(Self { definition, sources, encoder, keys, points, ranks, categories })
@@ -157,27 +154,32 @@ impl RowMaker {
         Err(self.fault(key[part].index)(BadValue { row, value, reason }))
     }
 
-    /// Gives `each` the number, key, bytes and annex of every converted row that has a key.
+    /// Gives `each` the number, key and bytes of every converted row that has a key. `position`
+    /// gives a row's place in the source's order.
     pub fn each_row(
         &self,
         batch: &RecordBatch,
-        mut each: impl FnMut(usize, &[u8], &[u8], Option<&Annex<'_>>) -> Result<()>,
+        position: impl Fn(usize) -> u64,
+        mut each: impl FnMut(usize, &[u8], &[u8]) -> Result<()>,
     ) -> Result<RowCounts, Fault> {
-        let needs_annex = Rules::of(&self.definition).needs_annex();
         let (mut block, mut null_keys) = (Block::default(), 0);
         for start in (0..batch.num_rows()).step_by(BLOCK_ROWS) {
             let rows = batch.slice(start, BLOCK_ROWS.min(batch.num_rows() - start));
             self.encode(&rows, &mut block).map_err(|fault| fault.after(start))?;
-            let Block { keys, rows, ranks, spans } = &block;
+            let Block { keys, rows, spans, .. } = &mut block;
             for row in 0..keys.len() {
-                let span = spans.get(row).copied().unwrap_or(Some(Span { first: 0, last: 0 }));
-                let (KeyState::Key, Some(span)) = (keys.state(row), span) else {
+                if keys.state(row) != KeyState::Key || spans.get(row) == Some(&None) {
                     null_keys += 1;
                     continue;
-                };
-                let rank = if ranks.is_empty() { &[] } else { ranks.get(row) };
-                let annex = Annex { rank, span };
-                each(start + row, keys.get(row), rows.get(row), needs_annex.then_some(&annex))?;
+                }
+                if let Some(&Some(span)) = spans.get(row) {
+                    self.encoder.codec().place(
+                        rows.get_mut(row),
+                        span,
+                        position(start + row).into(),
+                    );
+                }
+                each(start + row, keys.get(row), rows.get(row))?;
             }
         }
         Ok(RowCounts { rows: batch.num_rows() as u64, null_keys })
@@ -189,11 +191,11 @@ impl RowMaker {
         if let Some((column, encoder)) = &self.ranks {
             encoder.encode(batch.column(*column), &mut block.ranks).map_err(self.fault(*column))?;
         }
-        self.encoder.encode(batch.columns(), &block.keys, &mut block.rows).map_err(|too_large| {
-            Fault::Row {
-                row: too_large.row,
-                error: Error::new(ErrorKind::Table, too_large.to_string()),
-            }
+        let encoded =
+            self.encoder.encode(batch.columns(), (&block.keys, &block.ranks), &mut block.rows);
+        encoded.map_err(|too_large| Fault::Row {
+            row: too_large.row,
+            error: Error::new(ErrorKind::Table, too_large.to_string()),
         })
     }
 

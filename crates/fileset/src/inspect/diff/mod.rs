@@ -1,22 +1,19 @@
-//! The keys that differ between two filesets. Both are in hash order, so one pass merges them.
+//! The keys that differ between two filesets. Both are in hash order, so each is read forward.
 
 mod definitions;
 mod overlaps;
 
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use fileset_change::scan::{Collector, Scanning, pieces};
+use fileset_change::scan::{Collector, Piece, Scanning};
 use fileset_common::parallel::{Emit, ordered};
 use fileset_common::{Error, Phase, Resources, Result};
-use fileset_format::{Annex, Damage, Matching, OnDuplicate, Row, Shape};
+use fileset_format::{Damage, Matches, Matching, OnDuplicate, Row, Shape, hash_key};
 use fileset_keys::KeyPart;
 use fileset_lookup::View;
-use fileset_probe::{Scan, Scanned};
+use fileset_probe::History;
 use fileset_values::{Converter, Spelling};
 
 use self::overlaps::Overlaps;
@@ -55,8 +52,6 @@ struct Comparison {
     new: Side,
     /// Each column of both, by its place in the old and in the new.
     common: Vec<(usize, usize)>,
-    /// Whether equal bytes mean equal values.
-    same_layout: bool,
     /// Whether equal values should give equal spans and ranks.
     same_matching: bool,
     /// Whether the source's order chooses among rows that start at different points.
@@ -74,22 +69,20 @@ impl Side {
         (Self { fileset: fileset.clone(), naming, _scanning }, rules.collect())
     }
 
-    fn scan(&self, hashes: RangeInclusive<u64>) -> impl Iterator<Item = Result<Scanned<'_>>> {
-        let scan = Scan::new(self.fileset.layers(), self.fileset.shape(), hashes);
-        scan.live().map(|scanned| scanned.map_err(|damage| self.fileset.damaged(damage)))
+    fn sound<T>(&self, read: Result<T, Damage>) -> Result<T> {
+        read.map_err(|damage| self.fileset.damaged(damage))
     }
 
-    fn rows<'a>(
-        &'a self,
-        key: Option<Scanned<'a>>,
-    ) -> Result<impl Iterator<Item = Result<Row<'a>>>> {
-        let damaged = |damage| self.fileset.damaged(damage);
-        let rows = key.map(|key| key.rows(self.fileset.shape())).transpose().map_err(damaged)?;
-        Ok(rows.into_iter().flatten().map(move |row| row.map_err(damaged)))
+    fn rows<'a>(&'a self, found: Option<Matches<'a>>) -> impl Iterator<Item = Result<Row<'a>>> {
+        found.into_iter().flat_map(|found| found.rows(None)).map(|row| self.sound(row))
     }
 
-    fn annex<'a>(&self, row: &Row<'a>) -> Result<Annex<'a>> {
-        Ok(Annex::split(row.as_bytes()).map_err(|damage| self.fileset.damaged(damage))?.1)
+    fn find(&self, key: &[u8]) -> Result<Option<Matches<'_>>> {
+        self.sound(self.fileset.index().find(key, hash_key(key), 0))
+    }
+
+    fn history(&self, key: &[u8]) -> Result<History<'_>> {
+        self.sound(History::new(self.fileset.layers(), key))
     }
 }
 
@@ -111,39 +104,27 @@ impl Fileset {
         });
         let fields: Vec<_> = named.chain([Field::new("_change", DataType::Utf8, false)]).collect();
         let schema = Arc::new(Schema::new(fields));
-        let same_layout = before.schema == after.schema && before.codings == after.codings;
         let bytes = old.fileset.snapshot().file_bytes() + new.fileset.snapshot().file_bytes();
         let same_matching = definitions::match_alike(before, after);
         let order_counts = matches!(after.matching, Matching::Range { .. })
             && after.on_duplicate != OnDuplicate::Error;
-        let comparison = Comparison {
-            old,
-            new,
-            common,
-            same_layout,
-            same_matching,
-            order_counts,
-            schema: schema.clone(),
-        };
+        let comparison =
+            Comparison { old, new, common, same_matching, order_counts, schema: schema.clone() };
 
         let ((threads, batch_bytes), monitor) =
             (resources.pipeline(1, 0, 4 << 20)?, resources.monitor.clone());
         monitor.begin(Phase::Reading, Some(bytes));
-        let batches = ordered(pieces(bytes, batch_bytes), threads, move |(hashes, share), emit| {
-            comparison.run(hashes, 2 * batch_bytes, emit)?;
-            monitor.advance(share)
-        });
+        let batches =
+            ordered(Piece::all(bytes, batch_bytes).map(Ok), threads, move |piece, emit| {
+                comparison.run(&piece, 2 * batch_bytes, emit)?;
+                monitor.advance(piece.bytes)
+            });
         Ok(Differences { columns, keys: Batches { schema, batches } })
     }
 }
 
 impl Comparison {
-    fn run(
-        &self,
-        hashes: RangeInclusive<u64>,
-        limit_bytes: usize,
-        emit: Emit<'_, RecordBatch>,
-    ) -> Result<()> {
+    fn run(&self, piece: &Piece, limit_bytes: usize, emit: Emit<'_, RecordBatch>) -> Result<()> {
         let mut collectors = Vec::new();
         for side in [&self.old, &self.new, &self.new] {
             collectors.push(Collector::new(&side.fileset, &side.naming, limit_bytes)?);
@@ -156,75 +137,89 @@ impl Comparison {
                 .push(row)?
                 .map_or(Ok(()), |batch| emit(self.label(&batch, CHANGES[change])?))
         };
-        let (mut olds, mut news) = (self.old.scan(hashes.clone()), self.new.scan(hashes));
-        let (mut old, mut new) = (olds.next().transpose()?, news.next().transpose()?);
-        while old.is_some() || new.is_some() {
-            let order = match (old, new) {
-                (Some(old), Some(new)) => old.order().cmp(&new.order()),
-                _ => old.is_none().cmp(&new.is_none()),
-            };
-            let before = old.filter(|_| order != Ordering::Greater);
-            let after = new.filter(|_| order != Ordering::Less);
-            match (self.old.fileset.shape(), self.new.fileset.shape()) {
-                (Shape::Single, Shape::Single) => {
-                    let [before, after] = [before, after].map(|it| it.map(|it| Ok(it.first)));
-                    report(self.compare(before.into_iter(), after.into_iter(), &mut buffers)?)?;
-                }
-                (_, Shape::Ordered) => {
-                    let differences = self.compare_spans(before, after, &mut buffers)?;
-                    differences.into_iter().try_for_each(|it| report(Some(it)))?;
-                }
-                _ => {
-                    let (before, after) = (self.old.rows(before)?, self.new.rows(after)?);
-                    report(self.compare(before, after, &mut buffers)?)?;
-                }
+        let (Self { old, new, .. }, is_ordered) =
+            (self, self.new.fileset.shape() == Shape::Ordered);
+        let in_new = piece.each_key(new.fileset.layers(), |run, first| {
+            let (key, after) = (first.key()?, Matches { first, count: run.count });
+            if is_ordered {
+                self.compare_spans(
+                    [old.history(key)?, new.history(key)?],
+                    &mut buffers,
+                    &mut report,
+                )?;
+            } else if !first.is_tombstone() {
+                report(self.compare(
+                    old.rows(old.find(key)?),
+                    new.rows(Some(after)),
+                    &mut buffers,
+                )?)?;
             }
-            if order != Ordering::Greater {
-                old = olds.next().transpose()?;
+            Ok(())
+        });
+        in_new.map_err(|stop| stop.within(&new.fileset))?;
+        let only_in_old = piece.each_key(old.fileset.layers(), |_, first| {
+            let key = first.key()?;
+            if is_ordered {
+                if let after = new.history(key)?
+                    && after.slots() == 0
+                {
+                    self.compare_spans([old.history(key)?, after], &mut buffers, &mut report)?;
+                }
+            } else if !first.is_tombstone() && new.find(key)?.is_none() {
+                report(Some((Change::Removed, first)))?;
             }
-            if order != Ordering::Less {
-                new = news.next().transpose()?;
-            }
-        }
+            Ok(())
+        });
+        only_in_old.map_err(|stop| stop.within(&old.fileset))?;
         for (collector, change) in collectors.iter_mut().zip(CHANGES) {
             collector.finish()?.map_or(Ok(()), |batch| emit(self.label(&batch, change)?))?;
         }
         Ok(())
     }
 
-    /// A difference for each start, or network, at which one key's old and new rows differ.
+    /// Reports each start, or network, at which one key's old and new rows differ.
     fn compare_spans<'a>(
         &'a self,
-        old: Option<Scanned<'a>>,
-        new: Option<Scanned<'a>>,
+        histories: [History<'a>; 2],
         buffers: &mut [Vec<u8>; 2],
-    ) -> Result<Vec<(Change, Row<'a>)>> {
-        // For each side: the rows, with their places in its source order.
-        let mut starts: BTreeMap<_, [Vec<(usize, Row<'a>)>; 2]> = BTreeMap::new();
-        for (side, rows) in [self.old.rows(old)?, self.new.rows(new)?].into_iter().enumerate() {
-            for (place, row) in rows.enumerate() {
-                let row = row?;
-                let start = self.new.fileset.identity(self.new.annex(&row)?.span);
-                starts.entry(start).or_default()[side].push((place, row));
+        mut report: impl FnMut(Option<(Change, Row<'a>)>) -> Result<()>,
+    ) -> Result<()> {
+        let (sides, mut overlaps) = ([&self.old, &self.new], Overlaps::default());
+        let mut streams = histories.each_ref().map(|history| history.by_start().peekable());
+        let identity = |row: &Row<'_>| self.new.fileset.identity(row.span());
+        // The rows of one start, from both sides.
+        let mut rows: Vec<(usize, Row<'a>)> = Vec::new();
+        let start_of = |row: &Result<Row<'_>, Damage>| row.ok().map(|row| row.span().first);
+        while let Some(start) =
+            streams.iter_mut().filter_map(|rows| rows.peek().map(start_of)).min()
+        {
+            rows.clear();
+            for (side, stream) in streams.iter_mut().enumerate() {
+                while let Some(row) = stream.next_if(|row| start_of(row) == start) {
+                    rows.push((side, sides[side].sound(row)?));
+                }
+            }
+            rows.sort_by_key(|(_, row)| identity(row));
+            for named in rows.chunk_by(|(_, left), (_, right)| identity(left) == identity(right)) {
+                let (before, after) = named.split_at(named.partition_point(|(side, _)| *side == 0));
+                let [olds, news] = [before, after].map(|rows| rows.iter().map(|(_, row)| Ok(*row)));
+                let mut difference = self.compare(olds, news, buffers)?;
+                // Equal text may have been read as other dates or numbers.
+                for ((_, old), (_, new)) in
+                    before.iter().zip(if difference.is_none() { after } else { &[] })
+                {
+                    let was = (old.span(), self.old.sound(old.rank())?);
+                    let is = (new.span(), self.new.sound(new.rank())?);
+                    let has_moved =
+                        self.order_counts && !overlaps.keeps_order(is, old.order(), new.order());
+                    if has_moved || self.same_matching && was != is {
+                        difference = Some((Change::Changed, after[0].1));
+                    }
+                }
+                report(difference)?;
             }
         }
-        let (mut differences, mut overlaps) = (Vec::new(), Overlaps::default());
-        for [before, after] in starts.into_values() {
-            let [olds, news] = [&before, &after].map(|rows| rows.iter().map(|(_, row)| Ok(*row)));
-            if let Some(difference) = self.compare(olds, news, buffers)? {
-                differences.push(difference);
-                continue;
-            }
-            // Equal text may have been read as other dates or numbers.
-            let mut changed = false;
-            for ((old_place, old), (new_place, new)) in before.iter().zip(&after) {
-                let (was, is) = (self.old.annex(old)?, self.new.annex(new)?);
-                changed |= self.same_matching && (was.span, was.rank) != (is.span, is.rank);
-                changed |= self.order_counts && !overlaps.keeps_order(is, *old_place, *new_place);
-            }
-            differences.extend(changed.then(|| (Change::Changed, after[0].1)));
-        }
-        Ok(differences)
+        Ok(())
     }
 
     /// If the rows differ: how, and a row that names them.
@@ -242,9 +237,8 @@ impl Comparison {
                 (Some(old), None, None) => return Ok(Some((Change::Removed, old))),
                 (None, Some(new), None) => return Ok(Some((Change::Added, new))),
                 (Some(old), Some(new), _) => {
-                    let same = self.same_values(&old, &new, buffers);
                     let named = *first.get_or_insert(new);
-                    if !same.map_err(|damage| self.new.fileset.damaged(damage))? {
+                    if !self.same_values(&old, &new, buffers)? {
                         return Ok(Some((Change::Changed, named)));
                     }
                 }
@@ -258,15 +252,11 @@ impl Comparison {
         old: &Row<'_>,
         new: &Row<'_>,
         buffers: &mut [Vec<u8>; 2],
-    ) -> Result<bool, Damage> {
-        if self.same_layout && old.as_bytes() == new.as_bytes() {
-            return Ok(true);
-        }
+    ) -> Result<bool> {
         let [left, right] = buffers;
         for &(from, to) in &self.common {
-            if self.old.fileset.codec().cell(old, from, left)?
-                != self.new.fileset.codec().cell(new, to, right)?
-            {
+            let was = self.old.sound(self.old.fileset.codec().cell(old, from, left))?;
+            if was != self.new.sound(self.new.fileset.codec().cell(new, to, right))? {
                 return Ok(false);
             }
         }

@@ -2,24 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fileset_format::Annex;
-use fileset_keys::Point;
+use fileset_keys::{Point, Span};
 
 /// A range's rank, and its place in the old order. Order chooses only among equal ranks.
-type Ranked<'a> = (&'a [u8], usize);
+type Ranked<'a> = (&'a [u8], i128);
 
 /// The ranges of one key that cover the latest start.
 #[derive(Default)]
 pub(super) struct Overlaps<'a> {
     /// The place of each in the new order. Within a rank these rise, so neighbours speak for all.
-    new_places: BTreeMap<Ranked<'a>, usize>,
+    new_places: BTreeMap<Ranked<'a>, i128>,
     ends: BTreeSet<(Point, Ranked<'a>)>,
 }
 
 impl<'a> Overlaps<'a> {
     /// Takes ranges in order of start. Of each pair that has changed places, at least one fails.
-    pub(super) fn keeps_order(&mut self, range: Annex<'a>, old: usize, new: usize) -> bool {
-        let Annex { rank, span } = range;
+    pub(super) fn keeps_order(
+        &mut self,
+        (span, rank): (Span, &'a [u8]),
+        old: i128,
+        new: i128,
+    ) -> bool {
         if span.first > span.last {
             return true;
         }
@@ -27,8 +30,8 @@ impl<'a> Overlaps<'a> {
             self.new_places.remove(&ended);
             self.ends.pop_first();
         }
-        let earlier = self.new_places.range((rank, 0)..(rank, old)).next_back();
-        let later = self.new_places.range((rank, old)..(rank, usize::MAX)).next();
+        let earlier = self.new_places.range((rank, i128::MIN)..(rank, old)).next_back();
+        let later = self.new_places.range((rank, old)..(rank, i128::MAX)).next();
         let keeps =
             earlier.is_none_or(|(_, &its)| its < new) && later.is_none_or(|(_, &its)| its > new);
         if keeps {

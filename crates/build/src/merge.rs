@@ -1,60 +1,55 @@
-//! Sorting past memory: sorted runs of sized records go to the spill file and are merged.
+//! Sorting past memory: sorted lists of records go to the spill file and are merged.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use crate::Error;
-use crate::record::split_sized;
+use fileset_format::Codec;
+
+use crate::error::Error;
+use crate::record::{Record, split_sized};
 use crate::spill::{Extent, Spill};
 
-/// A merge holds one piece of each run.
+/// A merge holds one piece of each list.
 const PIECE_BYTES: usize = 64 << 10;
 
-type Order = fn(&[u8], &[u8]) -> Ordering;
-
-pub(crate) struct Runs<'a> {
+pub(crate) struct Merge<'a> {
     spill: &'a Spill,
-    order: Order,
-    runs: Vec<Vec<Extent>>,
+    codec: &'a Codec,
+    lists: Vec<Vec<Extent>>,
 }
 
-impl<'a> Runs<'a> {
-    pub(crate) fn new(spill: &'a Spill, order: Order) -> Self {
-        Self { spill, order, runs: Vec::new() }
+impl<'a> Merge<'a> {
+    pub(crate) fn new(spill: &'a Spill, codec: &'a Codec) -> Self {
+        Self { spill, codec, lists: Vec::new() }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.runs.is_empty()
+        self.lists.is_empty()
     }
 
-    /// Adds a run. `write` appends an item as one sized record.
-    pub(crate) fn add<T>(
-        &mut self,
-        sorted: &[T],
-        write: impl Fn(&T, &mut Vec<u8>),
-    ) -> Result<(), Error> {
+    pub(crate) fn add(&mut self, sorted: &[Record<'_>]) -> Result<(), Error> {
         let (mut pieces, mut piece) = (Vec::new(), Vec::new());
         for (done, item) in (1..).zip(sorted) {
-            write(item, &mut piece);
+            piece.extend_from_slice(item.bytes);
             if piece.len() >= PIECE_BYTES || done == sorted.len() {
                 pieces.push(self.spill.append(&piece)?);
                 piece.clear();
             }
         }
-        self.runs.push(pieces);
+        self.lists.push(pieces);
         Ok(())
     }
 
-    /// Gives `each` every record in order, and forgets the runs.
-    pub(crate) fn merge(
+    /// Gives `each` every record in order, and forgets the lists.
+    pub(crate) fn finish(
         &mut self,
         mut each: impl FnMut(&[u8]) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut heads = BinaryHeap::new();
-        for pieces in self.runs.drain(..) {
-            let (pieces, order) = (pieces.into_iter(), self.order);
-            let mut head = Head { pieces, piece: Vec::new(), start: 0, end: 0, order };
+        for pieces in self.lists.drain(..) {
+            let (pieces, codec) = (pieces.into_iter(), self.codec);
+            let mut head = Head { pieces, piece: Vec::new(), start: 0, end: 0, codec };
             if head.advance(self.spill)? {
                 heads.push(head);
             }
@@ -69,16 +64,16 @@ impl<'a> Runs<'a> {
     }
 }
 
-/// The next record of one run.
-struct Head {
+/// The next record of one list.
+struct Head<'a> {
     pieces: std::vec::IntoIter<Extent>,
     piece: Vec<u8>,
     start: usize,
     end: usize,
-    order: Order,
+    codec: &'a Codec,
 }
 
-impl Head {
+impl Head<'_> {
     fn record(&self) -> &[u8] {
         &self.piece[self.start..self.end]
     }
@@ -96,23 +91,23 @@ impl Head {
     }
 }
 
-impl Ord for Head {
+impl Ord for Head<'_> {
     /// Reversed, since the heap gives its greatest first.
     fn cmp(&self, other: &Self) -> Ordering {
-        (self.order)(other.record(), self.record())
+        Record::new(other.record()).order(&Record::new(self.record()), self.codec)
     }
 }
 
-impl PartialOrd for Head {
+impl PartialOrd for Head<'_> {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Head {
+impl PartialEq for Head<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Head {}
+impl Eq for Head<'_> {}

@@ -1,87 +1,104 @@
 //! The second pass: the bins of a partition are sorted, one at a time, and written out.
 
-use std::io::Write;
 use std::sync::Mutex;
 
 use fileset_format::{hash_row, prefetch};
 
-use crate::entries::Entries;
+use crate::bin::{Bin, Block, lock};
+use crate::budget::Budget;
+use crate::duplicates::Duplicates;
+use crate::entries::{Entries, Screen};
+use crate::error::Error;
+use crate::merge::Merge;
+use crate::plan::{MAX_BITS, Plan};
 use crate::record::{Record, sort_bin, split_sized};
-use crate::runs::Runs;
 use crate::spill::Spill;
-use crate::staging::{BIN_BITS, Bin, Block, lock};
-use crate::{Budget, Duplicates, Error, PartitionWriter, Rules};
+use crate::writer::{PartitionWriter, Sink};
 
 /// All the rows of one layer, in bins.
 #[derive(Debug)]
 pub struct Staged<'a> {
     budget: &'a Budget,
     bins: &'a [Mutex<Bin>],
+    /// How they will be laid out.
+    pub plan: Plan,
 }
 
 impl<'a> Staged<'a> {
     /// The most partitions that staged rows can make, as a power of two.
-    pub const MAX_PARTITION_BITS: u32 = BIN_BITS;
+    pub const MAX_PARTITION_BITS: u32 = MAX_BITS;
 
-    pub(crate) fn new(budget: &'a Budget, bins: &'a [Mutex<Bin>]) -> Self {
-        Self { budget, bins }
+    pub(crate) fn new(budget: &'a Budget, bins: &'a [Mutex<Bin>], plan: Plan) -> Self {
+        Self { budget, bins, plan }
     }
 
-    /// The number of partitions, as a power of two, for a layer of about this size. Sixteen come
-    /// early, for the sake of threads; more only slowly, since every open maps them all.
-    pub fn partition_bits(bytes: u64) -> u32 {
-        let halvings_to = |size: u64| (bytes / size).max(1).ilog2();
-        halvings_to(16 << 20).min(4).max(halvings_to(128 << 20)).min(BIN_BITS)
-    }
-
-    /// The size of the rows as staged, which is a little more than their partitions will take.
+    /// The size of the rows as staged, which is more than their partitions will take.
     pub fn bytes(&self) -> u64 {
-        self.partition_bytes(0, 0)
+        self.bins.iter().map(|bin| lock(bin).bytes).sum()
     }
 
-    /// The share of [`Self::bytes`] that one of `1 << bits` partitions has.
-    pub fn partition_bytes(&self, partition: usize, bits: u32) -> u64 {
-        self.bins_of(partition, bits).iter().map(|bin| lock(bin).bytes).sum()
+    /// One partition's share of [`Self::bytes`].
+    pub fn partition_bytes(&self, partition: usize) -> u64 {
+        self.bins_of(partition).iter().map(|bin| lock(bin).bytes).sum()
     }
 
-    fn bins_of(&self, partition: usize, bits: u32) -> &[Mutex<Bin>] {
-        let count = 1 << (BIN_BITS - bits);
+    fn bins_of(&self, partition: usize) -> &[Mutex<Bin>] {
+        let count = 1 << (MAX_BITS - self.plan.bits);
         &self.bins[partition * count..][..count]
     }
 
-    /// A salt that follows from the partition's rows, and so differs between unlike partitions.
-    pub fn salt(&self, partition: usize, bits: u32) -> u64 {
-        let digests = self.bins_of(partition, bits).iter().map(|bin| lock(bin).digest);
-        let words: Vec<_> = digests.chain([partition as u64]).map(u64::to_le_bytes).collect();
+    /// A salt that follows from the partition's rows and a seed, and so differs between unlike ones.
+    pub fn salt(&self, partition: usize, seed: u64) -> u64 {
+        let digests = self.bins_of(partition).iter().map(|bin| lock(bin).digest);
+        let words: Vec<_> = digests.chain([partition as u64, seed]).map(u64::to_le_bytes).collect();
         hash_row(words.as_flattened())
     }
 
-    /// Writes the entries of one of `1 << bits` partitions, and lets go of their rows.
-    /// `progress` hears of the staged bytes that are done, and returns whether to go on.
-    pub fn write<W: Write>(
+    /// Writes the keys of a partition that pass the screen, and lets go of their rows. `progress`
+    /// hears of the staged bytes that are done, and returns whether to go on.
+    pub fn write<S: Sink>(
         &self,
-        (partition, bits): (usize, u32),
-        rules: Rules,
-        writer: &mut PartitionWriter<W>,
+        partition: usize,
+        writer: &mut PartitionWriter<S>,
+        screen: Option<Screen<'_>>,
         progress: impl Fn(u64) -> bool,
     ) -> Result<Duplicates, Error> {
-        let spill = Spill::new(self.budget.spill_folder.clone());
-        let mut entries = Entries::new(rules, writer, &spill, self.budget);
+        let mut entries = Entries::new(&self.plan, partition, writer, self.budget, screen);
+        self.each_record(partition, progress, |record| entries.push(record))?;
+        entries.finish()
+    }
+
+    /// Gives `each` a partition's loose rows in order, each with its position, and lets go of them.
+    pub fn each_row(
+        &self,
+        partition: usize,
+        progress: impl Fn(u64) -> bool,
+        mut each: impl FnMut(&[u8], u64) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.each_record(partition, progress, |record| each(record.row(), record.position()))
+    }
+
+    fn each_record(
+        &self,
+        partition: usize,
+        progress: impl Fn(u64) -> bool,
+        mut each: impl FnMut(Record<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let mut arena = Vec::new();
-        for bin in self.bins_of(partition, bits) {
+        for bin in self.bins_of(partition) {
             let (blocks, bytes) = {
                 let mut bin = lock(bin);
                 (std::mem::take(&mut bin.blocks), bin.bytes)
             };
-            self.sort(blocks, &mut arena, |record| entries.push(record))?;
+            self.sort(blocks, &mut arena, &mut each)?;
             if !progress(bytes) {
                 return Err(Error::Cancelled);
             }
         }
-        entries.finish()
+        Ok(())
     }
 
-    /// Gives `each` the records of a bin in order, through sorted runs if they exceed the budget.
+    /// Gives `each` the records of a bin in order, through a merge if they exceed the budget.
     fn sort(
         &self,
         mut blocks: Vec<(Block, usize)>,
@@ -90,29 +107,31 @@ impl<'a> Staged<'a> {
     ) -> Result<(), Error> {
         const PREFETCH_AHEAD: usize = 12;
         let spill = Spill::new(self.budget.spill_folder.clone());
-        let mut runs = Runs::new(&spill, |a, b| Record::new(a).order(&Record::new(b)));
+        let codec = &self.plan.rules.codec;
+        let mut merge = Merge::new(&spill, codec);
         while !blocks.is_empty() {
             let taken: Vec<_> = blocks.drain(..self.blocks_that_fit(&blocks)).collect();
-            let records = sort_bin(Self::load(&taken, arena)?);
-            if !blocks.is_empty() || !runs.is_empty() {
-                runs.add(&records, |record, out| out.extend_from_slice(record.bytes))?;
+            let records = sort_bin(Self::load(&taken, arena)?, codec);
+            if !blocks.is_empty() || !merge.is_empty() {
+                merge.add(&records)?;
                 continue;
             }
             for (at, record) in records.iter().enumerate() {
                 if let Some(ahead) = records.get(at + PREFETCH_AHEAD) {
                     prefetch(ahead.bytes, 0);
+                    prefetch(ahead.bytes, 64);
                     prefetch(ahead.bytes, ahead.bytes.len() - 1);
                 }
                 each(*record)?;
             }
         }
-        runs.merge(|bytes| each(Record::new(bytes)))
+        merge.finish(|bytes| each(Record::new(bytes)))
     }
 
     fn blocks_that_fit(&self, blocks: &[(Block, usize)]) -> usize {
         let mut cost = 0;
         let fitting = blocks.iter().take_while(|(block, records)| {
-            cost += records * Record::SORT_BYTES;
+            cost += records * Record::sort_bytes(&self.plan.rules.codec);
             cost += if let Block::Spilled(_, extent) = block { extent.len } else { 0 };
             cost <= self.budget.sort_bytes
         });

@@ -1,0 +1,242 @@
+//! Reads the rows to upsert and the keys to delete, and stages them.
+
+use std::sync::Arc;
+
+use arrow_schema::Schema;
+use fileset_build::Rules;
+use fileset_common::{
+    DatabaseOpening, Error, ErrorKind, Opening, Result, Table, UpdateOptions, quoted,
+};
+use fileset_format::{Manifest, OnDuplicate, Shape, hash_key};
+use fileset_keys::{KeyState, Keys, Point, Span};
+use fileset_lookup::View;
+use fileset_lookup::rows::{Fault, RowCounts, RowMaker};
+use fileset_store::Transaction;
+use fileset_tables::{Batch, Places};
+use fileset_values::{Kind, NameIndex, Spelling, find_name, is_uuid};
+
+use super::UpdateReport;
+use super::patch::WHOLE_KEY;
+use super::widen::widen;
+use crate::load::{Loading, SourceRows};
+use crate::publish::budget;
+use crate::reading::Reading;
+use crate::since::{Since, note_other_rows};
+
+/// All that an update was given.
+pub(super) struct Changes {
+    /// The generation to follow, with types for any columns that had none.
+    pub(super) current: View,
+    /// Its manifest, with what has been learnt from the source.
+    pub(super) manifest: Manifest,
+    pub(super) loading: Loading,
+    pub(super) places: Option<Places>,
+    pub(super) report: UpdateReport,
+}
+
+/// How an update's tables are read.
+struct Readers<'a> {
+    options: &'a UpdateOptions,
+    reading: Reading,
+    spelling: Spelling,
+}
+
+fn names(fileset: &View, columns: &[usize]) -> Vec<String> {
+    let schema = &fileset.definition().schema;
+    columns.iter().map(|&column| schema.field(column).name().clone()).collect()
+}
+
+fn all_columns(fileset: &View) -> Vec<usize> {
+    (0..fileset.definition().schema.fields().len()).collect()
+}
+
+impl Readers<'_> {
+    fn maker(&self, fileset: &View, source: &Schema, columns: &[usize]) -> Result<RowMaker> {
+        let (definition, names) = (fileset.definition(), NameIndex::of(source));
+        for field in columns.iter().map(|&column| definition.schema.field(column)) {
+            let given = source.field(names.find(field.name())?).data_type();
+            let kinds = (Kind::of(field.data_type()), Kind::of(given));
+            if kinds == (Kind::Bytes, Kind::Text) && !is_uuid(field) {
+                return Err(Error::usage(format!(
+                    "the column {} is binary, and text could mean its bytes or their hexadecimal; \
+                     give the rows as Parquet or Arrow",
+                    quoted(field.name())
+                )));
+            }
+        }
+        RowMaker::for_existing(definition, source, columns, &self.spelling)
+    }
+
+    /// Opens the rows to upsert, and notes the columns that are left out.
+    fn open(
+        &self,
+        source: Table,
+        fileset: &View,
+        notes: &mut Vec<String>,
+    ) -> Result<(SourceRows, Option<Since>)> {
+        let (definition, options) = (fileset.definition(), self.options);
+        let since = Since::begin(options, &source, fileset, &self.spelling)?;
+        let expected = names(fileset, &definition.matching_columns());
+        let names = names(fileset, &all_columns(fileset));
+        let database = DatabaseOpening {
+            relation: &options.relation,
+            columns: Some(&names),
+            since: since.as_ref().and_then(Since::floor),
+            any_order: definition.on_duplicate == OnDuplicate::Error,
+        };
+        let opening = Opening::new(&self.reading.values, &options.resources, &expected);
+        let reader = self.reading.open(source, Opening { database, ..opening })?;
+        let known = NameIndex::new(&names);
+        for extra in reader.column_names().iter().filter(|name| known.get(name).is_none()) {
+            notes.push(format!("left out the column {}, which the fileset lacks", quoted(extra)));
+        }
+        let rows =
+            SourceRows::new(reader, Some(names.clone())).map_err(|error| match error.kind() {
+                ErrorKind::Usage => {
+                    error.with_hint("an update replaces whole rows, so it needs every column")
+                }
+                _ => error,
+            })?;
+        Ok((rows, since))
+    }
+}
+
+impl Changes {
+    pub(super) fn read(
+        mut current: View,
+        (source, delete): (Option<Table>, Option<Table>),
+        options: &UpdateOptions,
+        transaction: &Transaction,
+    ) -> Result<Self> {
+        let (reading, resources) =
+            (Reading::new(&options.read, &current.manifest().properties)?, &options.resources);
+        let readers = Readers { options, spelling: reading.values.spelling()?, reading };
+        let mut report = UpdateReport::default();
+        let source =
+            source.map(|source| readers.open(source, &current, &mut report.notes)).transpose()?;
+        if let Some((rows, _)) = &source {
+            current = widen(&current, &rows.schema())?;
+        }
+        let (budget, rules) =
+            (budget(resources, transaction.folder())?, Rules::of(current.definition()));
+        let loading = Loading {
+            seed: 2 * transaction.generation(),
+            ..Loading::new(budget, rules, &resources.monitor)
+        };
+        let layers = current.layers().iter().map(|open| open.layer.clone()).collect();
+        let manifest = Manifest { layers, ..current.manifest().clone() };
+        let mut this = Self { current, manifest, loading, places: None, report };
+        if let Some(keys) = delete {
+            this.delete(keys, &readers).map_err(|error| error.within("--delete"))?;
+        }
+        source.map_or(Ok(()), |source| this.upsert(source, &readers))?;
+        Ok(this)
+    }
+
+    fn run(
+        &mut self,
+        rows: SourceRows,
+        work: impl Fn(&Batch) -> Result<(RowCounts, u64), Fault> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let notes = rows.notes();
+        for outcome in rows.map(self.loading.budget.threads, &self.loading.monitor, work) {
+            let (counts, too_old) = outcome?;
+            self.report.null_keys += counts.null_keys;
+            self.report.rows_too_old += too_old;
+        }
+        self.report.notes.extend(notes.lines());
+        Ok(())
+    }
+
+    fn delete(&mut self, keys: Table, readers: &Readers<'_>) -> Result<()> {
+        let (current, loading) = (self.current.clone(), self.loading.clone());
+        let definition = self.current.definition();
+        let mut columns: Vec<usize> = definition.key.iter().map(|column| column.index).collect();
+        let start = definition.ordered_column();
+        columns.extend(start.filter(|_| columns.is_empty()).map(|column| column.index));
+        let expected = names(&current, &columns);
+        let opening = Opening::new(&readers.reading.values, &readers.options.resources, &expected);
+        let reader = readers.reading.open(keys, opening)?;
+        let start =
+            start.filter(|start| find_name(&reader.column_names(), &start.part.name).is_ok());
+        columns.extend(start.map(|column| column.index));
+        let by_row = start.is_some() || definition.network_part().is_some();
+        let rows = SourceRows::new(reader, Some(names(&current, &columns)))?;
+        let maker = readers.maker(&current, &rows.schema(), &columns)?;
+        self.run(rows, move |batch| {
+            let (converted, codec) = (maker.convert(batch.columns())?, current.codec());
+            let (mut scatter, mut row) = (loading.staging.scatter(), Vec::new());
+            let mut delete = |key: &[u8], span, order| {
+                row.clear();
+                codec.write_tombstone(key, &mut row);
+                if codec.is_ordered() {
+                    codec.place(&mut row, span, order);
+                }
+                Ok::<_, Error>(scatter.push(hash_key(key), 0, &row)?)
+            };
+            if by_row {
+                let counts = maker.each_row(
+                    &converted,
+                    |_| 0,
+                    |_, key, bytes| delete(key, codec.row(bytes).span(), 0),
+                );
+                return Ok((counts?, 0));
+            }
+            let keys = fetch_pages(&current, &maker, &converted)?;
+            let mut counts = RowCounts { rows: keys.len() as u64, null_keys: keys.len() as u64 };
+            for at in (0..keys.len()).filter(|&at| keys.state(at) == KeyState::Key) {
+                counts.null_keys -= 1;
+                delete(keys.get(at), Span { first: Point::MIN, last: Point::MAX }, WHOLE_KEY)?;
+            }
+            Ok((counts, 0))
+        })
+    }
+
+    fn upsert(
+        &mut self,
+        (rows, since): (SourceRows, Option<Since>),
+        readers: &Readers<'_>,
+    ) -> Result<()> {
+        let (current, loading, since) =
+            (self.current.clone(), self.loading.clone(), since.map(Arc::new));
+        let maker = readers.maker(&current, &rows.schema(), &all_columns(&current))?;
+        let (places, categories, filter) =
+            (rows.places.clone(), maker.categories.clone(), since.clone());
+        self.places = Some(places.clone());
+        self.run(rows, move |whole| {
+            let mut batch = whole.clone();
+            if let Some(since) = &filter {
+                let recent =
+                    since.recent_rows(maker.convert(whole.columns())?.column(since.column))?;
+                batch = whole.take(&recent).map_err(Error::from)?;
+            }
+            let counts = maker.convert(batch.columns()).and_then(|converted| {
+                fetch_pages(&current, &maker, &converted)?;
+                loading.add(&maker, &converted, |row| batch.position(row))
+            });
+            let counts =
+                counts.map_err(|fault| fault.at(|row| places.describe(batch.position(row))))?;
+            Ok((counts, (whole.len() - batch.len()) as u64))
+        })?;
+        categories.settle(&mut self.manifest.definition, &mut self.manifest.properties);
+        match since {
+            Some(since) => since.record(&mut self.manifest.properties),
+            None => note_other_rows(&mut self.manifest),
+        }
+        Ok(())
+    }
+}
+
+/// Returns the rows' keys. Each will be looked up alone, which is slow unless a batch has read its pages.
+fn fetch_pages(
+    current: &View,
+    maker: &RowMaker,
+    rows: &arrow_array::RecordBatch,
+) -> Result<Keys, Fault> {
+    let mut keys = Keys::default();
+    maker.encode_keys(rows, &mut keys)?;
+    if current.shape() != Shape::Ordered {
+        current.has_keys(&keys)?;
+    }
+    Ok(keys)
+}

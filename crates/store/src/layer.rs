@@ -1,0 +1,94 @@
+//! A layer with its partitions' bytes.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use fileset_format::{Layer, Layout, Partition, Shape, Storage, hash_range, partition_of};
+use fileset_keys::{Point, Span};
+
+use crate::error::Error;
+use crate::folder::Folder;
+use crate::memory::PartitionBytes;
+
+/// A layer that can be read.
+#[derive(Debug)]
+pub struct OpenLayer {
+    /// What the manifest says of it.
+    pub layer: Layer,
+    /// One for each partition.
+    pub bytes: Vec<PartitionBytes>,
+    /// The same bytes, with their meaning.
+    pub partitions: Vec<Partition>,
+    bits: u32,
+}
+
+/// Maps the partitions that a generation wrote, each given by its token and its size.
+pub(crate) fn map_files(
+    folder: &Folder,
+    generation: u64,
+    files: impl Iterator<Item = (u64, u64)>,
+) -> Result<Vec<PartitionBytes>, Error> {
+    let map = |(number, (token, expected))| {
+        let path = folder.partition_path(generation, number, token);
+        let file = folder.open(&path).map_err(Error::reading(&path))?;
+        let bytes = PartitionBytes::map(&file).map_err(Error::io("map", &path))?;
+        match bytes.len() as u64 {
+            found if found == expected => Ok(bytes),
+            found => Err(Error::damaged(&path, format!("it has {found} bytes, not {expected}"))),
+        }
+    };
+    files.enumerate().map(map).collect()
+}
+
+impl OpenLayer {
+    /// Takes bytes of the sizes that `layer` gives.
+    pub fn new(layer: Layer, shape: Shape, bytes: Vec<PartitionBytes>) -> Self {
+        let (layout, bits) = (Arc::new(Layout::new(&layer.profile)), layer.partition_bits());
+        let partitions = layer.partitions.iter().zip(&bytes).map(|(info, bytes)| {
+            let storage = Storage::new(bytes.buffer().clone(), layout.clone(), info.salt);
+            Partition::new(storage, info, bits, shape)
+        });
+        Self { partitions: partitions.collect(), layer, bytes, bits }
+    }
+
+    /// Maps a layer's files.
+    pub fn map(folder: &Folder, layer: &Layer, shape: Shape) -> Result<Self, Error> {
+        let files = layer.partitions.iter().map(|info| (info.token, info.bytes));
+        Ok(Self::new(layer.clone(), shape, map_files(folder, layer.generation, files)?))
+    }
+
+    /// The layout of its slots.
+    pub fn layout(&self) -> &Arc<Layout> {
+        self.partitions[0].storage().layout()
+    }
+
+    /// Whether points choose the partition, and not hashes.
+    #[inline(always)]
+    pub fn is_fenced(&self) -> bool {
+        !self.layer.fences.is_empty()
+    }
+
+    /// The partition that answers for a hash, in a layer that is not fenced.
+    #[inline(always)]
+    pub fn partition_for(&self, hash: u64) -> &Partition {
+        &self.partitions[partition_of(hash, self.bits)]
+    }
+
+    /// The number of the partition that answers for a hash at a point.
+    #[inline(always)]
+    pub fn number_for(&self, hash: u64, point: Point) -> usize {
+        partition_of(hash, self.bits) + self.layer.fences.partition_point(|&fence| fence <= point)
+    }
+
+    /// The hashes and the points that a partition answers for.
+    pub fn domain(&self, number: usize) -> (RangeInclusive<u64>, Span) {
+        let fences = &self.layer.fences;
+        let hashes = hash_range(if self.is_fenced() { 0 } else { number }, self.bits);
+        (hashes, Layer::between_fences(fences, number))
+    }
+
+    /// The size of its files.
+    pub fn file_bytes(&self) -> u64 {
+        self.layer.total(|info| info.bytes)
+    }
+}
