@@ -19,6 +19,13 @@ const FAILED: u8 = 2;
 
 /// Runs a command line, whose first item is the program's name, and returns the exit status.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    // A damaged file can make a format's library panic, which is then reported as an error.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !fileset::is_catching_panics() {
+            report(panic);
+        }
+    }));
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,

@@ -142,9 +142,15 @@ impl Output {
 
     /// A writer of rows that consist of these columns alone.
     #[doc(hidden)]
-    pub fn writer(&self, schema: arrow_schema::SchemaRef) -> Result<fileset_tables::Writer> {
+    pub fn writer(
+        &self,
+        schema: arrow_schema::SchemaRef,
+        memory_bytes: usize,
+        threads: usize,
+    ) -> Result<fileset_tables::Writer> {
         let shape = fileset_tables::Shape::of(schema);
-        Ok(fileset_tables::Writer::create(self.path.as_deref(), &self.layout(None)?, &shape, &[])?)
+        let layout = self.layout(None)?.within(memory_bytes, threads);
+        Ok(fileset_tables::Writer::create(self.path.as_deref(), &layout, &shape, &[])?)
     }
 
     /// Writes batches as one table, and returns the number of rows.
@@ -153,7 +159,8 @@ impl Output {
         schema: arrow_schema::SchemaRef,
         batches: impl IntoIterator<Item = Result<RecordBatch, arrow_schema::ArrowError>>,
     ) -> Result<u64> {
-        let (mut writer, mut rows) = (self.writer(schema)?, 0);
+        let (mut writer, mut rows) =
+            (self.writer(schema, crate::Resources::default().memory_bytes()?, 1)?, 0);
         for batch in batches {
             let batch = fileset_tables::Batch::from_arrow(batch?);
             rows += batch.len() as u64;

@@ -54,6 +54,8 @@ pub use fileset_common::{
 };
 pub use fileset_keys::Value;
 pub use fileset_lookup::{Cell, Record};
+#[cfg(feature = "files")]
+pub use fileset_tables::is_catching_panics;
 pub use inspect::{
     Batches, ColumnInfo, Differences, Explanation, GenerationInfo, Info, MissingKey, Remedy,
 };

@@ -42,8 +42,10 @@ impl Fileset {
     /// Writes what [`Self::scan`] gives.
     #[cfg(feature = "files")]
     pub fn dump(&self, output: &crate::Output, resources: &Resources) -> Result<()> {
-        let (mut writer, batch_bytes) =
-            (output.writer(self.schema())?, output.layout(None)?.chunk_bytes());
+        let (mut writer, batch_bytes) = (
+            output.writer(self.schema(), resources.memory_bytes()?, resources.thread_count())?,
+            output.layout(None)?.chunk_bytes(),
+        );
         let (columns, encoder) = ((0..self.schema().fields().len()).collect(), writer.encoder());
         let encode = move |batch| Ok(encoder.encode(&[fileset_tables::Batch::from_arrow(batch)])?);
         for piece in scan_columns(&self.view, columns, resources, batch_bytes, encode)? {

@@ -302,7 +302,10 @@ impl Run<fileset_tables::Piece> {
         let opened = Opened::new(chain, input)?;
         super::side_files::check_distinct(chain, opened.reader.files(), Some(output))?;
         let input_layout = opened.reader.layout();
-        let layout = output.layout(input_layout.as_ref())?;
+        let resources = &chain.options.resources;
+        let layout = output
+            .layout(input_layout.as_ref())?
+            .within(resources.memory_bytes()?, resources.thread_count());
         let planned = opened.plan(Some(&layout), Arrival::Stream)?;
         let (path, shape) = (output.path.as_deref(), planned.chunks.shape());
         let writer = fileset_tables::Writer::create(path, &layout, &shape, &planned.added)?;

@@ -91,15 +91,19 @@ impl SideFiles {
     ) -> Result<Self> {
         let (rejects, lookups, fetched) = Default::default();
         let mut this = Self { rejects, lookups, input: None, rows_before: 0, fetched };
+        let memory_bytes =
+            chain.options.resources.memory_bytes()? / 2 / chain.engines().len().max(1);
         for engine in &*chain.engines() {
             let options = &engine.setup.options;
-            let file =
-                options.rejects.as_ref().map(|path| this.rejects_file(path, chunks, input_layout));
+            let file = options
+                .rejects
+                .as_ref()
+                .map(|path| this.rejects_file(path, chunks, input_layout, memory_bytes));
             this.lookups.push((engine.setup.name.clone(), file.transpose()?));
             if let Some(path) = &options.save_fetched {
                 // A row that an earlier run left in the cache would never reach this run's file.
                 engine.database.iter().for_each(|database| database.0.clear_cache());
-                let writer = Output::file(path).writer(engine.fileset.schema())?;
+                let writer = Output::file(path).writer(engine.fileset.schema(), memory_bytes, 1)?;
                 let (encoder, writer) = (writer.encoder(), Arc::new(Mutex::new(Some(writer))));
                 this.fetched.push((engine.setup.saved.clone(), writer.clone()));
                 engine.setup.saved.send_to(Some(Box::new(move |rows| {
@@ -116,13 +120,14 @@ impl SideFiles {
         path: &Path,
         chunks: &Chunks,
         input_layout: Option<&Layout>,
+        memory_bytes: usize,
     ) -> Result<usize> {
         let real = resolve(path);
         if let Some(known) = self.rejects.iter().position(|file| file.path == real) {
             self.rejects[known].lookups += 1;
             return Ok(known);
         }
-        let layout = Layout::for_output(Some(path), None, input_layout)?;
+        let layout = Layout::for_output(Some(path), None, input_layout)?.within(memory_bytes, 1);
         let taken =
             if names_by_record(input_layout, Some(&layout)) { vec![] } else { chunks.names() };
         let mut names = Names::new(taken, Vec::new());
