@@ -128,7 +128,7 @@ fn since_reads_a_query() {
     let run = |sql| database.execute_batch(sql).unwrap();
     run("CREATE TABLE t (k INTEGER, at TEXT); INSERT INTO t VALUES (1, '2024-01-02 10:00:00')");
     sandbox.ok("fileset build sqlite:crm.db --table t -o ref.fs --key k");
-    run("INSERT INTO t VALUES (2, '2024-01-02 09:00:00'), (3, '2024-01-10 00:00:00')");
+    run("INSERT INTO t VALUES (2, '2024-01-02 07:00:00'), (3, '2024-01-10 00:00:00')");
     sandbox.ok("fileset update ref.fs sqlite:crm.db --query 'SELECT * FROM t' --since at");
     assert_eq!(rows(&sandbox, "ref.fs"), "1,2024-01-02 10:00:00 3,2024-01-10 00:00:00");
 }
