@@ -56,6 +56,8 @@ int main(int count, char **arguments) {
   }
   FILE *keys = fopen(arguments[3], "r");
   check(keys, "opening the keys");
+  puts("ready");
+  fflush(stdout);
   while (getchar() != EOF) {
     unsigned long hits = 0, checksum = 0;
     rewind(keys);

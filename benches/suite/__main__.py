@@ -8,66 +8,102 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+from . import report
 from .bench import Bench
-from .contest import OURS, hold
-from .matrix import MATRIX
-from .report import print_table
-from .workloads import OPT_IN, TARGETS
+from .catalog import GROUPS, WORKLOADS
+from .contest import OURS, Result, enter
+from .digest import check_itself
 
-WORKLOADS = TARGETS | MATRIX
+
+def named(pattern: str) -> list[str]:
+    return list(GROUPS.get(pattern) or fnmatch.filter(WORKLOADS, pattern))
+
+
+def listing() -> str:
+    lines = []
+    for group, workloads in GROUPS.items():
+        lines += ["", f"{group}:"]
+        lines += [f"  {name:<17}{each.what}" for name, each in workloads.items() if each.what]
+        bare = " ".join(name for name, each in workloads.items() if not each.what)
+        lines += [f"  {line}" for line in textwrap.wrap(bare, 96, break_on_hyphens=False)]
+    return "\n".join(lines)
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:<14}{make.__doc__}" for name, make in TARGETS.items())
-    listing += "\n\nthe matrix (each can be named, or matched as in 'python:*'):\n"
-    listing += textwrap.fill(" ".join(MATRIX), break_on_hyphens=False)
     parser = argparse.ArgumentParser(
-        prog="benches/run",
-        epilog=f"workloads (default: all but {', '.join(OPT_IN)}):\n{listing}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        prog="benches/run", epilog=listing(), formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    add = parser.add_argument
     default_data = Path(__file__).parents[2] / "target" / "bench-data"
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies every row count")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--hit-rate", type=float, default=0.9, help="share of keys that hit")
-    parser.add_argument("--data", type=Path, default=default_data, help="kept between runs")
-    parser.add_argument("--repeat", type=int, default=3, help="runs of each; the fastest counts")
-    parser.add_argument("--keep-filesets", action="store_true", help="even from an older binary")
-    only = parser.add_mutually_exclusive_group()
-    only.add_argument("--only-ours", action="store_true")
-    only.add_argument("--only-peers", action="store_true")
-    arguments = parser.parse_args()
-    if unknown := [each for each in arguments.workloads if not fnmatch.filter(WORKLOADS, each)]:
+    add(
+        "workloads",
+        nargs="*",
+        metavar="WORKLOAD",
+        default=["headlines"],
+        help="a name, a group, or a pattern such as 'python:*' (default: headlines)",
+    )
+    add("--skip", action="append", default=[], metavar="WORKLOAD", help="leave these out")
+    add("--scale", type=float, default=1.0, help="multiplies every row count")
+    add("--seed", type=int, default=1)
+    add("--hit-rate", type=float, default=0.9, help="share of keys that hit")
+    add("--data", type=Path, default=default_data, help="keeps data, filesets and results")
+    add("--repeat", type=int, default=3, help="tries of each; the fastest counts")
+    add("--keep-filesets", action="store_true", help="even from an older binary")
+    add("--results", type=Path, help="the JSON file to add results to (default: one in --data)")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--only-ours", action="store_true", help="compare with the saved peers; save nothing")
+    mode("--report", action="store_true", help="run nothing; print the saved results")
+    arguments = parser.parse_intermixed_args()
+    if unknown := [each for each in arguments.workloads + arguments.skip if not named(each)]:
         parser.error(f"no workload is named {', '.join(unknown)}")
     if arguments.repeat < 1:
         parser.error("--repeat must be at least 1")
+    arguments.data = arguments.data.absolute() / f"seed-{arguments.seed}"
+    default_results = arguments.data / f"results-{arguments.scale}-{arguments.hit_rate}.json"
+    arguments.results = arguments.results or default_results
     return arguments
+
+
+def hold(name: str, arguments: argparse.Namespace) -> Result:
+    workload = WORKLOADS[name]
+    with tempfile.TemporaryDirectory(prefix="fileset-bench-", dir="/dev/shm") as output:
+        bench = Bench(
+            binary=Path(os.environ["FILESET_BIN"]).absolute(),
+            data=arguments.data,
+            output=Path(output),
+            scale=arguments.scale,
+            seed=arguments.seed,
+            hit_rate=arguments.hit_rate,
+            keep_filesets=arguments.keep_filesets,
+        )
+        contest = workload.make(bench)
+        result = Result(workload.what, workload.target, contest.size_target, {})
+        for entrant in [OURS] if arguments.only_ours else contest.entrants:
+            result.entries[entrant] = enter(contest, entrant, arguments.repeat)
+            print(f"{name}: {report.line(entrant, result.entries[entrant])}", flush=True)
+    return result
 
 
 def main() -> int:
     arguments = parse_arguments()
-    patterns = arguments.workloads or [name for name in TARGETS if name not in OPT_IN]
-    names = [name for pattern in patterns for name in fnmatch.filter(WORKLOADS, pattern)]
-
-    def takes_part(entrant: str) -> bool:
-        return not (arguments.only_peers if entrant == OURS else arguments.only_ours)
-
-    results = []
+    skipped = {name for pattern in arguments.skip for name in named(pattern)}
+    names = [name for each in arguments.workloads for name in named(each) if name not in skipped]
+    saved = report.load(arguments.results)
+    check_itself()
+    results: dict[str, Result] = {}
     for name in names:
-        with tempfile.TemporaryDirectory(prefix="fileset-bench-", dir="/dev/shm") as output:
-            bench = Bench(
-                binary=Path(os.environ["FILESET_BIN"]).absolute(),
-                data=arguments.data.absolute() / f"seed-{arguments.seed}",
-                output=Path(output),
-                scale=arguments.scale,
-                seed=arguments.seed,
-                hit_rate=arguments.hit_rate,
-                keep_filesets=arguments.keep_filesets,
-            )
-            results.append(hold(name, WORKLOADS[name](bench), arguments.repeat, takes_part))
-    print_table(results)
-    return 1 if any(result.faults for result in results) else 0
+        if arguments.report:
+            results |= {name: saved[name]} if name in saved else {}
+        elif arguments.only_ours:
+            results[name] = hold(name, arguments)
+            results[name].entries |= saved[name].peers if name in saved else {}
+        else:
+            results[name] = saved[name] = hold(name, arguments)
+            report.save(saved, arguments.results)
+    report.print_table(results)
+    if arguments.only_ours:
+        print("\nAny peers are from an earlier run, so these ratios are only a guide.")
+    return 1 if any(result.faults for result in results.values()) else 0
 
 
 sys.exit(main())

@@ -62,5 +62,9 @@ def link(fileset: Path, copy: Path) -> None:
     shutil.copytree(fileset, copy, copy_function=os.link)
 
 
+def size_of(path: Path) -> int:
+    return sum(file.stat().st_size for file in files_of(path))
+
+
 def files_of(path: Path) -> list[Path]:
     return sorted(file for file in [path, *path.rglob("*")] if file.is_file())

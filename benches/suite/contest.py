@@ -1,16 +1,19 @@
-"""Runs the entrants of one workload in turn."""
+"""Times one entrant of a workload, and judges the entrants together."""
 
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from .bench import remove
-from .digest import Digest, Output, digest
+from .bench import remove, size_of
+from .digest import ROW_NUMBER, Output, digest
 
 OURS = "fileset"
+ENOUGH_SECONDS = 8
+"""An entrant whose tries have taken this long gets no more."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,10 @@ class Job:
     """Untimed, before each run."""
     result: Callable[[], Output] | None = None
     """Rows to compare, for a run that returns none."""
-    note: Callable[[], str] = lambda: ""
+    written: Path | None = None
+    """What a run writes, if it does not return it."""
+    timed: str = ""
+    """What is inside the time, for the report."""
 
 
 Entrant = Callable[[], AbstractContextManager[Job]]
@@ -30,49 +36,74 @@ Entrant = Callable[[], AbstractContextManager[Job]]
 
 @dataclass(frozen=True)
 class Contest:
-    target: float | None
-    """The wanted ratio of the best peer's time to ours."""
     columns: Mapping[str, str]
     """The columns to compare, and their SQL types."""
     entrants: Mapping[str, Entrant]
     calls: int = 1
     """How many calls a run makes. Times are for one."""
+    order: str | None = ROW_NUMBER
+    """A number in SQL that never falls from one of our rows to the next, if we promise an order."""
+    size_target: float | None = None
+    """The most that we may write, as a multiple of the least that a peer does."""
+
+
+@dataclass
+class Entry:
+    seconds: float | None = None
+    timed: str = ""
+    bytes_written: int | None = None
+    digest: str | None = None
+    fault: str | None = None
 
 
 @dataclass
 class Result:
-    name: str
+    what: str
     target: float | None
-    seconds: dict[str, float] = field(default_factory=dict)
-    faults: list[str] = field(default_factory=list)
+    size_target: float | None
+    entries: dict[str, Entry]
+
+    @property
+    def peers(self) -> dict[str, Entry]:
+        return {name: entry for name, entry in self.entries.items() if name != OURS}
+
+    @property
+    def faults(self) -> list[str]:
+        faults = [f"{name}: {entry.fault}" for name, entry in self.entries.items() if entry.fault]
+        digests = {name: entry.digest for name, entry in self.entries.items() if entry.digest}
+        return faults + ([f"results differ: {digests}"] if len(set(digests.values())) > 1 else [])
+
+    @property
+    def too_large(self) -> bool:
+        ours = self.entries[OURS].bytes_written
+        least = min(filter(None, (each.bytes_written for each in self.peers.values())), default=0)
+        return bool(self.size_target and ours and least and ours > least * self.size_target)
 
 
-def hold(name: str, contest: Contest, repeat: int, takes_part: Callable[[str], bool]) -> Result:
-    result = Result(name, contest.target)
-    digests: dict[str, Digest] = {}
-    for entrant, set_up in contest.entrants.items():
-        if not takes_part(entrant):
-            continue
-        with set_up() as job:
+def enter(contest: Contest, entrant: str, repeat: int) -> Entry:
+    try:
+        with contest.entrants[entrant]() as job:
             seconds, output = fastest(job, repeat)
-            result.seconds[entrant] = seconds / contest.calls
-            print(f"{name}: {entrant} {result.seconds[entrant]:.4g} s {job.note()}", flush=True)
+            entry = Entry(seconds / contest.calls, job.timed)
+            if written := job.written or (isinstance(output, Path) and not job.result and output):
+                entry.bytes_written = size_of(written)
             if output is not None:
-                digests[entrant] = digest(output, contest.columns)
+                found = digest(output, contest.columns, contest.order if entrant == OURS else None)
+                entry.digest = f"{found.rows} rows, {found.checksum:x}"
+                entry.fault = "rows are out of order" if found.rows_out_of_order else None
             if isinstance(output, Path):
                 remove(output)
-    if len({(each.rows, each.checksum) for each in digests.values()}) > 1:
-        result.faults.append(f"the results differ: {digests}")
-    if OURS in digests and digests[OURS].rows_out_of_order:
-        result.faults.append("our rows are out of order")
-    return result
+            return entry
+    except Exception as error:  # noqa: BLE001 - one failure must not cost a long run the rest.
+        traceback.print_exc()
+        return Entry(fault=f"failed: {str(error)[:200]}")
 
 
 def fastest(job: Job, repeat: int) -> tuple[float, Output | None]:
     """The shortest time, and an output to check."""
-    times = []
+    times: list[float] = []
     output = None
-    for _ in range(repeat):
+    while len(times) < repeat and sum(times) < ENOUGH_SECONDS:
         if isinstance(output, Path):
             remove(output)
         job.before()
@@ -82,5 +113,8 @@ def fastest(job: Job, repeat: int) -> tuple[float, Output | None]:
             deque(output, maxlen=0)
         times.append(time.perf_counter() - start)
     if job.result:
-        return min(times), job.result()
-    return min(times), job.run() if isinstance(output, Iterator) else output
+        output = job.result()
+    elif isinstance(output, Iterator):
+        job.before()
+        output = job.run()
+    return min(times), output

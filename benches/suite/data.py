@@ -98,10 +98,10 @@ def history(bench: Bench, rows: int) -> tuple[Path, Path]:
     )
 
 
-def tpch(bench: Bench) -> Path:
-    """A folder of TPC-H tables as CSV. The standard fixes their values, so no seed applies."""
-    command = ["tpchgen-cli", "csv", f"--scale-factor={bench.scale}", "--output-dir"]
+def tpch(bench: Bench, extension: str) -> Path:
+    """A folder of TPC-H tables. The standard fixes their values, so no seed applies."""
+    command = ["tpchgen-cli", extension, f"--scale-factor={bench.scale}", "--output-dir"]
     return cached(
-        bench.data.parent / f"tpch-{bench.scale}",
+        bench.data.parent / f"tpch-{bench.scale}-{extension}",
         lambda path: subprocess.run([*command, path], check=True),
     )

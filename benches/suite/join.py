@@ -19,6 +19,8 @@ class Lookup:
     also: Sequence[str] = ()
     """Further parts of the key: text columns with the same name on both sides."""
     several: bool = False
+    nullable: Sequence[str] = ()
+    """The selected text columns that have nulls."""
 
     @property
     def text_key(self) -> bool:

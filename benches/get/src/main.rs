@@ -31,6 +31,7 @@ fn serve(keys: &str, mut get: impl FnMut(u64) -> Result<Option<u64>>) -> Result<
     let keys = keys.lines().map(|key| Ok(key.parse()?)).collect::<Result<Vec<u64>>>()?;
     // The processor cannot know that this is zero, so each lookup waits for the last one's values.
     let zero = black_box(0);
+    println!("ready");
     for _ in stdin().lines() {
         let (mut hits, mut checksum) = (0, 0_u64);
         for key in &keys {

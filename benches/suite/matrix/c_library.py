@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from .. import ours
 from ..bench import Bench
 from ..contest import Job
 
@@ -33,6 +34,10 @@ def probes(bench: Bench, path: Path, rows: pa.Table, **options: object) -> Itera
         check(library.fileset_probe(stage, stream, stream, None))
         yield from pa.RecordBatchReader._import_from_c(ctypes.addressof(stream))
 
-    check(library.fileset_open(bytes(path), json.dumps(options).encode(), ctypes.byref(stage)))
-    yield Job(run)
+    def reopen() -> None:
+        if stage:
+            library.fileset_close(stage)
+        check(library.fileset_open(bytes(path), json.dumps(options).encode(), ctypes.byref(stage)))
+
+    yield Job(run, reopen, timed=ours.FIRST_CALL)
     library.fileset_close(stage)

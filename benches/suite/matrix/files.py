@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from .. import ours
 from ..bench import Bench
 from ..contest import OURS, Contest, Entrant, Job
-from ..peers import duck, polar
-from .shapes import TARGET, Shape
+from ..peers import click, duck, polar
+from .shapes import Shape
 
 
 def prepared(shape: Shape, bench: Bench, formats: tuple[str, str] = ("csv", "csv")) -> Contest:
@@ -18,15 +18,18 @@ def prepared(shape: Shape, bench: Bench, formats: tuple[str, str] = ("csv", "csv
     @contextmanager
     def fileset() -> Iterator[Job]:
         with shape.fileset(bench, lookup) as path:
-            yield Job(ours.probe(bench, output, path, source, *ours.flags(lookup)))
+            yield Job(
+                ours.probe(bench, output, path, source, *ours.flags(lookup)), timed=ours.PROCESS
+            )
 
     entrants: dict[str, Entrant] = {
         OURS: fileset,
         "Polars": lambda: polar.files(source, [lookup], output),
+        "ClickHouse": lambda: click.files(source, [lookup], output),
     }
     if {each.removesuffix(".gz") for each in formats} <= duck.FORMATS:
         entrants["DuckDB"] = lambda: duck.files(source, [lookup], output, sparse=shape.sparse)
-    return Contest(TARGET, shape.compared, entrants)
+    return Contest(shape.compared, entrants)
 
 
 def plain(extension: str, bench: Bench) -> Contest:
@@ -37,5 +40,6 @@ def plain(extension: str, bench: Bench) -> Contest:
         OURS: lambda: ours.plain(bench, source, lookup, output),
         "Polars": lambda: polar.files(source, [lookup], output, preload=False),
         "DuckDB": lambda: duck.files(source, [lookup], output, preload=False),
+        "ClickHouse": lambda: click.plain(source, lookup, output),
     }
-    return Contest(1.3, shape.compared, entrants)
+    return Contest(shape.compared, entrants)

@@ -1,6 +1,5 @@
 """Tables in memory, within one process."""
 
-import importlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -9,13 +8,14 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from .. import ours
 from ..bench import Bench
 from ..contest import OURS, Contest, Job
 from ..join import Lookup
-from ..peers import duck, polar
-from ..workloads.library import our_probes
+from ..peers import polar
+from ..workloads.library import peers
 from . import c_library
-from .shapes import TARGET, Shape
+from .shapes import Shape
 
 Ours = Callable[[Path, pa.Table, Lookup], AbstractContextManager[Job]]
 
@@ -28,17 +28,12 @@ def beside_peers(shape: Shape, bench: Bench, probes: Ours) -> Contest:
         with shape.fileset(bench, lookup) as path, probes(path, rows, lookup) as job:
             yield job
 
-    entrants = {
-        OURS: fileset,
-        "Polars": lambda: polar.arrow([rows], lookup),
-        "DuckDB": lambda: duck.arrow([rows], lookup, shape.sparse),
-    }
-    return Contest(TARGET, shape.compared, entrants)
+    return Contest(shape.compared, {OURS: fileset, **peers([rows], lookup, shape.sparse)})
 
 
 def stream(shape: Shape, bench: Bench) -> Contest:
     def probes(path: Path, rows: pa.Table, lookup: Lookup) -> AbstractContextManager[Job]:
-        return our_probes(path, [rows], streamed=len(rows) > 10_000, select=lookup.select)
+        return ours.python(path, [rows], select=lookup.select)
 
     return beside_peers(shape, bench, probes)
 
@@ -58,10 +53,10 @@ def polars_frame(bench: Bench) -> Contest:
     @contextmanager
     def polars() -> Iterator[Job]:
         reference = pl.read_parquet(lookup.reference).rechunk()
-        yield Job(lambda: iter([rows.join(reference, on="id", how="left")]))
+        yield Job(lambda: iter([rows.join(reference, on="id", how="left")]), timed=polar.LOADED)
 
     entrants = {OURS: lambda: our_frame(shape, bench, rows), "Polars": polars}
-    return Contest(TARGET, shape.compared, entrants)
+    return Contest(shape.compared, entrants)
 
 
 def pandas_frame(bench: Bench) -> Contest:
@@ -72,14 +67,18 @@ def pandas_frame(bench: Bench) -> Contest:
     @contextmanager
     def pandas() -> Iterator[Job]:
         reference = pq.read_table(lookup.reference).to_pandas().set_index("id")
-        yield Job(lambda: iter([rows.join(reference, on="id")]))
+        yield Job(
+            lambda: iter([rows.join(reference, on="id")]), timed="a join with an indexed frame"
+        )
 
     entrants = {OURS: lambda: our_frame(shape, bench, rows), "pandas": pandas}
-    return Contest(TARGET, shape.compared, entrants)
+    return Contest(shape.compared, entrants)
 
 
 @contextmanager
 def our_frame(shape: Shape, bench: Bench, frame: object) -> Iterator[Job]:
-    with shape.fileset(bench, shape.lookup(bench, "parquet")) as path:
-        reference = importlib.import_module("fileset").open(path)
-        yield Job(lambda: iter([reference.probe(frame)]))
+    with (
+        shape.fileset(bench, shape.lookup(bench, "parquet")) as path,
+        ours.first_calls(path, [frame], lambda handle, rows: iter([handle.probe(rows)])) as job,
+    ):
+        yield job

@@ -16,8 +16,6 @@ from ..bench import Bench, link, scratch
 from ..join import Lookup
 from ..names import GIVEN, SURNAME_ENDS, SURNAME_STARTS
 
-TARGET = 2
-
 KEYS = {
     "int": ("int", "1000 + k"),
     "uuid": ("uuid", "md5(k::VARCHAR)::UUID::VARCHAR"),
@@ -40,6 +38,14 @@ VALUES = [
     ("TIMESTAMP", "make_timestamp(below(i, 13, 1700000000) * 1000000)"),
 ]
 """Columns take these in turn: an address, a count, a town, an amount, a phone number, a time."""
+WORDY = [
+    (
+        "VARCHAR",
+        f"left(concat_ws(' ', {', '.join(data.one_of(GIVEN.split(), 2 + at) for at in range(length // 4 + 1))}), {length})",
+    )
+    for length in (20, 35, 70)
+]
+"""Three texts, of 125 bytes in all."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class Shape:
     columns: int = len(VALUES)
     hit_percent: int = 90
     skewed: bool = False
+    wordy: bool = False
     copies: int = 1
     """Rows for each key."""
     layers: int = 0
@@ -57,13 +64,12 @@ class Shape:
 
     @property
     def values(self) -> dict[str, tuple[str, str]]:
-        return {f"v{at}": each for at, each in enumerate(islice(cycle(VALUES), self.columns))}
+        kinds = WORDY if self.wordy else VALUES
+        return {f"v{at}": each for at, each in enumerate(islice(cycle(kinds), self.columns))}
 
     @property
     def compared(self) -> dict[str, str]:
-        # Where a row repeats, its number no longer tells its place.
-        number = {"n": "BIGINT"} if self.copies == 1 else {"amount": "DOUBLE"}
-        return {**number, "id": "VARCHAR", **{name: it[0] for name, it in self.values.items()}}
+        return {"n": "BIGINT", "id": "VARCHAR", **{name: it[0] for name, it in self.values.items()}}
 
     @property
     def sparse(self) -> bool:
@@ -84,13 +90,14 @@ class Shape:
         query = f"""
             SELECT {self.keys(probed=False)}, {", ".join(values)}
             FROM (SELECT i, i // {self.copies} AS k FROM range({rows}) AS numbers(i))"""
-        name = f"shape-{rows}-{self.key}-{self.columns}-{self.copies}"
+        name = f"shape-{rows}-{self.key}-{self.columns}-{self.copies}" + "-wordy" * self.wordy
         return Lookup(
             table(bench, name, extension, query),
             select=list(self.values),
             key_type=KEYS[self.key][0],
             also=["site"] if self.key == "composite" else [],
             several=self.copies > 1,
+            nullable=[name for name, (_, value) in self.values.items() if value.startswith("CASE")],
         )
 
     def input(self, bench: Bench, extension: str) -> Path:

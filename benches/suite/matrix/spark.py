@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from .. import ours
 from ..bench import Bench, remove, scratch
 from ..contest import OURS, Contest, Job
 from ..workloads.spark import local_session
-from .shapes import TARGET, Shape
+from .shapes import Shape
 
 SHAPE = Shape()
 
@@ -25,7 +26,9 @@ def job(source: Path, output: Path, work: Callable[[Any], object]) -> Iterator[J
             work(session.read.parquet(str(source)))
 
         run()  # Warms the JVM, and fills any cache.
-        yield Job(run, before=lambda: remove(output))
+        yield Job(
+            run, before=lambda: remove(output), written=output, timed="a job in a warm session"
+        )
 
 
 def batch(bench: Bench) -> Contest:
@@ -35,7 +38,7 @@ def batch(bench: Bench) -> Contest:
     @contextmanager
     def enriching(enrich: Callable[[Any], Any]) -> Iterator[Job]:
         with job(source, output, lambda rows: enrich(rows).write.parquet(str(output))) as timed:
-            yield Job(timed.run, timed.before, lambda: map(pq.read_table, output.glob("*.parquet")))
+            yield replace(timed, result=lambda: map(pq.read_table, output.glob("*.parquet")))
 
     def fileset(rows: Any) -> Any:
         return importlib.import_module("fileset.spark").enrich(rows, ours.built(bench, lookup))
@@ -45,8 +48,7 @@ def batch(bench: Bench) -> Contest:
         return rows.join(reference.repartition("id").cache().hint("shuffle_hash"), "id", "left")
 
     entrants = {OURS: lambda: enriching(fileset), "Spark": lambda: enriching(join)}
-    columns = {name: kind for name, kind in SHAPE.compared.items() if name != "n"}
-    return Contest(TARGET, columns, entrants)
+    return Contest(SHAPE.compared, entrants, order=None)
 
 
 def build(bench: Bench) -> Contest:
@@ -63,4 +65,4 @@ def build(bench: Bench) -> Contest:
         OURS: lambda: job(source, output, fileset),
         "Spark": lambda: job(source, output, prepare),
     }
-    return Contest(TARGET, {}, entrants)
+    return Contest({}, entrants)

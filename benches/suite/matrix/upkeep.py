@@ -11,7 +11,7 @@ from ..bench import Bench
 from ..contest import OURS, Contest, Job
 from ..peers import duck
 from ..workloads.building import duckdb_build, our_build
-from .shapes import TARGET, Shape
+from .shapes import Shape
 
 SHAPE = Shape(reference_rows=5_000_000, rows=100_000)
 
@@ -22,7 +22,7 @@ def build(extension: str, bench: Bench) -> Contest:
         OURS: lambda: our_build(bench, lookup, sample),
         "DuckDB": lambda: duckdb_build(bench, lookup, sample),
     }
-    return Contest(TARGET, SHAPE.compared, entrants)
+    return Contest(SHAPE.compared, entrants)
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def duckdb(path: Path, statement: str, output: Path | None) -> Iterator[Job]:
             connection.execute(statement).fetchall()
         return output
 
-    yield Job(run)
+    yield Job(run, timed="opening its database file, and the query")
 
 
 def dump(bench: Bench) -> Contest:
@@ -48,12 +48,12 @@ def dump(bench: Bench) -> Contest:
             bench.fileset("dump", path, "-o", output)
             return output
 
-        yield Job(run)
+        yield Job(run, timed=ours.PROCESS)
 
     copy = f"COPY r0 TO {data.literal(output)}"
     entrants = {OURS: fileset, "DuckDB": lambda: duckdb(duck.stored(lookup), copy, output)}
     columns = {name: kind for name, kind in SHAPE.compared.items() if name != "n"}
-    return Contest(TARGET, columns, entrants)
+    return Contest(columns, entrants, order=None)
 
 
 def verify(bench: Bench) -> Contest:
@@ -62,11 +62,11 @@ def verify(bench: Bench) -> Contest:
     @contextmanager
     def fileset() -> Iterator[Job]:
         path = ours.built(bench, lookup)
-        yield Job(lambda: bench.fileset("verify", path))
+        yield Job(lambda: bench.fileset("verify", path), timed=ours.PROCESS)
 
     read_all = "SELECT bit_xor(hash(*COLUMNS(*))) FROM r0"
     entrants = {OURS: fileset, "DuckDB": lambda: duckdb(duck.stored(lookup), read_all, None)}
-    return Contest(TARGET, {}, entrants)
+    return Contest({}, entrants)
 
 
 def diff(bench: Bench) -> Contest:
@@ -87,7 +87,7 @@ def diff(bench: Bench) -> Contest:
                 raise RuntimeError("fileset found no differences, or failed")
             return output
 
-        yield Job(run)
+        yield Job(run, timed=ours.PROCESS)
 
     differ = " OR ".join(f"old.{name} IS DISTINCT FROM new.{name}" for name in SHAPE.values)
     statements = f"""
@@ -99,4 +99,4 @@ def diff(bench: Bench) -> Contest:
             FROM r0 AS old FULL JOIN later.r0 AS new ON old.id = new.id WHERE {differ}
         ) TO {data.literal(output)}"""
     entrants = {OURS: fileset, "DuckDB": lambda: duckdb(duck.stored(old), statements, output)}
-    return Contest(TARGET, {"id": "BIGINT", "_change": "VARCHAR"}, entrants)
+    return Contest({"id": "BIGINT", "_change": "VARCHAR"}, entrants, order=None)

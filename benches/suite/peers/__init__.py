@@ -1,1 +1,1 @@
-"""The peers, each at its best: reference loaded, start-up paid, and free to reorder rows."""
+"""The peers, each at its best: start-up paid, tried again when warm, and free to reorder rows."""

@@ -13,6 +13,7 @@ from ..join import Lookup, csv_columns, format_of, integer_columns
 STREAM_ROWS = 262_144
 READERS = {"parquet": "read_parquet", "jsonl": "read_ndjson"}
 FORMATS = {"csv", *READERS}
+LOADED = "hashing and joining, from a table in memory"
 
 
 def connect(database: Path | None = None, **settings: str) -> duckdb.DuckDBPyConnection:
@@ -74,7 +75,10 @@ def files(
 ) -> Iterator[Job]:
     with planned(sparse) as connection:
         load(connection, lookups, "TABLE" if preload else "VIEW")
-        yield Job(lambda: copy(connection, source, lookups, output))
+        yield Job(
+            lambda: copy(connection, source, lookups, output),
+            timed=LOADED if preload else "reading the reference, and the join",
+        )
 
 
 def stored(lookup: Lookup) -> Path:
@@ -88,6 +92,21 @@ def stored(lookup: Lookup) -> Path:
 
 
 @contextmanager
+def from_database(source: Path, lookup: Lookup, output: Path, **settings: str) -> Iterator[Job]:
+    path = stored(lookup)
+
+    def run() -> Path:
+        with connect(path, **settings) as connection:
+            return copy(connection, source, [lookup], output)
+
+    yield Job(run, timed="opening its database file, and the join")
+
+
+def streamed(connection: duckdb.DuckDBPyConnection, rows: str, timed: str) -> Job:
+    return Job(lambda: iter(connection.sql(rows).to_arrow_reader(STREAM_ROWS)), timed=timed)
+
+
+@contextmanager
 def arrow(tables: Sequence[object], lookup: Lookup, sparse: bool) -> Iterator[Job]:
     """One query for each Arrow table, its result streamed."""
     with planned(sparse) as connection:
@@ -98,4 +117,4 @@ def arrow(tables: Sequence[object], lookup: Lookup, sparse: bool) -> Iterator[Jo
                 connection.register("probes", table)
                 yield from connection.sql(query("probes", [lookup])).to_arrow_reader(STREAM_ROWS)
 
-        yield Job(run)
+        yield Job(run, timed=LOADED)

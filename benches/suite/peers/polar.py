@@ -10,6 +10,8 @@ import pyarrow as pa
 from ..contest import Job
 from ..join import Lookup, csv_columns, format_of, integer_columns
 
+LOADED = "hashing and joining, from a frame in memory"
+
 
 def scan(path: Path, lookups: Sequence[Lookup]) -> pl.LazyFrame:
     match format_of(path):
@@ -60,7 +62,10 @@ def files(
     source: Path, lookups: Sequence[Lookup], output: Path, preload: bool = True
 ) -> Iterator[Job]:
     frames = references(lookups, preload)
-    yield Job(lambda: write(join(scan(source, lookups), lookups, frames), output))
+    yield Job(
+        lambda: write(join(scan(source, lookups), lookups, frames), output),
+        timed=LOADED if preload else "reading the reference, and the join",
+    )
 
 
 @contextmanager
@@ -73,4 +78,4 @@ def arrow(tables: Sequence[pa.Table], lookup: Lookup) -> Iterator[Job]:
         for rows in inputs:
             yield from join(rows, [lookup], frames).collect_batches(maintain_order=False)
 
-    yield Job(run)
+    yield Job(run, timed=LOADED)

@@ -5,17 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .. import data, ours
-from ..bench import Bench, files_of, remove, scratch
+from ..bench import Bench, remove, scratch
 from ..contest import OURS, Contest, Job
 from ..join import Lookup
 from ..machine import HEAP_CAP
 from ..peers import duck
 
 SAMPLE_ROWS = 100_000
-
-
-def size_of(path: Path) -> str:
-    return f"({sum(file.stat().st_size for file in files_of(path)) / 1e6:,.0f} MB)"
 
 
 def tables(bench: Bench, rows: int) -> tuple[Lookup, Path]:
@@ -34,7 +30,8 @@ def our_build(
             lambda: bench.fileset("build", *arguments, under=under),
             before=lambda: remove(path),
             result=ours.probe(bench, bench.output / "out.csv", path, sample, *ours.flags(lookup)),
-            note=lambda: size_of(path),
+            written=path,
+            timed=ours.PROCESS,
         )
 
 
@@ -53,31 +50,37 @@ def duckdb_build(bench: Bench, lookup: Lookup, sample: Path) -> Iterator[Job]:
             with duck.connect(path) as connection:
                 return duck.copy(connection, sample, [lookup], bench.output / "out.csv")
 
-        yield Job(run, before=lambda: remove(path), result=result, note=lambda: size_of(path))
+        yield Job(
+            run,
+            before=lambda: remove(path),
+            result=result,
+            written=path,
+            timed="the load, the index and a checkpoint",
+        )
 
 
 def build(bench: Bench) -> Contest:
-    """Build from Parquet, 20M, beside a DuckDB table with a unique index"""
+    """Beside a DuckDB table with a unique index."""
     entrants = {
         OURS: lambda: our_build(bench, *tables(bench, 20_000_000)),
         "DuckDB": lambda: duckdb_build(bench, *tables(bench, 20_000_000)),
     }
-    return Contest(3, data.ENRICHED, entrants)
+    return Contest(data.ENRICHED, entrants, size_target=1)
 
 
 def capped_build(bench: Bench) -> Contest:
-    """Build, 20M, with --memory 256M and the heap capped at 512 MiB, beside an uncapped build"""
+    """With the heap capped at 512 MiB, beside an uncapped build."""
     entrants = {
         OURS: lambda: our_build(
             bench, *tables(bench, 20_000_000), "--memory", "256M", under=HEAP_CAP
         ),
         "uncapped": lambda: our_build(bench, *tables(bench, 20_000_000)),
     }
-    return Contest(None, data.ENRICHED, entrants)
+    return Contest(data.ENRICHED, entrants)
 
 
 def large_build(bench: Bench) -> Contest:
-    """Build, 200M, with --memory 1G, beside ten builds of 20M"""
+    """Beside ten builds of 20M."""
     lookup, sample = tables(bench, 200_000_000)
 
     @contextmanager
@@ -100,4 +103,4 @@ def large_build(bench: Bench) -> Contest:
         OURS: lambda: our_build(bench, lookup, sample, "--memory", "1G"),
         "10 x 20M": ten_small_builds,
     }
-    return Contest(1 / 1.5, data.ENRICHED, entrants)
+    return Contest(data.ENRICHED, entrants)

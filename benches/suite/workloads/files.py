@@ -1,18 +1,20 @@
 """File to file, with everything in memory."""
 
-from collections.abc import Mapping, Sequence
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from .. import data, ours
-from ..bench import Bench
-from ..contest import OURS, Contest
-from ..join import Lookup, csv_columns
+from ..bench import Bench, files_of, remove, scratch
+from ..contest import OURS, Contest, Job
+from ..join import Lookup
 from ..peers import click, duck, polar
 
 
 def prepared(
     bench: Bench,
-    target: float,
     source: Path,
     lookups: Sequence[Lookup],
     columns: Mapping[str, str] = data.ENRICHED,
@@ -25,17 +27,15 @@ def prepared(
         "Polars": lambda: polar.files(source, lookups, output),
         "ClickHouse": lambda: click.files(source, lookups, output),
     }
-    return Contest(target, columns, entrants)
+    return Contest(columns, entrants)
 
 
 def csv(bench: Bench) -> Contest:
-    """CSV to CSV, 3M x 3M"""
     lookup = Lookup(data.reference(bench, 3_000_000, "csv"))
-    return prepared(bench, 3, data.probes(bench, 3_000_000, 3_000_000, "csv"), [lookup])
+    return prepared(bench, data.probes(bench, 3_000_000, 3_000_000, "csv"), [lookup])
 
 
 def plain(bench: Bench) -> Contest:
-    """CSV to CSV, 3M x 3M, from the plain reference file, load included"""
     lookup = Lookup(data.reference(bench, 3_000_000, "csv"))
     source, output = data.probes(bench, 3_000_000, 3_000_000, "csv"), bench.output / "out.csv"
     entrants = {
@@ -44,26 +44,78 @@ def plain(bench: Bench) -> Contest:
         "Polars": lambda: polar.files(source, [lookup], output, preload=False),
         "ClickHouse": lambda: click.plain(source, lookup, output),
     }
-    return Contest(1.3, data.ENRICHED, entrants)
+    return Contest(data.ENRICHED, entrants)
+
+
+def sparse_tables(bench: Bench) -> tuple[Path, Lookup]:
+    lookup = Lookup(data.reference(bench, 20_000_000, "parquet"))
+    return data.probes(bench, 20_000_000, 100_000, "csv"), lookup
 
 
 def sparse(bench: Bench) -> Contest:
-    """CSV to CSV, 20M x 100k"""
-    lookup = Lookup(data.reference(bench, 20_000_000, "parquet"))
-    return prepared(
-        bench, 10, data.probes(bench, 20_000_000, 100_000, "csv"), [lookup], sparse=True
-    )
+    (source, lookup), output = sparse_tables(bench), bench.output / "out.csv"
+    entrants = {
+        OURS: lambda: ours.files(bench, source, [lookup], output),
+        "DuckDB": lambda: duck.from_database(source, lookup, output),
+        "Polars": lambda: polar.files(source, [lookup], output, preload=False),
+        "ClickHouse": lambda: click.plain(source, lookup, output, sparse=True),
+    }
+    return Contest(data.ENRICHED, entrants)
+
+
+def sparse_loaded(bench: Bench) -> Contest:
+    source, lookup = sparse_tables(bench)
+    return prepared(bench, source, [lookup], sparse=True)
+
+
+def unpacked(bench: Bench, warmed: bool = False) -> Contest:
+    """`tar` writes in small pieces, so the page cache holds its files in small pages."""
+    source, lookup = sparse_tables(bench)
+
+    @contextmanager
+    def fileset() -> Iterator[Job]:
+        with scratch(bench.data / "timed.fs") as path:
+            remove(path)
+            path.mkdir()
+            pack: list[str | Path] = ["tar", "-cC", ours.built(bench, lookup), "."]
+            with subprocess.Popen(pack, stdout=subprocess.PIPE) as packing:
+                subprocess.run(["tar", "-xC", path], stdin=packing.stdout, check=True)
+            subprocess.run(["sync", *files_of(path)], check=True)
+            if warmed:
+                bench.fileset("warm", path)
+            run = ours.probe(bench, bench.output / "out.csv", path, source, *ours.flags(lookup))
+            yield Job(run, timed=ours.PROCESS)
+
+    return Contest(data.ENRICHED, {**sparse(bench).entrants, OURS: fileset})
 
 
 def parquet(bench: Bench) -> Contest:
-    """Parquet to Parquet, Snappy, 20M x 20M"""
+    """Every side writes Snappy."""
     lookup = Lookup(data.reference(bench, 20_000_000, "parquet"))
-    return prepared(bench, 1.5, data.probes(bench, 20_000_000, 20_000_000, "parquet"), [lookup])
+    contest = prepared(bench, data.probes(bench, 20_000_000, 20_000_000, "parquet"), [lookup])
+    return replace(contest, size_target=1.05)
+
+
+def line_items(bench: Bench, source: Path, lookups: Sequence[Lookup]) -> Contest:
+    columns = polar.scan(source, []).collect_schema().names()
+    columns += [name for lookup in lookups for name in lookup.select]
+    contest = prepared(bench, source, lookups, dict.fromkeys(columns, "VARCHAR"))
+    return replace(contest, order="l_orderkey::BIGINT * 8 + l_linenumber::BIGINT")
+
+
+def tpch(bench: Bench) -> Contest:
+    tables = data.tpch(bench, "parquet")
+    of_orders = ["o_custkey", "o_totalprice", "o_orderdate", "o_orderpriority"]
+    lookups = [
+        Lookup(tables / "orders.parquet", "l_orderkey", "o_orderkey", of_orders),
+        Lookup(tables / "part.parquet", "l_partkey", "p_partkey", ["p_name", "p_brand", "p_size"]),
+    ]
+    return line_items(bench, tables / "lineitem.parquet", lookups)
 
 
 def star(bench: Bench) -> Contest:
-    """CSV to CSV, TPC-H lineitem (6M) through five lookups, two of them chained"""
-    tables = data.tpch(bench)
+    """Two of the five lookups are chained."""
+    tables = data.tpch(bench, "csv")
     lookups = [
         Lookup(tables / "orders.csv", "l_orderkey", "o_orderkey", ["o_custkey", "o_orderdate"]),
         Lookup(tables / "customer.csv", "o_custkey", "c_custkey", ["c_name", "c_mktsegment"]),
@@ -71,6 +123,4 @@ def star(bench: Bench) -> Contest:
         Lookup(tables / "supplier.csv", "l_suppkey", "s_suppkey", ["s_name", "s_nationkey"]),
         Lookup(tables / "nation.csv", "s_nationkey", "n_nationkey", ["n_name"]),
     ]
-    source = tables / "lineitem.csv"
-    columns = csv_columns(source) + [name for lookup in lookups for name in lookup.select]
-    return prepared(bench, 2, source, lookups, dict.fromkeys(columns, "VARCHAR"))
+    return line_items(bench, tables / "lineitem.csv", lookups)

@@ -1,8 +1,9 @@
 """One key at a time, from Rust. The timed loops are in benches/get."""
 
+import os
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
@@ -13,7 +14,6 @@ from ..bench import Bench
 from ..contest import OURS, Contest, Job
 
 ROOT = Path(__file__).parents[3]
-PROGRAM = ROOT / "target" / "release" / "bench-get"
 LOOKUPS = 1_000_000
 
 
@@ -23,25 +23,48 @@ def copy(query: str, path: Path) -> Path:
 
 
 @contextmanager
-def rounds(*command: str | Path) -> Iterator[Job]:
-    """A program that looks every key up once for each line that it is sent."""
+def rounds(program: Path, side: str, *arguments: Path) -> Iterator[Job]:
+    """A program that looks every key up once for each line that it is sent.
+
+    Ours starts anew before each round, while a peer keeps its pages mapped.
+    """
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as child:
+    children: list[subprocess.Popen[bytes]] = []
 
-        def run() -> Iterator[object]:
-            assert child.stdin and child.stdout
-            child.stdin.write(b"\n")
-            hits, checksum = child.stdout.readline().decode().split()
-            return iter([pa.table({"hits": [hits], "checksum": [checksum]})])
+    def start() -> None:
+        running.close()
+        child = subprocess.Popen([program, side, *arguments], stdin=pipe, stdout=pipe, bufsize=0)
+        children[:] = [running.enter_context(child)]
+        if not child.stdout or child.stdout.readline() != b"ready\n":
+            raise RuntimeError(f"{program} did not start")
 
-        run()  # Maps the pages.
-        yield Job(run)
+    def run() -> Iterator[object]:
+        [child] = children
+        assert child.stdin and child.stdout
+        child.stdin.write(b"\n")
+        hits, checksum = child.stdout.readline().decode().split()
+        return iter([pa.table({"hits": [hits], "checksum": [checksum]})])
+
+    with ExitStack() as running:
+        if side == OURS:
+            yield Job(run, start, timed="a fresh handle's first lookups, with their page faults")
+        else:
+            start()
+            run()
+            yield Job(run, timed="lookups in a warm handle")
+
+
+def built_program() -> Path:
+    if given := os.environ.get("FILESET_BENCH_GET"):
+        return Path(given)
+    build = ["cargo", "build", "--release", "--package=fileset-bench-get", "--features=lmdb"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    return ROOT / "target" / "release" / "bench-get"
 
 
 def get(bench: Bench) -> Contest:
-    """Rust, 1M lookups in 20M, each waiting for the last one's values (needs liblmdb-dev)"""
-    build = ["cargo", "build", "--release", "--package=fileset-bench-get", "--features=lmdb"]
-    subprocess.run(build, cwd=ROOT, check=True)
+    """Each lookup waits for the last one's values. Needs liblmdb-dev."""
+    program = built_program()
     reference = data.reference(bench, 20_000_000, "parquet")
     probes = data.probes(bench, 20_000_000, LOOKUPS, "parquet")
     keys = copy(f"SELECT id FROM {data.literal(probes)}", bench.output / "keys")
@@ -50,13 +73,15 @@ def get(bench: Bench) -> Contest:
         values = "id, name, segment, score, joined - DATE '1970-01-01'"
         query = f"SELECT {values} FROM {data.literal(reference)} ORDER BY id"
         rows = copy(query, bench.output / "rows")
-        subprocess.run([PROGRAM, "load", path, rows], check=True)
+        subprocess.run([program, "load", path, rows], check=True)
         rows.unlink()
 
     entrants = {
-        OURS: lambda: rounds(PROGRAM, "fileset", bench.built(reference, "id:int"), keys),
+        OURS: lambda: rounds(program, "fileset", bench.built(reference, "id:int"), keys),
         "LMDB": lambda: rounds(
-            PROGRAM, "lmdb", data.cached(reference.with_suffix(".lmdb"), load), keys
+            program, "lmdb", data.cached(reference.with_suffix(".lmdb"), load), keys
         ),
     }
-    return Contest(2, {"hits": "BIGINT", "checksum": "VARCHAR"}, entrants)
+    return Contest(
+        {"hits": "BIGINT", "checksum": "VARCHAR"}, entrants, bench.rows(LOOKUPS), order=None
+    )

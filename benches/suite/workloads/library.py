@@ -1,54 +1,37 @@
 """Arrow in and Arrow out, within one Python process."""
 
-import importlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .. import data
+from .. import data, ours
 from ..bench import Bench
-from ..contest import OURS, Contest, Job
+from ..contest import OURS, Contest, Entrant, Job
 from ..join import Lookup
 from ..peers import click, duck, polar
 
-MICRO_BATCH_ROWS = 65_536
 MICRO_BATCHES = 8
 
 
-@contextmanager
-def our_probes(
-    path: Path, tables: Sequence[pa.Table], streamed: bool, **options: object
-) -> Iterator[Job]:
-    # Imported here so that the other workloads need no binding.
-    reference = importlib.import_module("fileset").open(path)
-
-    def run() -> Iterator[object]:
-        for table in tables:
-            if streamed:
-                stream = reference.probe(table.to_reader(), **options)
-                yield from pa.RecordBatchReader.from_stream(stream)
-            else:
-                yield reference.probe(table, **options)
-
-    yield Job(run)
-
-
-def equality(bench: Bench, target: float, key: str, tables: Sequence[pa.Table]) -> Contest:
-    reference = data.reference(bench, 20_000_000, "parquet")
-    lookup = Lookup(reference, on=key, key=key, key_type="text" if key == "code" else "int")
-    entrants = {
-        OURS: lambda: our_probes(
-            bench.built(reference, lookup.key_spec), tables, len(tables) == 1, select=lookup.select
-        ),
-        "DuckDB": lambda: duck.arrow(tables, lookup, sparse=len(tables) > 1),
+def peers(tables: Sequence[pa.Table], lookup: Lookup, sparse: bool) -> dict[str, Entrant]:
+    return {
+        "DuckDB": lambda: duck.arrow(tables, lookup, sparse),
         "Polars": lambda: polar.arrow(tables, lookup),
         "ClickHouse": lambda: click.arrow(tables, lookup),
     }
-    return Contest(target, data.ENRICHED, entrants, calls=len(tables))
+
+
+def equality(bench: Bench, key: str, tables: Sequence[pa.Table]) -> Contest:
+    reference = data.reference(bench, 20_000_000, "parquet")
+    lookup = Lookup(reference, on=key, key=key, key_type="text" if key == "code" else "int")
+    entrants = {
+        OURS: lambda: ours.python(ours.built(bench, lookup), tables, select=lookup.select),
+        **peers(tables, lookup, sparse=len(tables) > 1),
+    }
+    return Contest(data.ENRICHED, entrants, calls=len(tables))
 
 
 def probes(bench: Bench, rows: int) -> pa.Table:
@@ -56,24 +39,21 @@ def probes(bench: Bench, rows: int) -> pa.Table:
 
 
 def stream(bench: Bench) -> Contest:
-    """Python, an Arrow stream with an integer key, 20M x 20M"""
-    return equality(bench, 3, "id", [probes(bench, 20_000_000)])
+    return equality(bench, "id", [probes(bench, 20_000_000)])
 
 
 def stream_text(bench: Bench) -> Contest:
-    """Python, an Arrow stream with a text key, 20M x 20M"""
-    return equality(bench, 4, "code", [probes(bench, 20_000_000)])
+    return equality(bench, "code", [probes(bench, 20_000_000)])
 
 
 def micro_batch(bench: Bench) -> Contest:
-    """Python, one call on 65,536 rows against 20M: the mean of eight different batches"""
-    rows = probes(bench, MICRO_BATCHES * MICRO_BATCH_ROWS).combine_chunks()
-    batches = rows.to_batches(bench.rows(MICRO_BATCH_ROWS))
-    return equality(bench, 3, "id", [pa.table(batch) for batch in batches])
+    """The mean of eight different batches, so that none finds its rows in the processor's cache."""
+    rows = probes(bench, MICRO_BATCHES * ours.BATCH_ROWS).combine_chunks()
+    batches = rows.to_batches(bench.rows(ours.BATCH_ROWS))
+    return equality(bench, "id", [pa.table(batch) for batch in batches])
 
 
 def as_of(bench: Bench) -> Contest:
-    """Python, as-of over 10,000 keys, unsorted, 5M x 5M"""
     rates, events_file = data.history(bench, 5_000_000)
     events = pq.read_table(events_file)
 
@@ -85,7 +65,7 @@ def as_of(bench: Bench) -> Contest:
         with duck.connect() as connection:
             connection.execute(f"CREATE TABLE rates AS FROM {duck.scan(rates, [])} ORDER BY ALL")
             connection.register("events", events)
-            yield Job(lambda: iter(connection.sql(query).to_arrow_reader(duck.STREAM_ROWS)))
+            yield duck.streamed(connection, query, "an as-of join with a sorted table")
 
     @contextmanager
     def polars() -> Iterator[Job]:
@@ -93,18 +73,26 @@ def as_of(bench: Bench) -> Contest:
         joined = rows.sort("happened").join_asof(
             presorted, left_on="happened", right_on="since", by="id", check_sortedness=False
         )
-        yield Job(lambda: iter([joined.collect()]))
+        yield Job(lambda: iter([joined.collect()]), timed="sorting the input, and an as-of join")
+
+    spans = f"""
+        SELECT toUInt64(id) AS id, toUnixTimestamp64Micro(since) AS first, leadInFrame(
+            first - 1, 1, toInt64({2**62})
+        ) OVER (PARTITION BY id ORDER BY first ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING) AS last, rate
+        FROM {click.scan(rates)}"""
 
     entrants = {
-        OURS: lambda: our_probes(
+        OURS: lambda: ours.python(
             bench.built(rates, "id", "--as-of", "since"),
             [events],
-            True,
             at="happened",
             select="rate",
         ),
         "DuckDB": duckdb,
         "Polars": polars,
+        "ClickHouse": lambda: click.ranges(
+            events, spans, "id", "toUnixTimestamp64Micro(happened)", "rate"
+        ),
     }
     columns = {"n": "BIGINT", "id": "BIGINT", "happened": "TIMESTAMP", "rate": "DOUBLE"}
-    return Contest(2, columns, entrants)
+    return Contest(columns, entrants)

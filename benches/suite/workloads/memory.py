@@ -4,6 +4,7 @@ import mmap
 import random
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from .. import data, ours
@@ -19,7 +20,7 @@ LARGE_HEAP = "2GiB"
 
 
 def capped(bench: Bench) -> Contest:
-    """Parquet to Parquet, 20M x 20M, in 256 MiB"""
+    """Only each side's own buffers are capped. Both read their files from an unlimited page cache."""
     lookup = Lookup(data.reference(bench, 20_000_000, "parquet"))
     source = data.probes(bench, 20_000_000, 20_000_000, "parquet")
     output = bench.output / "out.parquet"
@@ -28,14 +29,19 @@ def capped(bench: Bench) -> Contest:
     def fileset() -> Iterator[Job]:
         path = ours.built(bench, lookup)
         options = [*ours.flags(lookup), "--memory", "256M"]
-        yield Job(ours.probe(bench, output, path, source, *options, under=HEAP_CAP))
+        yield Job(
+            ours.probe(bench, output, path, source, *options, under=HEAP_CAP), timed=ours.PROCESS
+        )
 
     @contextmanager
     def duckdb() -> Iterator[Job]:
         with duck.connect(duck.stored(lookup), memory_limit="256MiB") as connection:
-            yield Job(lambda: duck.copy(connection, source, [lookup], output))
+            yield Job(
+                lambda: duck.copy(connection, source, [lookup], output),
+                timed="the join, from its database file",
+            )
 
-    return Contest(3, data.ENRICHED, {OURS: fileset, "DuckDB": duckdb})
+    return Contest(data.ENRICHED, {OURS: fileset, "DuckDB": duckdb})
 
 
 @contextmanager
@@ -44,20 +50,20 @@ def cold_probe(
 ) -> Iterator[Job]:
     path = ours.built(bench, lookup)
     run = ours.probe(bench, output, path, source, *ours.flags(lookup), *options)
-    yield Job(run, before=lambda: cool(path))
+    yield Job(run, before=lambda: cool(path), timed=ours.PROCESS)
 
 
 def cold(bench: Bench) -> Contest:
-    """CSV to CSV, 20M x 20k, from a cold cache, beside plain page faults in the same files"""
+    """Beside plain page faults in the same files."""
     lookup = Lookup(data.reference(bench, 20_000_000, "parquet"))
     source = data.probes(bench, 20_000_000, 20_000, "csv")
 
     @contextmanager
     def page_faults() -> Iterator[Job]:
-        """What a probe with no paging advice must read: a bucket for each key, a row for each hit."""
+        """The least that a probe with no paging advice must read: a slot for each key."""
         path = ours.built(bench, lookup)
         sizes = {file: size for file in files_of(path) if (size := file.stat().st_size)}
-        reads = round(bench.rows(20_000) * (1 + bench.hit_rate))
+        reads = bench.rows(20_000)
         chance = random.Random(bench.seed)
         files = chance.choices(list(sizes), list(sizes.values()), k=reads)
         places = [(file, chance.randrange(sizes[file])) for file in files]
@@ -67,13 +73,13 @@ def cold(bench: Bench) -> Contest:
                 maps = {file: stack.enter_context(map_for_faults(file)) for file in sizes}
                 sum(maps[file][offset] for file, offset in places)
 
-        yield Job(run, before=lambda: cool(path), note=lambda: f"({reads:,} reads)")
+        yield Job(run, before=lambda: cool(path), timed=f"{reads:,} reads")
 
     entrants = {
         OURS: lambda: cold_probe(bench, lookup, source, bench.output / "out.csv"),
         "page faults": page_faults,
     }
-    return Contest(3, data.ENRICHED, entrants)
+    return Contest(data.ENRICHED, entrants)
 
 
 def map_for_faults(file: Path) -> mmap.mmap:
@@ -96,23 +102,18 @@ def large(bench: Bench, source: Path) -> Contest:
 
     @contextmanager
     def duckdb() -> Iterator[Job]:
-        path = duck.stored(lookup)
+        with (
+            duck.from_database(source, lookup, output, memory_limit=LARGE_HEAP) as job,
+            ballast(PAGE_CACHE_BYTES),
+        ):
+            yield replace(job, before=lambda: cool(duck.stored(lookup)))
 
-        def run() -> Path:
-            with duck.connect(path, memory_limit=LARGE_HEAP) as connection:
-                return duck.copy(connection, source, [lookup], output)
-
-        with ballast(PAGE_CACHE_BYTES):
-            yield Job(run, before=lambda: cool(path))
-
-    return Contest(2, data.ENRICHED, {OURS: fileset, "DuckDB": duckdb})
+    return Contest(data.ENRICHED, {OURS: fileset, "DuckDB": duckdb})
 
 
 def large_sparse(bench: Bench) -> Contest:
-    """CSV to CSV, 200M x 100k, cold, with 3 GiB of memory left free"""
     return large(bench, data.probes(bench, 200_000_000, 100_000, "csv"))
 
 
 def large_dense(bench: Bench) -> Contest:
-    """Parquet to Parquet, 200M x 20M, cold, with 3 GiB of memory left free"""
     return large(bench, data.probes(bench, 200_000_000, 20_000_000, "parquet"))

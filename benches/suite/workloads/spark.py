@@ -63,12 +63,12 @@ def micro_batches(bench: Bench, rows: Path, enrich: Callable[[Any], Any]) -> Ite
         for _ in range(3):  # Warms the JVM, and fills any cache.
             before()
             run()
-        yield Job(run, before, result)
+        yield Job(run, before, result, output, "one micro-batch of a warm query")
         query.stop()
 
 
 def spark(bench: Bench) -> Contest:
-    """Spark, one micro-batch of 100,000 rows against 20M, beside a stream-static join"""
+    """Beside a stream-static join."""
     reference = data.reference(bench, 20_000_000, "parquet")
     rows = data.probes(bench, 20_000_000, MICRO_BATCH_ROWS, "parquet")
 
@@ -92,4 +92,4 @@ def spark(bench: Bench) -> Contest:
         "Spark, sorted cache": lambda: micro_batches(bench, rows, sorted_cache),
         "Spark, hash join": lambda: micro_batches(bench, rows, hashed_stream),
     }
-    return Contest(2, data.ENRICHED, entrants)
+    return Contest(data.ENRICHED, entrants, order=None)

@@ -29,7 +29,7 @@ def changed(bench: Bench) -> tuple[Path, Path]:
 
 
 def update(bench: Bench) -> Contest:
-    """Update 10,000 of 20M rows, beside a rebuild"""
+    """Beside a rebuild."""
     lookup = Lookup(data.reference(bench, ROWS, "parquet"))
     sample, (changes, whole) = data.probes(bench, ROWS, SAMPLE_ROWS, "csv"), changed(bench)
     path = bench.data / "timed.fs"
@@ -50,11 +50,11 @@ def update(bench: Bench) -> Contest:
         OURS: lambda: writer("update", path, changes),
         "rebuild": lambda: writer("build", whole, "-o", path, "--key", "id"),
     }
-    return Contest(30, data.ENRICHED, entrants)
+    return Contest(data.ENRICHED, entrants)
 
 
 def updated_probe(bench: Bench) -> Contest:
-    """Parquet to Arrow IPC, 20M x 20M, after that update, beside the same before it"""
+    """Parquet to Arrow IPC, 20M x 20M, beside the same before the update."""
     lookup = Lookup(data.reference(bench, ROWS, "parquet"), select=["name", "segment", "joined"])
     source = data.probes(bench, ROWS, ROWS, "parquet")
 
@@ -76,4 +76,4 @@ def updated_probe(bench: Bench) -> Contest:
 
     entrants = {OURS: lambda: probing(changed(bench)[0]), "before": lambda: probing(None)}
     columns = {name: kind for name, kind in data.ENRICHED.items() if name != "score"}
-    return Contest(1 / 1.2, columns, entrants)
+    return Contest(columns, entrants)
