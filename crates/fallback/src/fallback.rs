@@ -9,11 +9,12 @@ use arrow_schema::DataType;
 use fileset_keys::{KeyPart, KeyType, Keys};
 use fileset_values::{Spelling, printable};
 
-use crate::asks::{self, Ask, Spellings};
+use crate::batch_size::BatchSize;
 use crate::cache::{Cache, Entry, Flight};
 use crate::database::driver::QUERY_LIMIT;
-use crate::pace::{BatchSize, Permits};
 use crate::pairing::Pairing;
+use crate::permits::Permits;
+use crate::requests::{self, KeyRequest, Spellings};
 use crate::{BoxError, Error, Lookup, Request, Source, Traits, lock};
 
 const CACHE_BYTES: u64 = 64 << 20;
@@ -53,6 +54,12 @@ pub trait Assemble: Send + Sync + 'static {
         keys: usize,
     ) -> Result<Vec<Option<Self::Found>>, BoxError>;
 
+    /// Whether the order of a key's rows can never change what is made of them. The source then
+    /// need not return them as a scan would.
+    fn any_order(&self) -> bool {
+        false
+    }
+
     /// The memory that `found` keeps alive.
     fn weight_bytes(found: &Self::Found) -> usize;
 }
@@ -74,7 +81,7 @@ pub struct Fallback<A: Assemble> {
     traits: Traits,
     pairing: Pairing,
     assemble: A,
-    cache: Option<Mutex<Cache<A::Found>>>,
+    cache: Option<Cache<A::Found>>,
     batch_size: BatchSize,
     connections: usize,
     permits: Permits,
@@ -118,7 +125,8 @@ impl<A: Assemble> Fallback<A> {
         }
         let time_limit = settings.query_timeout.unwrap_or(QUERY_LIMIT);
         let pairing = Pairing::new(key, columns, spelling)?;
-        let lookup = source.prepare(&Request { key, columns, spelling, time_limit })?;
+        let any_order = assemble.any_order();
+        let lookup = source.prepare(&Request { key, columns, spelling, time_limit, any_order })?;
         let traits = lookup.traits();
         if let Some(column_types) = &traits.column_types {
             pairing.check(column_types)?;
@@ -126,7 +134,7 @@ impl<A: Assemble> Fallback<A> {
         let cache_bytes = settings.cache_bytes.unwrap_or(CACHE_BYTES);
         let cache = (cache_bytes > 0).then(|| {
             let bytes = usize::try_from(cache_bytes).unwrap_or(usize::MAX);
-            Mutex::new(Cache::new(bytes, settings.cache_ttl.unwrap_or(CACHE_TTL), A::weight_bytes))
+            Cache::new(bytes, settings.cache_ttl.unwrap_or(CACHE_TTL), A::weight_bytes)
         });
         let connections = settings.connections.unwrap_or(traits.connections.max(1));
         Ok(Self {
@@ -160,16 +168,16 @@ impl<A: Assemble> Fallback<A> {
         rows: &[u32],
     ) -> Result<Vec<Option<A::Found>>, Error> {
         let spellings = Spellings::new(given, &self.traits.spelled_parts)?;
-        let (asks, ask_of_row) =
-            asks::gather(&self.pairing.key, keys, &spellings, rows, self.cache.is_some());
+        let (requests, request_of_row) =
+            requests::gather(&self.pairing.key, keys, &spellings, rows, self.cache.is_some());
         let answers = match &self.cache {
-            Some(cache) => self.answer_through(cache, &asks)?,
-            None => self.fetch(&asks.iter().collect::<Vec<_>>())?,
+            Some(cache) => self.answer_through(cache, &requests)?,
+            None => self.fetch(&requests.iter().collect::<Vec<_>>())?,
         };
         if answers.len() == rows.len() {
             return Ok(answers);
         }
-        Ok(ask_of_row.into_iter().map(|ask| answers[ask].clone()).collect())
+        Ok(request_of_row.into_iter().map(|request| answers[request].clone()).collect())
     }
 
     /// The most queries that run at once.
@@ -204,76 +212,73 @@ impl<A: Assemble> Fallback<A> {
     /// Forgets every answer, those still in flight too.
     pub fn clear_cache(&self) {
         if let Some(cache) = &self.cache {
-            lock(cache).clear();
+            cache.clear();
         }
     }
 
     fn answer_through(
         &self,
-        cache: &Mutex<Cache<A::Found>>,
-        asks: &[Ask<'_>],
+        cache: &Cache<A::Found>,
+        requests: &[KeyRequest<'_>],
     ) -> Result<Answers<A>, Error> {
-        let mut answers = vec![None; asks.len()];
-        let mut open: Vec<usize> = (0..asks.len()).collect();
+        let mut answers = vec![None; requests.len()];
+        let mut open: Vec<usize> = (0..requests.len()).collect();
         let mut name = Vec::new();
         while !open.is_empty() {
             let flight = FailOnDrop(Flight::default());
             let (mut own, mut awaited) = (Vec::new(), Vec::new());
             let now = Instant::now();
-            let mut locked = lock(cache);
-            for ask in open.drain(..) {
-                asks[ask].write_name(&mut name);
-                match locked.get(&name, now) {
-                    Some(Entry::Answered(answer, _)) => answers[ask] = answer,
-                    Some(Entry::Pending(other, position)) => awaited.push((ask, other, position)),
-                    None => {
-                        locked.insert(&name, Entry::Pending(flight.0.clone(), own.len()));
-                        own.push(ask);
+            for request in open.drain(..) {
+                requests[request].write_name(&mut name);
+                match cache.get_or_claim(&name, now, &flight.0, own.len()) {
+                    Some(Entry::Answered(answer, _)) => answers[request] = answer,
+                    Some(Entry::Pending(other, position)) => {
+                        awaited.push((request, other, position))
                     }
+                    None => own.push(request),
                 }
             }
-            drop(locked);
 
-            let fetched = self.fetch(&own.iter().map(|&ask| &asks[ask]).collect::<Vec<_>>())?;
-            let mut locked = lock(cache);
-            for (&ask, answer) in own.iter().zip(&fetched) {
-                asks[ask].write_name(&mut name);
-                locked.settle(&name, &flight.0, Entry::Answered(answer.clone(), now));
-                answers[ask] = answer.clone();
+            let fetched =
+                self.fetch(&own.iter().map(|&request| &requests[request]).collect::<Vec<_>>())?;
+            for (&request, answer) in own.iter().zip(&fetched) {
+                requests[request].write_name(&mut name);
+                cache.settle(&name, &flight.0, Entry::Answered(answer.clone(), now));
+                answers[request] = answer.clone();
             }
-            drop(locked);
             flight.0.get_or_init(|| Some(fetched));
 
             // Waiting only after our own flight has landed rules out a deadlock.
-            for (ask, other, position) in awaited {
+            for (request, other, position) in awaited {
                 match other.wait() {
-                    Some(theirs) => answers[ask] = theirs[position].clone(),
-                    None => open.push(ask),
+                    Some(theirs) => answers[request] = theirs[position].clone(),
+                    None => open.push(request),
                 }
             }
         }
         Ok(answers)
     }
 
-    /// Splits `asks` into batches and runs them, several at once.
-    fn fetch(&self, asks: &[&Ask<'_>]) -> Result<Answers<A>, Error> {
-        if asks.is_empty() {
+    /// Splits `requests` into batches and runs them, several at once.
+    fn fetch(&self, requests: &[&KeyRequest<'_>]) -> Result<Answers<A>, Error> {
+        if requests.is_empty() {
             return Ok(Vec::new());
         }
-        let rounds = asks::rounds(asks, self.cache.is_some());
+        let rounds = requests::rounds(requests, self.cache.is_some());
         let waiting = Mutex::new(rounds.iter().rev().map(Vec::as_slice).collect::<Vec<_>>());
-        let answers = Mutex::new(vec![None; asks.len()]);
+        let answers = Mutex::new(vec![None; requests.len()]);
         let work = || loop {
             let _permit = self.permits.take();
             let Some(batch) = next_batch(&mut lock(&waiting), self.batch_size.get()) else {
                 return Ok(());
             };
-            let batch_asks: Vec<_> = batch.iter().map(|&ask| asks[ask]).collect();
-            let found = self.fetch_batch(&batch_asks).inspect_err(|_| lock(&waiting).clear())?;
+            let batch_requests: Vec<_> = batch.iter().map(|&request| requests[request]).collect();
+            let found =
+                self.fetch_batch(&batch_requests).inspect_err(|_| lock(&waiting).clear())?;
             let mut answers = lock(&answers);
-            batch.iter().zip(found).for_each(|(&ask, found)| answers[ask] = found);
+            batch.iter().zip(found).for_each(|(&request, found)| answers[request] = found);
         };
-        let batches = asks.len().div_ceil(self.batch_size.get()).max(rounds.len());
+        let batches = requests.len().div_ceil(self.batch_size.get()).max(rounds.len());
         std::thread::scope(|scope| {
             // A thread that cannot be started only leaves more for this one to do.
             let helpers: Vec<_> = (1..batches.min(self.connections))
@@ -287,8 +292,8 @@ impl<A: Assemble> Fallback<A> {
         Ok(std::mem::take(&mut lock(&answers)))
     }
 
-    fn fetch_batch(&self, asks: &[&Ask<'_>]) -> Result<Answers<A>, Error> {
-        let keys = asks.iter().map(|ask| ask.decode(&self.pairing.key));
+    fn fetch_batch(&self, requests: &[&KeyRequest<'_>]) -> Result<Answers<A>, Error> {
+        let keys = requests.iter().map(|request| request.decode(&self.pairing.key));
         let keys = keys.collect::<Result<Vec<_>, _>>()?;
         let started = Instant::now();
         let fetched = self.lookup.fetch(&keys)?;
@@ -301,15 +306,15 @@ impl<A: Assemble> Fallback<A> {
         let sent = (keys.len() as u64).saturating_sub(fetched.keys_withheld);
         self.keys_queried.fetch_add(sent, Relaxed);
         if fetched.rows.num_rows() == 0 {
-            return Ok(vec![None; asks.len()]);
+            return Ok(vec![None; requests.len()]);
         }
 
-        let asked: Vec<&[u8]> = asks.iter().map(|ask| ask.key).collect();
+        let asked: Vec<&[u8]> = requests.iter().map(|request| request.key).collect();
         let paired = self.pairing.pair(fetched, &asked)?;
         self.loose_matches.fetch_add(paired.loose_matches, Relaxed);
-        let found = self.assemble.assemble(&paired.rows, &paired.owners, asks.len());
+        let found = self.assemble.assemble(&paired.rows, &paired.owners, requests.len());
         match found.map_err(Error::Assemble)? {
-            found if found.len() == asks.len() => Ok(found),
+            found if found.len() == requests.len() => Ok(found),
             _ => Err(Error::Assemble("the answers do not number one for each key".into())),
         }
     }

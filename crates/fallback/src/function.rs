@@ -6,7 +6,9 @@ use arrow_array::{
     ArrayRef, BinaryArray, BooleanArray, Date32Array, Int64Array, RecordBatch, StringArray,
     TimestampMicrosecondArray,
 };
+use arrow_schema::TimeUnit;
 use fileset_keys::{Cleaned, KeyPart, KeyType};
+use fileset_values::{Moment, Zone};
 
 use crate::{BoxError, Error, Fetched, Key, Lookup, Request, Source};
 
@@ -69,7 +71,7 @@ fn typed_column(part: &KeyPart, values: &[&Cleaned]) -> Option<ArrayRef> {
         }
         KeyType::Timestamp => {
             let micros = collect!(Cleaned::Timestamp { seconds, nanos } => {
-                crate::database::whole_micros(*seconds, *nanos)
+                Moment { seconds: *seconds, nanos: *nanos, zone: Zone::Naive }.to_ticks(TimeUnit::Microsecond)
             });
             let zone = part.zoned.then_some("UTC");
             Arc::new(TimestampMicrosecondArray::from(micros).with_timezone_opt(zone))

@@ -2,7 +2,7 @@
 //!
 //! A [`Fallback`] answers the keys that a fileset lacks from a [`Source`]: a [`Database`], a
 //! function wrapped by [`from_fn`], or your own implementation. Each database driver is a cargo
-//! feature: `sqlite`, `postgres`, `mysql`, `mongodb` and `odbc`.
+//! feature: `sqlite`, `postgres`, `mysql`, `mongodb`, `oracle` and `odbc`.
 
 #![cfg_attr(
     not(all(
@@ -10,12 +10,13 @@
         feature = "postgres",
         feature = "mysql",
         feature = "mongodb",
+        feature = "oracle",
         feature = "odbc"
     )),
     allow(dead_code, unused_imports, reason = "each driver uses a part of what they share")
 )]
 
-mod asks;
+mod batch_size;
 mod cache;
 mod database;
 mod error;
@@ -27,16 +28,19 @@ mod mongodb;
 mod mysql;
 #[cfg(feature = "odbc")]
 mod odbc;
-mod pace;
+#[cfg(feature = "oracle")]
+mod oracle;
 mod pairing;
+mod permits;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod requests;
 mod source;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod url;
 
-pub use database::{Database, Relation};
+pub use database::{Database, Extract, Relation};
 pub use error::{BoxError, Error};
 pub use fallback::{Assemble, Counts, Fallback, Settings};
 pub use function::from_fn;

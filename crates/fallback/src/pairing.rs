@@ -6,7 +6,7 @@ use fileset_keys::{KeyEncoder, KeyPart, KeyState, KeyType, Keys};
 use fileset_values::{Spelling, find_column, find_name, printable};
 use hashbrown::HashMap;
 
-use crate::asks::is_text;
+use crate::requests::is_text;
 use crate::{Error, Fetched};
 
 pub(crate) struct Pairing {
@@ -71,7 +71,12 @@ impl Pairing {
                 .collect(),
             None => {
                 let positions: HashMap<&[u8], u32> = asked.iter().copied().zip(0..).collect();
-                (0..rows.num_rows()).map(|row| positions.get(key_of(row)?).copied()).collect()
+                // A loose collation may also return a row to the query for another key.
+                let was_asked = |row: usize, owner: &u32| {
+                    fetched.asked_with.as_ref().is_none_or(|keys| keys[row].contains(owner))
+                };
+                let owner = |row| positions.get(key_of(row)?).filter(|it| was_asked(row, it));
+                (0..rows.num_rows()).map(|row| owner(row).copied()).collect()
             }
         };
 

@@ -1,5 +1,6 @@
 //! Where missing keys are looked up.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use arrow_array::RecordBatch;
@@ -45,6 +46,8 @@ pub struct Request<'a> {
     pub spelling: &'a Spelling,
     /// The longest that one query may take.
     pub time_limit: Duration,
+    /// The rows of one key may come in any order.
+    pub any_order: bool,
 }
 
 /// One key to find.
@@ -70,21 +73,13 @@ pub struct Fetched {
     pub queries: u64,
     /// How many of the keys were certain misses, and so not sent.
     pub keys_withheld: u64,
-}
-
-impl Fetched {
-    /// Restates a reply to some of `keys` keys, those at `positions`, as a reply to them all.
-    pub(crate) fn restore_positions(&mut self, positions: &[u32], keys: usize) {
-        self.keys_withheld += (keys - positions.len()) as u64;
-        for ordinal in self.ordinals.iter_mut().flatten() {
-            *ordinal = positions.get(*ordinal as usize).copied().unwrap_or(u32::MAX);
-        }
-    }
+    /// In place of ordinals: for each row, the positions of the keys that its query asked for.
+    pub(crate) asked_with: Option<Vec<Range<u32>>>,
 }
 
 impl From<RecordBatch> for Fetched {
     fn from(rows: RecordBatch) -> Self {
-        Self { rows, ordinals: None, queries: 1, keys_withheld: 0 }
+        Self { rows, ordinals: None, queries: 1, keys_withheld: 0, asked_with: None }
     }
 }
 

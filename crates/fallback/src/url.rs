@@ -18,7 +18,17 @@ pub(crate) fn split_scheme(url: &str) -> Option<(String, &str)> {
 pub fn is_url(text: &str) -> bool {
     split_scheme(text.trim_start()).is_some_and(|(scheme, rest)| {
         let is_scheme = |byte: u8| byte.is_ascii_alphanumeric() || b"+-._".contains(&byte);
-        let known = ["sqlite", "odbc", "env", "jdbc", "postgres", "postgresql", "mysql", "mongodb"];
+        let known = [
+            "sqlite",
+            "odbc",
+            "env",
+            "jdbc",
+            "postgres",
+            "postgresql",
+            "mysql",
+            "mongodb",
+            "oracle",
+        ];
         known.contains(&scheme.as_str())
             || (scheme.len() > 1 && scheme.bytes().all(is_scheme) && rest.starts_with("//"))
     })
@@ -97,6 +107,10 @@ fn secret_spans(url: &str) -> Vec<Range<usize>> {
 fn user_password(url: &str) -> Option<Range<usize>> {
     let at = url.rfind('@')?;
     let user = url[..at].find("://").or_else(|| url[..at].find(':'))? + 1;
+    // Oracle's own clients write `user/password@`.
+    if url[..user].to_ascii_lowercase().contains("oracle") && url[user..].starts_with("//") {
+        return Some(user + 3 + url[user + 2..at].find([':', '/'])?..at);
+    }
     Some(user + url[user..at].find(':').map_or(0, |colon| colon + 1)..at)
         .filter(|span| span.start > user || !url[user..].starts_with("//"))
 }
@@ -128,6 +142,8 @@ mod tests {
             ("postgres:/ann:s3cret@db/x", "postgres:/ann:***@db/x"),
             ("postgres://db/x?password=a&b&user=ann", "postgres://db/x?password=***&user=ann"),
             ("postgres://db:1/x?password=a@b", "postgres://db:***"),
+            ("oracle://ann/s3cret:x@db:1521/x", "oracle://ann/***@db:1521/x"),
+            ("oracle://ann@db:1521/x", "oracle://ann@db:1521/x"),
             ("jdbc:oracle:thin:ann/s3cret@db", "jdbc:oracle:***@db"),
             (
                 "mongodb://db/x?tlsCertificateKeyFilePassword=p",

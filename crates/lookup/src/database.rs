@@ -9,7 +9,7 @@ use arrow_schema::{Field, Schema, SchemaRef};
 use fileset_build::{Rules, SmallPartition};
 use fileset_common::{Error, Result};
 use fileset_fallback::{Assemble, BoxError, Fallback, Settings};
-use fileset_format::{Damage, Matches, Run, Storage, hash_key};
+use fileset_format::{Damage, Matches, OnDuplicate, Run, Storage, hash_key};
 use fileset_keys::{KeyType, Point};
 use fileset_values::Spelling;
 
@@ -195,6 +195,10 @@ impl Assemble for Assembler {
         keys: usize,
     ) -> Result<Vec<Option<Fetched>>, BoxError> {
         Ok(self.slots(rows, owners, keys)?)
+    }
+
+    fn any_order(&self) -> bool {
+        self.fileset.definition().on_duplicate == OnDuplicate::Error
     }
 
     fn weight_bytes(found: &Fetched) -> usize {

@@ -12,6 +12,7 @@ pub(crate) enum Dialect {
     Postgres,
     Mysql,
     Mongodb,
+    Oracle,
     /// Whatever else is behind an ODBC URL.
     Standard,
 }
@@ -41,6 +42,9 @@ impl Dialect {
 
     pub(crate) fn declare(self, column: Type) -> &'static str {
         match (column, self) {
+            (Type::Int, Self::Oracle) => "NUMBER(19)",
+            (Type::Float, Self::Oracle) => "BINARY_DOUBLE",
+            (Type::Text | Type::Caseless | Type::Uuid, Self::Oracle) => "VARCHAR2(100)",
             (Type::Int, _) => "BIGINT",
             (Type::Text, Self::Mysql) => "VARCHAR(100) COLLATE utf8mb4_bin",
             (Type::Caseless, Self::Postgres) => "citext",
@@ -63,6 +67,8 @@ impl Dialect {
             _ if value.is_empty() => "NULL".into(),
             (Type::Int | Type::Decimal | Type::Float, _) => value.into(),
             (Type::Zoned, Self::Mysql) => format!("CONVERT_TZ('{value}', '+00:00', @@time_zone)"),
+            (Type::Zoned, Self::Oracle) => format!("TIMESTAMP '{value} +00:00'"),
+            (Type::Date, Self::Oracle) => format!("DATE '{value}'"),
             (Type::Zoned, _) => format!("'{value}+00:00'"),
             (_, Self::Mysql) => format!("'{}'", value.replace('\\', r"\\").replace('\'', "''")),
             _ => format!("'{}'", value.replace('\'', "''")),
@@ -95,22 +101,50 @@ pub(crate) fn run_sql(url: &str, statements: &[String]) {
             rusqlite::Connection::open(path).unwrap().execute_batch(&script).unwrap()
         }
         ("mysql", _) => {
-            let options = mysql::Opts::from_url(url.split('?').next().unwrap()).unwrap();
-            let options = mysql::OptsBuilder::from_opts(options).prefer_socket(false);
-            let mut connection = mysql::Conn::new(options).unwrap();
+            let mut connection = mysql_connection(url);
             statements.iter().for_each(|statement| connection.query_drop(statement).unwrap());
         }
-        ("odbc", connection) => run_odbc(connection, statements),
-        _ => {
-            let mut psql = Command::new("psql");
-            psql.args(["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", url]);
-            psql.env("PGCLIENTENCODING", "UTF8").stdin(Stdio::piped()).stdout(Stdio::null());
-            let mut psql = psql.spawn().unwrap();
-            let script = format!("SET client_min_messages = warning;\n{script}");
-            psql.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
-            assert!(psql.wait().unwrap().success(), "{script}");
+        ("oracle", rest) => {
+            let (login, place) = rest.trim_start_matches('/').rsplit_once('@').unwrap();
+            let (user, password) = login.split_once(':').unwrap();
+            let place = place.split('?').next().unwrap();
+            let config = oracledb::Config::default().set_credentials(user, password);
+            let connection = oracledb::connect(config.set_connect_string(place).unwrap()).unwrap();
+            for statement in statements {
+                connection
+                    .execute(statement, &[])
+                    .unwrap_or_else(|error| panic!("{statement}: {error}"));
+            }
+            connection.commit().unwrap();
         }
+        ("odbc", connection) => run_odbc(connection, statements),
+        _ => drop(psql(url, &script)),
     }
+}
+
+/// The one number that a query of PostgreSQL or MySQL gives.
+pub(crate) fn query_number(url: &str, query: &str) -> u64 {
+    match url.starts_with("mysql") {
+        true => mysql_connection(url).query_first(query).unwrap().unwrap_or(0),
+        false => psql(url, query).trim().parse().unwrap(),
+    }
+}
+
+pub(crate) fn mysql_connection(url: &str) -> mysql::Conn {
+    let options = mysql::Opts::from_url(url.split('?').next().unwrap()).unwrap();
+    mysql::Conn::new(mysql::OptsBuilder::from_opts(options).prefer_socket(false)).unwrap()
+}
+
+fn psql(url: &str, script: &str) -> String {
+    let mut psql = Command::new("psql");
+    psql.args(["--no-psqlrc", "--quiet", "--tuples-only", "--set=ON_ERROR_STOP=1", url]);
+    psql.env("PGCLIENTENCODING", "UTF8").stdin(Stdio::piped());
+    let mut psql = psql.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let script = format!("SET client_min_messages = warning;\n{script}");
+    psql.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
+    let output = psql.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
 
 #[cfg(feature = "odbc")]
@@ -131,15 +165,18 @@ fn run_odbc(_connection: &str, _statements: &[String]) {
     panic!("this test needs --features odbc");
 }
 
-pub(crate) fn run_mongodb(url: &str, commands: impl IntoIterator<Item = Document>) {
+/// Returns the last reply.
+pub(crate) fn run_mongodb(url: &str, commands: impl IntoIterator<Item = Document>) -> Document {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {
         let client = mongodb::Client::with_uri_str(url).await.unwrap();
+        let mut reply = Document::new();
         for command in commands {
-            let reply = client.default_database().unwrap().run_command(command).await.unwrap();
+            reply = client.default_database().unwrap().run_command(command).await.unwrap();
             assert!(!reply.contains_key("writeErrors"), "{reply}");
         }
-    });
+        reply
+    })
 }
 
 pub(crate) fn create_collection(name: &str, is_caseless: bool, indexed: &[&str]) -> Vec<Document> {

@@ -95,7 +95,10 @@ impl Scenario {
             let fields: Vec<_> = line.rsplit(',').collect();
             format!("{} {}", fields[6], fields[5])
         });
-        assert_eq!(numbers_and_tags.collect::<Vec<_>>(), expected);
+        // Oracle's order is that of its ROWIDs, which is not the order of insertion.
+        if db.dialect != Dialect::Oracle || !(flags.ends_with("all") || flags.ends_with("last")) {
+            assert_eq!(numbers_and_tags.collect::<Vec<_>>(), expected);
+        }
         for reference in [
             format!("half.fs --fallback $URL {relation} --stats stats.json"),
             format!("$URL {relation} {flags} --batch-size 1 --connections 1"),
@@ -187,7 +190,9 @@ fn text_with_marks_that_sql_minds(db: &Db) {
             format!("{key}{}", texts[key % texts.len()])
         },
         spellings: |key| vec![format!("\u{a0}{key}\t"), key.replace('\u{e9}', "e\u{301}")],
-        strangers: &["4cafe", "0IT'S", "0it's\0x", "NULL", "%", "$where"],
+        // Oracle's emulator fails on a NUL.
+        strangers: &["0it's\0x", "4cafe", "0IT'S", "NULL", "%", "$where"]
+            [usize::from(db.name == "oracle")..],
         ..PLAIN
     }
     .check(db);
@@ -207,8 +212,9 @@ fn nocase_on_a_caseless_column(db: &Db) {
 }
 
 fn nocase_on_a_cased_column(db: &Db) {
-    // Through ODBC, SQLite has only its own `lower`, which knows only ASCII.
-    if db.name == "odbc_sqlite" { ASCII_CASES } else { UNICODE_CASES }.check(db);
+    // SQLite's own `lower` knows only ASCII, as does that of Oracle's emulator.
+    if ["odbc_sqlite", "oracle"].contains(&db.name) { ASCII_CASES } else { UNICODE_CASES }
+        .check(db);
 }
 
 fn decimals(db: &Db) {
@@ -303,4 +309,4 @@ on_databases!(all:
     the_greatest_duplicate_of_a_query,
 );
 // Through ODBC, nothing says that a text column holds zoned times.
-on_databases!([sqlite, postgres, pgbouncer, postgres_tls, mysql, mongodb, odbc, odbc_mysql]: times_in_any_zone);
+on_databases!([sqlite, postgres, pgbouncer, postgres_tls, mysql, mariadb, mongodb, odbc, odbc_mysql]: times_in_any_zone);

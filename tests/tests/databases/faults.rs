@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::admin::{Dialect, Type};
-use crate::fixture::Db;
+use crate::fixture::{Db, with_parameters};
 use crate::proxy::{Mode, Proxy};
 use crate::streams::Live;
 
@@ -112,7 +112,7 @@ fn connecting_has_a_time_limit(db: &Db) {
     } else {
         "connect_timeout=1"
     };
-    db.run_at(&format!("{}?{limit}", proxy.url), "build $DB -o r.fs --key id").refused("gave up");
+    db.run_at(&with_parameters(&proxy.url, limit), "build $DB -o r.fs --key id").refused("gave up");
 }
 
 fn a_lasting_outage_ends_the_run_and_leaves_no_file(db: &Db) {
@@ -145,12 +145,12 @@ on_databases!(all:
     what_does_not_fit_fails_before_any_output,
     a_duplicate_in_the_database_breaks_the_rule_as_in_a_build,
 );
-on_databases!([postgres, pgbouncer, postgres_tls, mysql, mongodb, odbc, odbc_mysql]: a_restart_in_mid_run_loses_no_row);
-on_databases!([postgres, pgbouncer, mysql, mongodb, odbc_mysql]:
+on_databases!([postgres, pgbouncer, postgres_tls, mysql, mariadb, mongodb, odbc, odbc_mysql]: a_restart_in_mid_run_loses_no_row);
+on_databases!([postgres, pgbouncer, mysql, mariadb, mongodb, oracle, odbc_mysql]:
     half_a_reply_is_dropped_and_asked_for_again,
     an_extract_that_breaks_off_is_never_published_short,
 );
-on_databases!([postgres, mysql, mongodb]: a_silent_server_runs_into_the_time_limit, connecting_has_a_time_limit);
-on_databases!([sqlite, postgres, mysql, odbc, odbc_mysql]: a_slow_query_runs_into_the_time_limit);
+on_databases!([postgres, mysql, mariadb, mongodb, oracle]: a_silent_server_runs_into_the_time_limit, connecting_has_a_time_limit);
+on_databases!([sqlite, postgres, mysql, mariadb, odbc, odbc_mysql]: a_slow_query_runs_into_the_time_limit);
 on_databases!([postgres]: a_lasting_outage_ends_the_run_and_leaves_no_file);
 on_databases!([sqlite, odbc_sqlite]: a_missing_file_is_not_created);

@@ -36,18 +36,6 @@ fn many_keys_take_few_queries_and_each_is_asked_once(db: &Db) {
     assert!(db.ok(&format!("{probe} --batch-size 1000000 --cache-size 20kB")) == expected);
 }
 
-fn a_stored_key_with_stray_spaces_is_found_by_its_own_spelling(db: &Db) {
-    db.create(&[("id", Type::Text), ("v", Type::Text)], &["id"]);
-    db.insert(&[[" a", "stray"], ["b", "clean"]]);
-    db.write("in.csv", "id\na\n a\na\n b\nb \nb\n");
-    for flags in ["", "--batch-size 1", "--cache-size 0"] {
-        assert_eq!(
-            db.ok(&format!("probe $DB in.csv --on id --select v {flags}")),
-            "id,v\na,\n a,stray\na,\n b,clean\nb ,clean\nb,clean\n"
-        );
-    }
-}
-
 fn a_loose_collation_is_pointed_out(db: &Db) {
     db.create(&[("id", Type::Caseless), ("v", Type::Text)], &["id"]);
     db.insert(&[["ABC", "x"]]);
@@ -95,26 +83,23 @@ fn as_of_asks_past_the_latest_stored_row(db: &Db) {
     assert_eq!(db.ok("probe $DB in.csv --key k --as-of day:date --at at --select rate"), expected);
 }
 
-fn check_since(db: &Db, kind: Type, [old, latest, new]: [&str; 3]) {
-    db.create(&[("id", Type::Int), ("v", Type::Text), ("changed", kind)], &["changed"]);
-    db.insert(&[["1", "first", old], ["2", "first", latest]]);
-    db.ok("build $DB -o r.fs --key id --select v,changed");
-    db.insert(&[["3", "too old", old], ["4", "same time", latest], ["1", "second", new]]);
-    db.ok("update r.fs $DB --since changed");
-    db.write("in.csv", "id\n1\n2\n3\n4\n");
-    assert_eq!(db.ok("probe r.fs in.csv --select v"), "id,v\n1,second\n2,first\n3,\n4,same time\n");
+fn select_may_name_a_column_that_is_needed_anyway(db: &Db) {
+    db.create(&[("id", Type::Int), ("rank", Type::Int), ("v", Type::Text), ("w", Type::Text)], &[]);
+    db.insert(&[["1", "5", "low", "x"], ["1", "6", "high", "x"]]);
+    db.ok("build $DB -o r.fs --key id --on-duplicate max:rank --select ID,rank,v");
+    assert_eq!(db.rows_of("r.fs"), ["1,6,high"]);
+    db.ok("build $DB -o s.fs --key id --as-of rank:int --select rank,v");
+    assert_eq!(db.rows_of("s.fs"), ["1,5,low", "1,6,high"]);
 }
 
-fn since_takes_rows_at_or_past_the_latest_time(db: &Db) {
-    check_since(
-        db,
-        Type::Zoned,
-        ["2024-03-01 09:00:00", "2024-03-01 10:00:00", "2024-03-01 11:00:00"],
-    );
-}
-
-fn since_orders_text_by_its_value(db: &Db) {
-    check_since(db, Type::Text, ["8", "9", "10"]);
+/// The keys are more than one statement holds, and the collation finds them equal in pairs.
+fn a_row_that_two_statements_return_counts_once(db: &Db) {
+    db.create(&[("id", Type::Caseless), ("v", Type::Text)], &["id"]);
+    db.insert(&[["Key", "x"]]);
+    let fillers: String = (0..20_000).map(|key| format!("n{key}\n")).collect();
+    db.write("in.csv", &format!("id\nKey\n{fillers}KEY\n"));
+    let output = db.ok("probe $DB in.csv --on id --select v --batch-size 100000");
+    assert!(output.starts_with("id,v\nKey,x\n") && output.ends_with("\nKEY,\n"));
 }
 
 fn names_are_quoted(db: &Db) {
@@ -139,14 +124,13 @@ fn names_are_quoted(db: &Db) {
 on_databases!(all:
     fetched_rows_are_marked_and_saved_once,
     many_keys_take_few_queries_and_each_is_asked_once,
-    a_stored_key_with_stray_spaces_is_found_by_its_own_spelling,
     ranges_fall_back,
     as_of_asks_past_the_latest_stored_row,
-    since_takes_rows_at_or_past_the_latest_time,
-    since_orders_text_by_its_value,
+    select_may_name_a_column_that_is_needed_anyway,
     names_are_quoted,
 );
-on_databases!([sqlite, postgres, pgbouncer, mysql, mongodb]:
+on_databases!([sqlite, postgres, pgbouncer, mysql, mariadb, mongodb]:
     a_loose_collation_is_pointed_out,
+    a_row_that_two_statements_return_counts_once,
     a_missing_index_is_pointed_out_once,
 );

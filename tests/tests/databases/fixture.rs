@@ -1,9 +1,9 @@
 //! A table of one test's own in some database, and a folder to run the command in.
 
-use std::cell::RefCell;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
 use mongodb::bson::{Document, doc};
 use tempfile::TempDir;
@@ -17,7 +17,7 @@ pub(crate) struct Db {
     pub(crate) dialect: Dialect,
     pub(crate) table: String,
     pub(crate) admin_url: String,
-    columns: RefCell<Vec<(String, Type)>>,
+    columns: Mutex<Vec<(String, Type)>>,
     folder: TempDir,
     /// Shared by every test, until one wants to restart its server.
     server_lock: Option<File>,
@@ -34,6 +34,19 @@ pub(crate) fn variable(name: &str) -> String {
     std::env::var(&name).unwrap_or_else(|_| panic!("{name} is not set; run under tools/servers"))
 }
 
+/// The server of `tools/servers` that holds a database's tables.
+fn server_of(name: &str) -> &str {
+    match name {
+        "odbc_mysql" => "mariadb",
+        "odbc" | "oracle" | "pgbouncer" => "postgres",
+        _ => name.split('_').next().unwrap(),
+    }
+}
+
+pub(crate) fn with_parameters(url: &str, parameters: &str) -> String {
+    format!("{url}{}{parameters}", if url.contains('?') { '&' } else { '?' })
+}
+
 impl Db {
     pub(crate) fn open(name: &'static str) -> Self {
         let folder = tempfile::Builder::new().prefix("t").rand_bytes(12).tempdir().unwrap();
@@ -44,6 +57,7 @@ impl Db {
             _ => variable(name),
         };
         let names = [
+            ("oracle:", Dialect::Oracle),
             ("sqlite", Dialect::Sqlite),
             ("postgres", Dialect::Postgres),
             ("mysql", Dialect::Mysql),
@@ -55,12 +69,13 @@ impl Db {
         let admin_url = match name {
             "odbc_sqlite" => format!("sqlite:{file}"),
             "pgbouncer" => variable("postgres"),
+            _ if let Some(server) = name.strip_suffix("_odd") => variable(server),
             _ => url.clone(),
         };
         let servers =
             std::env::var("FILESET_TEST_SERVERS").ok().filter(|_| dialect != Dialect::Sqlite);
         let server_lock = servers.map(|servers| {
-            let lock = File::create(format!("{servers}/{dialect:?}.lock")).unwrap();
+            let lock = File::create(format!("{servers}/{}.lock", server_of(name))).unwrap();
             lock.lock_shared().unwrap();
             lock
         });
@@ -71,7 +86,7 @@ impl Db {
             dialect,
             table,
             admin_url,
-            columns: RefCell::default(),
+            columns: Mutex::default(),
             folder,
             server_lock,
         }
@@ -92,11 +107,12 @@ impl Db {
     }
 
     pub(crate) fn create(&self, columns: &[(&str, Type)], indexed: &[&str]) {
-        self.columns.replace(columns.iter().map(|&(name, kind)| (name.into(), kind)).collect());
+        *self.columns.lock().unwrap() =
+            columns.iter().map(|&(name, kind)| (name.into(), kind)).collect();
         let is_caseless = columns.iter().any(|(_, kind)| *kind == Type::Caseless);
         if self.dialect == Dialect::Mongodb {
             let commands = admin::create_collection(&self.table, is_caseless, indexed);
-            return admin::run_mongodb(&self.admin_url, commands);
+            return drop(admin::run_mongodb(&self.admin_url, commands));
         }
         let quote = |name: &str| self.dialect.quote(name);
         let declare = |(name, kind): &(&str, Type)| {
@@ -115,7 +131,7 @@ impl Db {
 
     /// An empty value is null.
     pub(crate) fn insert<Row: AsRef<[Value]>, Value: AsRef<str>>(&self, rows: &[Row]) {
-        let columns = self.columns.borrow();
+        let columns = self.columns.lock().unwrap().clone();
         let cells =
             rows.iter().map(|row| columns.iter().zip(row.as_ref().iter().map(Value::as_ref)));
         if self.dialect == Dialect::Mongodb {
@@ -127,6 +143,11 @@ impl Db {
         let literal = |((_, kind), value): (&(String, Type), _)| self.dialect.literal(*kind, value);
         let rows: Vec<_> =
             cells.map(|row| row.map(literal).collect::<Vec<_>>().join(", ")).collect();
+        self.insert_literals(&rows);
+    }
+
+    /// Each row is a list of values in SQL. Oracle takes several in one statement from version 23.
+    pub(crate) fn insert_literals(&self, rows: &[String]) {
         self.sql(&[&format!("INSERT INTO $T VALUES ({})", rows.join("), ("))]);
     }
 
@@ -161,7 +182,8 @@ impl Db {
         let arguments = arguments.replace("$DB", "$URL --table $T").replace("$T", &self.table);
         command
             .args(arguments.split_whitespace().map(|it| it.replace('~', " ").replace("$URL", url)));
-        command.current_dir(self.folder.path());
+        // No password file of whoever runs the tests may take part.
+        command.current_dir(self.folder.path()).env("HOME", self.folder.path());
         command
     }
 
@@ -179,6 +201,14 @@ impl Db {
         self.run(arguments).succeeded()
     }
 
+    /// A fileset's rows as text, sorted.
+    pub(crate) fn rows_of(&self, fileset: &str) -> Vec<String> {
+        let mut rows: Vec<_> =
+            self.ok(&format!("dump {fileset}")).lines().skip(1).map(String::from).collect();
+        rows.sort();
+        rows
+    }
+
     /// Lets other tests restart the server.
     pub(crate) fn release_server(&self) {
         self.server_lock.iter().for_each(|lock| lock.unlock().unwrap());
@@ -189,8 +219,13 @@ impl Db {
         let lock = self.server_lock.as_ref().expect("run under tools/servers");
         let servers = |action: &str| {
             let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tools/servers");
-            let server = format!("{:?}", self.dialect).to_lowercase();
-            assert!(Command::new(script).args([action, &server]).status().unwrap().success());
+            assert!(
+                Command::new(script)
+                    .args([action, server_of(self.name)])
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         };
         lock.unlock().and_then(|()| lock.lock()).unwrap();
         servers("stop");

@@ -10,7 +10,8 @@ macro_rules! on_databases {
     };
     (all: $($check:ident),+ $(,)?) => {
         on_databases!(
-            [sqlite, postgres, pgbouncer, postgres_tls, mysql, mongodb, odbc, odbc_mysql, odbc_sqlite]:
+            [sqlite, postgres, pgbouncer, postgres_tls, mysql, mariadb, mongodb, oracle, odbc,
+             odbc_mysql, odbc_sqlite]:
             $($check),+
         );
     };
@@ -43,10 +44,16 @@ macro_rules! on_databases {
 
 mod admin;
 mod agreement;
+mod every_type;
 mod faults;
 mod features;
 mod fixture;
+mod logins;
+mod padding;
 mod proxy;
 mod secrets;
+mod servers;
+mod since;
 mod streams;
+mod type_lists;
 mod types;

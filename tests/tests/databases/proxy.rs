@@ -5,6 +5,8 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use crate::fixture::with_parameters;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
     Pass,
@@ -32,6 +34,9 @@ impl Proxy {
 
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("{head}{mark}{}{tail}", listener.local_addr().unwrap().port());
+        // The proxy must be able to read what passes.
+        let url =
+            if url.starts_with("mysql") { with_parameters(&url, "ssl-mode=DISABLED") } else { url };
         let mode = Arc::new(Mutex::new(Mode::Pass));
         let shared = mode.clone();
         thread::spawn(move || {

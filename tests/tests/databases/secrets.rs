@@ -111,16 +111,26 @@ fn tls_checks_the_authority_and_the_name(db: &Db) {
     }
 }
 
-fn a_server_without_tls_is_refused_by_the_setting(db: &Db) {
-    db.run_at(&format!("{}?sslmode=verify-full", db.url), "build $DB -o r.fs --key id")
-        .refused("sslmode");
+/// The pooler's certificate is made as in PostgreSQL's manual.
+fn an_old_certificate_serves_unless_it_is_to_be_verified(db: &Db) {
+    db.create_numbered(1);
+    let build =
+        |mode| db.run_at(&format!("{}?sslmode={mode}", db.url), "build $DB -o r.fs --key id");
+    build("require").succeeded();
+    build("verify-full").refused("sslmode");
 }
 
-on_databases!([postgres, pgbouncer, mysql, mongodb, odbc, odbc_mysql]:
+fn a_server_without_tls_is_refused_by_the_setting(db: &Db) {
+    db.run_at(&format!("{}?protocol=tcps", db.url), "build $DB -o r.fs --key id")
+        .refused("protocol");
+}
+
+on_databases!([postgres, pgbouncer, mysql, mariadb, mongodb, oracle, odbc, odbc_mysql]:
     no_password_reaches_a_file_or_a_message,
     a_wrong_password_is_refused_at_once_and_not_shown,
 );
 on_databases!([sqlite, postgres]: a_variable_may_hold_the_url);
 on_databases!([postgres]: a_fileset_built_from_a_url_never_connects_by_itself);
-on_databases!([postgres, mysql, mongodb]: tls_checks_the_authority_and_the_name);
-on_databases!([pgbouncer]: a_server_without_tls_is_refused_by_the_setting);
+on_databases!([postgres, mysql, mariadb, mongodb]: tls_checks_the_authority_and_the_name);
+on_databases!([pgbouncer]: an_old_certificate_serves_unless_it_is_to_be_verified);
+on_databases!([oracle]: a_server_without_tls_is_refused_by_the_setting);

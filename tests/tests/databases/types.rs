@@ -8,7 +8,7 @@ use crate::fixture::Db;
 
 /// Asserts that the key `id` gives `expected`, through a build and through a lookup.
 #[track_caller]
-fn check_rows(db: &Db, expected: &str) {
+pub(crate) fn check_rows(db: &Db, expected: &str) {
     let ids: String =
         expected.lines().map(|line| line.split(',').next().unwrap().to_owned() + "\n").collect();
     db.write("in.csv", &ids);
@@ -19,7 +19,7 @@ fn check_rows(db: &Db, expected: &str) {
 
 /// Asserts that each key finds the row with the `id` 1 by its column, or misses.
 #[track_caller]
-fn check_keys(db: &Db, keys: &[(&str, &str, bool)]) {
+pub(crate) fn check_keys(db: &Db, keys: &[(&str, &str, bool)]) {
     for (column, key, hits) in keys {
         db.write("key.csv", &format!("k\n{key}\n"));
         let output = db.ok(&format!("probe $DB key.csv --on k={column} --select id"));
@@ -89,10 +89,10 @@ fn postgres_types_as_text(db: &Db) {
     assert!(!db.run("probe $DB key.csv --on k=mood").stderr.contains("no index"));
 }
 
-fn postgres_infinity_is_refused_by_name(db: &Db) {
-    db.sql(&["CREATE TABLE $T (id int, until date)", "INSERT INTO $T VALUES (1, 'infinity')"]);
-    db.run("build $DB -o r.fs --key id").refused("\"until\" holds \"infinity\"");
-    db.ok("build $URL --query select~id,nullif(until,'infinity')~until~from~$T -o r.fs --key id");
+fn postgres_a_decimal_that_is_no_number_is_refused_by_name(db: &Db) {
+    db.sql(&["CREATE TABLE $T (id int, price numeric(5,2))", "INSERT INTO $T VALUES (1, 'NaN')"]);
+    db.run("build $DB -o r.fs --key id").refused("\"price\" holds \"NaN\"");
+    db.ok("build $URL --query select~id,nullif(price,'NaN')~price~from~$T -o r.fs --key id");
 }
 
 fn postgres_keys_beyond_the_encoding_miss(db: &Db) {
@@ -234,12 +234,12 @@ fn mongodb_fields_beyond_the_sample(db: &Db) {
 on_databases!([postgres, pgbouncer, odbc]: postgres_numbers_and_times);
 on_databases!([postgres, pgbouncer]: postgres_types_as_text);
 on_databases!([postgres]:
-    postgres_infinity_is_refused_by_name,
+    postgres_a_decimal_that_is_no_number_is_refused_by_name,
     postgres_keys_beyond_the_encoding_miss,
     postgres_nocase_under_the_c_locale,
     postgres_duplicates_come_in_the_order_of_a_scan,
 );
-on_databases!([mysql]: mysql_types);
-on_databases!([sqlite, postgres, mysql, odbc, odbc_mysql, odbc_sqlite]: long_text_is_never_cut);
+on_databases!([mysql, mariadb]: mysql_types);
+on_databases!([sqlite, postgres, mysql, mariadb, odbc, odbc_mysql, odbc_sqlite]: long_text_is_never_cut);
 on_databases!([sqlite]: sqlite_columns_of_mixed_types, sqlite_values_beyond_the_sample);
 on_databases!([mongodb]: mongodb_fields_that_vary, mongodb_fields_beyond_the_sample);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use arrow_array::ArrayRef;
-use fileset_fallback::Database;
+use fileset_fallback::{Database, Extract};
 use fileset_tables::Reader;
 use serde::{Deserialize, Serialize};
 
@@ -52,7 +52,7 @@ pub struct DatabaseOpening<'a> {
     pub relation: &'a Relation,
     /// The columns that are needed, unless all are.
     pub columns: Option<&'a [String]>,
-    /// A column, and the least value of it that is wanted.
+    /// A column, and a value below which rows are not wanted.
     pub since: Option<(&'a str, &'a ArrayRef)>,
     /// No key will keep or choose among several rows, so their order does not matter.
     pub any_order: bool,
@@ -69,8 +69,8 @@ impl DatabaseOpening<'_> {
     /// Starts reading the rows, and says what they are, with no password.
     pub(crate) fn open(self, address: &Address) -> Result<(Reader, String)> {
         let database = self.relation.open(address, None)?;
-        let since = self.since.map(|(column, least)| (column, least.clone()));
+        let Self { columns, since, any_order, .. } = self;
         let name = database.to_string();
-        Ok((Reader::from_arrow(database.scan(self.columns, since)?, &name), name))
+        Ok((Reader::from_arrow(database.scan(Extract { columns, since, any_order })?, &name), name))
     }
 }

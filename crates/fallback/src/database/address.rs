@@ -37,6 +37,7 @@ impl Address {
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
         let host = |text: &str| match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+            Some((name, "")) => Some((decode(name.trim_matches(['[', ']']))?, None)),
             Some((name, port)) => {
                 Some((decode(name.trim_matches(['[', ']']))?, Some(port.parse().ok()?)))
             }
@@ -57,9 +58,38 @@ impl Address {
 
     /// Removes a parameter, whatever its case and whether it has hyphens or underscores.
     pub(crate) fn take(&mut self, name: &str) -> Option<String> {
-        let plain = |name: &str| name.to_ascii_lowercase().replace(['-', '_'], "");
         let taken = self.parameters.extract_if(.., |(other, _)| plain(other) == plain(name));
         taken.last().map(|(_, value)| value)
+    }
+
+    /// Adds a parameter, unless it is there.
+    pub(crate) fn set_default(&mut self, name: &str, value: Option<String>) {
+        if let Some(value) = value.filter(|_| !self.has(name)) {
+            self.parameters.push((name.to_owned(), value));
+        }
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.parameters.iter().any(|(other, _)| plain(other) == plain(name))
+    }
+
+    /// Renames other clients' parameters, and removes those that only tune such a client.
+    pub(crate) fn translate(&mut self, renamed: &[(&str, &str)], ignored: &str) {
+        for (theirs, ours) in renamed {
+            let value = self.take(theirs);
+            self.set_default(ours, value);
+        }
+        ignored.split_whitespace().for_each(|name| drop(self.take(name)));
+    }
+
+    /// Refuses any parameter that has not been taken, since it may be a mistyped guard.
+    pub(crate) fn finish(&self) -> Result<(), Failure> {
+        match self.parameters.first() {
+            Some((name, _)) => {
+                Err(Failure::Lasting(format!("the URL's parameter {name} is unknown")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Removes `connect_timeout`, which is in seconds.
@@ -70,6 +100,36 @@ impl Address {
             Some(_) => Err(Failure::lasting("connect_timeout takes a number of seconds")),
         }
     }
+}
+
+/// A parameter's name, in lower case and with no hyphens or underscores.
+pub(crate) fn plain(name: &str) -> String {
+    name.to_ascii_lowercase().replace(['-', '_'], "")
+}
+
+pub(crate) fn is_off(value: &str) -> bool {
+    ["0", "off", "false", "no"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
+/// Reads the process's variables, or a test's. An empty one is not set.
+pub(crate) type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// The lines `name=value` or `name` of a settings file that are under one of the `[sections]`.
+pub(crate) fn settings_in<'a>(text: &'a str, sections: &[&str]) -> Vec<(&'a str, &'a str)> {
+    let (mut settings, mut is_wanted) = (Vec::new(), false);
+    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+        if let Some((section, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            is_wanted = sections.iter().any(|it| it.eq_ignore_ascii_case(section.trim()));
+        } else if is_wanted && line.starts_with(char::is_alphabetic) {
+            let (name, value) = line.split_once('=').unwrap_or((line, ""));
+            settings.push((name.trim(), value.trim()));
+        }
+    }
+    settings
 }
 
 /// How much TLS a connection wants, from least to most.
@@ -83,13 +143,6 @@ pub(crate) enum Tls {
     VerifyChain,
     /// The chain, and that the certificate names the host.
     VerifyName,
-}
-
-impl Tls {
-    /// For a URL that names no mode.
-    pub(crate) fn default_for(stays_local: bool, names_certificates: bool) -> Self {
-        if stays_local && !names_certificates { Self::IfRequired } else { Self::VerifyName }
-    }
 }
 
 /// Whether traffic to `host` stays on this machine: a loopback address or a socket's path.

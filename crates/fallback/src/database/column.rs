@@ -45,6 +45,15 @@ impl Kind {
         matches!(self, Self::Text | Self::PaddedText)
     }
 
+    pub(crate) fn is_integer(self) -> bool {
+        matches!(self, Self::Int16 | Self::Int32 | Self::Int64 | Self::UInt64)
+    }
+
+    pub(crate) fn is_number(self) -> bool {
+        self.is_integer()
+            || matches!(self, Self::Float32 | Self::Float64 | Self::Decimal { .. } | Self::Numeric)
+    }
+
     pub(crate) fn data_type(self) -> DataType {
         match self {
             Self::Bool => DataType::Boolean,
@@ -66,27 +75,35 @@ impl Kind {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Column {
+pub(crate) struct SourceColumn {
     pub(crate) name: String,
     pub(crate) kind: Kind,
     /// Any row may hold any type, so `kind` only describes the rows seen.
     pub(crate) loose: bool,
     /// The driver's own name for the type.
     pub(crate) native: String,
+    /// What else the driver needs in order to compare it, such as a collation or an operator.
+    pub(crate) comparison: String,
+    /// The longest value, where the server enforces one.
+    pub(crate) length: Option<usize>,
+    /// What its text stands for, as a key type.
+    pub(crate) key_type: Option<&'static str>,
 }
 
-impl Column {
+impl SourceColumn {
     pub(crate) fn new(name: &str, kind: Kind, native: &str) -> Self {
-        Self { name: name.to_owned(), kind, loose: false, native: native.to_owned() }
+        let (name, native, comparison) = (name.to_owned(), native.to_owned(), String::new());
+        Self { name, kind, loose: false, native, comparison, length: None, key_type: None }
     }
 }
 
-pub(crate) fn schema_of(columns: &[Column]) -> SchemaRef {
-    let field = |column: &Column| {
+pub(crate) fn schema_of(columns: &[SourceColumn]) -> SchemaRef {
+    let field = |column: &SourceColumn| {
         let mut field = Field::new(&column.name, column.kind.data_type(), true);
         let key_type = match column.kind {
             Kind::Numeric => "decimal",
             Kind::Uuid => "uuid",
+            Kind::Text if let Some(key_type) = column.key_type => key_type,
             _ => return field,
         };
         field.metadata_mut().insert(KEY_TYPE_METADATA.to_owned(), key_type.to_owned());

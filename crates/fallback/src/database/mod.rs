@@ -5,10 +5,15 @@ pub(crate) mod candidates;
 pub(crate) mod column;
 pub(crate) mod driver;
 mod lookup;
+pub(crate) mod oracle_sql;
+mod padding;
 mod pool;
 pub(crate) mod rows;
-mod scan;
+pub(crate) mod scan;
 pub(crate) mod sql;
+mod stored_forms;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+pub(crate) mod tls;
 
 use std::fmt;
 use std::path::Path;
@@ -19,8 +24,7 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_schema::SchemaRef;
 use fileset_values::{find_name, printable};
 
-pub(crate) use candidates::whole_micros;
-use column::{Column, schema_of};
+use column::{SourceColumn, schema_of};
 use driver::{Driver, Failure, Origin, QUERY_LIMIT, Table};
 use pool::Pool;
 
@@ -37,6 +41,18 @@ pub enum Relation {
     Table(String),
     /// A `SELECT` with no placeholders.
     Query(String),
+}
+
+/// The part of a [`Database`] to stream.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Extract<'a> {
+    /// These columns, in this order and each once; or else all.
+    pub columns: Option<&'a [String]>,
+    /// A column and a one-row array. Rows below that value are left out as far as the server's
+    /// order is known to be that of the value's type, so the caller must still filter them.
+    pub since: Option<(&'a str, &'a ArrayRef)>,
+    /// The rows need not come in the order in which they are stored.
+    pub any_order: bool,
 }
 
 /// A table or query in a database. `Debug` and `Display` show its URL with the password masked.
@@ -82,18 +98,12 @@ impl Database {
         self.table.first_rows.clone().unwrap_or_else(|| RecordBatch::new_empty(self.schema()))
     }
 
-    /// Streams the rows in bounded memory: all columns, or the named ones in that order.
-    ///
-    /// With `since`, only rows whose column is at or past the value of a one-row array.
-    pub fn scan(
-        &self,
-        columns: Option<&[String]>,
-        since: Option<(&str, ArrayRef)>,
-    ) -> Result<Box<dyn RecordBatchReader + Send>, Error> {
-        scan::start(self, columns, since, self.time_limit.unwrap_or(SCAN_SILENCE))
+    /// Streams rows in bounded memory.
+    pub fn scan(&self, extract: Extract<'_>) -> Result<Box<dyn RecordBatchReader + Send>, Error> {
+        scan::start(self, extract, self.time_limit.unwrap_or(SCAN_SILENCE))
     }
 
-    fn column(&self, name: &str) -> Result<Column, Error> {
+    fn column(&self, name: &str) -> Result<SourceColumn, Error> {
         let names: Vec<_> = self.table.columns.iter().map(|column| &column.name).collect();
         match find_name(&names, name) {
             Ok(position) => Ok(self.table.columns[position].clone()),
@@ -106,7 +116,7 @@ impl Database {
         }
     }
 
-    fn columns(&self, names: &[String]) -> Result<Vec<Column>, Error> {
+    fn columns(&self, names: &[String]) -> Result<Vec<SourceColumn>, Error> {
         names.iter().map(|name| self.column(name)).collect()
     }
 }
@@ -145,14 +155,19 @@ fn resolve_variable(url: &str) -> Result<String, Error> {
 }
 
 fn choose_driver(url: &str, base: Option<&Path>) -> Result<Arc<dyn Driver>, Failure> {
-    let (scheme, rest) = split_scheme(url).unwrap_or_default();
+    let (is_jdbc, (scheme, rest)) = match split_scheme(url).unwrap_or_default() {
+        (scheme, rest) if scheme == "jdbc" => (true, split_scheme(rest).unwrap_or_default()),
+        plain => (false, plain),
+    };
+    // SQLAlchemy names its own driver after a plus.
+    let (database, library) = scheme.split_once('+').unwrap_or((&scheme, ""));
     macro_rules! driver {
         ($feature:literal, $driver:expr) => {{
             #[cfg(feature = $feature)]
             return Ok(Arc::new($driver));
             #[cfg(not(feature = $feature))]
             {
-                let _unused = (rest, base);
+                let _unused = (rest, base, is_jdbc, library);
                 Err(Failure::lasting(concat!(
                     "this build lacks the driver; build with --features ",
                     $feature
@@ -160,16 +175,20 @@ fn choose_driver(url: &str, base: Option<&Path>) -> Result<Arc<dyn Driver>, Fail
             }
         }};
     }
-    match scheme.as_str() {
+    match database {
         "sqlite" => driver!("sqlite", crate::sqlite::Sqlite::new(rest, base)?),
-        "postgres" | "postgresql" => driver!("postgres", crate::postgres::Postgres::new(rest)?),
-        "mysql" | "mariadb" => driver!("mysql", crate::mysql::Mysql::new(rest)?),
-        "mongodb" | "mongodb+srv" => {
-            driver!("mongodb", crate::mongodb::Mongodb::new(&scheme, rest)?)
+        "postgres" | "postgresql" => {
+            driver!("postgres", crate::postgres::Postgres::new(rest, is_jdbc)?)
+        }
+        "mysql" | "mariadb" => driver!("mysql", crate::mysql::Mysql::new(rest, is_jdbc)?),
+        "mongodb" => driver!("mongodb", crate::mongodb::Mongodb::new(&scheme, rest)?),
+        "oracle" => {
+            driver!("oracle", crate::oracle::Oracle::new(rest, is_jdbc, !library.is_empty())?)
         }
         "odbc" => driver!("odbc", crate::odbc::Odbc::new(rest)?),
         _ => Err(Failure::lasting(
-            "a database URL starts with sqlite:, postgres://, mysql://, mongodb://, odbc: or env:",
+            "a database URL starts with sqlite:, postgres://, mysql://, mongodb://, oracle://, \
+             odbc: or env:",
         )),
     }
 }

@@ -1,7 +1,8 @@
 //! Connections, made on demand and made again after a failure.
 
 use std::fmt::Display;
-use std::sync::{Arc, Mutex, mpsc};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use super::driver::{Driver, Failure, Session};
@@ -17,16 +18,27 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 pub(super) struct Pool {
     pub(super) url: String,
     pub(super) driver: Arc<dyn Driver>,
-    idle: Mutex<Vec<Box<dyn Session>>>,
+    sessions: Mutex<Sessions>,
+    session_freed: Condvar,
     /// The first and latest failure since a success, so that queued batches share one wait.
     outage: Mutex<Option<(Instant, Instant)>>,
 }
 
+struct Sessions {
+    idle: Vec<Box<dyn Session>>,
+    /// Those in use or being made.
+    busy: usize,
+    /// As many as the server allows.
+    most: usize,
+}
+
 impl Pool {
     pub(super) fn open(url: String, driver: Arc<dyn Driver>) -> Result<Self, Error> {
-        let pool = Self { url, driver, idle: Mutex::default(), outage: Mutex::default() };
-        let first = pool.retry(FIRST_CONTACT_LIMIT, || pool.connect());
-        lock(&pool.idle).push(first.map_err(|failure| failure.at(&pool.url))?);
+        let sessions = Mutex::new(Sessions { idle: Vec::new(), busy: 0, most: usize::MAX });
+        let pool =
+            Self { url, driver, sessions, session_freed: Condvar::new(), outage: Mutex::default() };
+        let first = pool.retry(FIRST_CONTACT_LIMIT, || pool.take());
+        pool.give_back(Some(first.map_err(|failure| failure.at(&pool.url))?));
         Ok(pool)
     }
 
@@ -41,15 +53,47 @@ impl Pool {
         mut work: impl FnMut(&mut dyn Session) -> Result<T, Failure>,
     ) -> Result<T, Error> {
         let attempt = || {
-            let idle = lock(&self.idle).pop();
-            let mut session = idle.map_or_else(|| self.connect(), Ok)?;
-            session.set_time_limit(time_limit)?;
+            let mut session = self.take()?;
+            let done = catch_unwind(AssertUnwindSafe(|| {
+                session.set_time_limit(time_limit)?;
+                work(session.as_mut())
+            }));
+            let done = done.unwrap_or_else(|_| Err(Failure::lasting("the driver crashed")));
             // A connection that failed may be in the middle of a reply, and is not used again.
-            let done = work(session.as_mut())?;
-            lock(&self.idle).push(session);
-            Ok(done)
+            self.give_back(done.is_ok().then_some(session));
+            done
         };
         self.retry(OUTAGE_LIMIT, attempt).map_err(|failure| failure.at(&self.url))
+    }
+
+    /// An idle session or a new one. If the server allows no more, the next that is given back.
+    fn take(&self) -> Result<Box<dyn Session>, Failure> {
+        loop {
+            let is_full = |it: &mut Sessions| it.idle.is_empty() && it.busy >= it.most;
+            let sessions = self.session_freed.wait_while(lock(&self.sessions), is_full);
+            let mut sessions = sessions.unwrap_or_else(PoisonError::into_inner);
+            sessions.busy += 1;
+            let idle = sessions.idle.pop();
+            drop(sessions);
+            let made = idle.map_or_else(|| self.connect(), Ok);
+            match made.inspect_err(|_| self.give_back(None)) {
+                Err(Failure::Crowded(message)) => {
+                    let mut sessions = lock(&self.sessions);
+                    match sessions.busy + sessions.idle.len() {
+                        0 => return Err(Failure::Passing(message)),
+                        ours => sessions.most = ours,
+                    }
+                }
+                made => return made,
+            }
+        }
+    }
+
+    fn give_back(&self, session: Option<Box<dyn Session>>) {
+        let mut sessions = lock(&self.sessions);
+        sessions.busy -= 1;
+        sessions.idle.extend(session);
+        self.session_freed.notify_all();
     }
 
     fn retry<T>(
@@ -76,7 +120,8 @@ impl Pool {
                 return Err(Failure::Lasting(format!("{message} (gave up after {seconds} s)")));
             }
             // What broke this connection has most likely broken the idle ones.
-            drop(std::mem::take(&mut *lock(&self.idle)));
+            let idle = std::mem::take(&mut lock(&self.sessions).idle);
+            drop(idle);
             std::thread::sleep(pause);
             pause = (pause * 2).min(LONGEST_PAUSE);
         }

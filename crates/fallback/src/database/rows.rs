@@ -8,10 +8,10 @@ use arrow_array::builder::{
     TimestampMicrosecondBuilder, UInt64Builder,
 };
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_schema::TimeUnit;
 use fileset_values::{Moment, Scalar, Spelling, Zone, display_uuid, printable, read_uuid};
 
-use super::candidates::whole_micros;
-use super::column::{Column, Kind, fits_float, schema_of};
+use super::column::{Kind, SourceColumn, fits_float, schema_of};
 use super::driver::{Failure, Sink};
 
 const BATCH_ROWS: usize = 16_384;
@@ -21,7 +21,7 @@ const MAX_BYTES: usize = 1 << 30;
 
 /// Builds batches, value by value.
 pub(crate) struct Rows<'a> {
-    columns: &'a [Column],
+    columns: &'a [SourceColumn],
     builders: Vec<Builder>,
     rows: usize,
     text_bytes: usize,
@@ -63,12 +63,12 @@ macro_rules! with_builder {
 }
 
 impl<'a> Rows<'a> {
-    pub(crate) fn new(columns: &'a [Column], expected_rows: usize) -> Self {
+    pub(crate) fn new(columns: &'a [SourceColumn], expected_rows: usize) -> Self {
         let builders = columns.iter().map(|column| Builder::new(column.kind, expected_rows));
         Self { columns, builders: builders.collect(), rows: 0, text_bytes: 0 }
     }
 
-    pub(crate) fn for_scan(columns: &'a [Column]) -> Self {
+    pub(crate) fn for_scan(columns: &'a [SourceColumn]) -> Self {
         Self::new(columns, BATCH_ROWS.min(BATCH_BYTES / 16 / columns.len().max(1)))
     }
 
@@ -119,7 +119,7 @@ impl<'a> Rows<'a> {
     /// The refusal of a value, given as text.
     #[cold]
     pub(crate) fn misfit(&self, column: usize, value: &str) -> Failure {
-        let Column { name, kind, .. } = &self.columns[column];
+        let SourceColumn { name, kind, .. } = &self.columns[column];
         let message = format!(
             "column \"{}\" holds \"{}\", which the type {} cannot hold; \
              cast or replace it with --query",
@@ -207,7 +207,7 @@ impl Builder {
             }
             (Self::Date(out), Scalar::Date(days)) => out.append_value(days.try_into().ok()?),
             (Self::Timestamp(out), Scalar::Timestamp(moment)) => {
-                out.append_value(whole_micros(moment.seconds, moment.nanos)?);
+                out.append_value(moment.to_ticks(TimeUnit::Microsecond)?);
             }
             (Self::Text(out), Scalar::Text(text)) => out.append_value(text),
             (Self::Text(out), Scalar::Bytes(bytes)) => {
@@ -234,8 +234,7 @@ impl Builder {
 /// A timestamp from microseconds since 1970.
 #[inline]
 pub(crate) fn moment(micros: i64, zoned: bool) -> Moment {
-    let nanos = micros.rem_euclid(1_000_000) as u32 * 1000;
-    Moment { seconds: micros.div_euclid(1_000_000), nanos, zone: zone(zoned) }
+    Moment::from_ticks(micros, 1_000_000, zone(zoned))
 }
 
 #[inline]

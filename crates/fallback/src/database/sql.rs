@@ -1,8 +1,18 @@
 //! The pieces of SQL that dialects have in common.
 
 use super::candidates::{Candidates, Param};
-use super::column::Column;
-use super::driver::{Failure, Origin, Scan, Table};
+use super::column::SourceColumn;
+use super::driver::{Extent, Origin, Plan, SAMPLE_ROWS, Scan, Table};
+
+/// Overrides each default of MySQL or MariaDB that could change a result, or the use of an index.
+pub(crate) const MYSQL_SESSION: [&str; 2] = [
+    "SET time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615, \
+     sql_big_selects = 1, sql_auto_is_null = 0, net_write_timeout = 3600, \
+     sql_mode = TRIM(BOTH ',' FROM REPLACE(REPLACE(CONCAT(',', @@sql_mode, ','), \
+     ',PAD_CHAR_TO_FULL_LENGTH,', ','), ',EMPTY_STRING_IS_NULL,', ',')) \
+     /*!50712 , range_optimizer_max_mem_size = 0 */",
+    "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+];
 
 /// An identifier between `mark`s, whatever it holds.
 pub(crate) fn quote(name: &str, mark: char) -> String {
@@ -47,30 +57,39 @@ impl Table {
 }
 
 impl Scan {
-    /// The statement, with `?` for a bound, and where each column is in its rows.
-    ///
-    /// A user's query runs as it is if it can, since a subquery may lose its `ORDER BY`.
-    pub(crate) fn statement(&self, name: impl Fn(&Column) -> String) -> (String, Vec<usize>) {
+    /// The user's query as it is, and where each column is in its rows, if that serves. As a
+    /// subquery it might lose its `ORDER BY`, or be refused for it.
+    pub(crate) fn bare_query(&self) -> Option<(String, Vec<usize>)> {
+        let serves = matches!(self.extent, Extent::All) || self.table.is_bare;
+        let query = self.table.query.clone().filter(|_| serves)?;
         let position =
-            |column: &Column| self.table.columns.iter().position(|it| it.name == column.name);
-        let positions = self.columns.iter().map(position).collect();
-        match (&self.table.query, &self.since, positions) {
-            (Some(query), None, Some(positions)) => (query.clone(), positions),
-            _ => self.wrapped_statement(&name, &name),
+            |column: &SourceColumn| self.table.columns.iter().position(|it| it.name == column.name);
+        Some((query, self.columns.iter().map(position).collect::<Option<_>>()?))
+    }
+
+    /// What follows the table. `at_least` writes the condition for a bound, and `limit` is the
+    /// dialect's clause for a sample, with `#` for the number.
+    pub(crate) fn clauses(
+        &self,
+        name: impl Fn(&SourceColumn) -> String,
+        at_least: impl FnOnce(&SourceColumn, &Param) -> String,
+        limit: &str,
+    ) -> String {
+        let order = self.table.storage_order.as_ref().filter(|_| !self.any_order);
+        let order = order.map(|order| format!(" ORDER BY {order}")).unwrap_or_default();
+        let limit = limit.replace('#', &SAMPLE_ROWS.to_string());
+        match &self.extent {
+            Extent::All if self.table.scans_in_order => String::new(),
+            Extent::All => order,
+            Extent::Since(column, bound) => format!(" WHERE {}{order}", at_least(column, bound)),
+            // The server may read an index, which may begin with nulls.
+            Extent::First => format!(" WHERE {} IS NOT NULL {limit}", name(&self.columns[0])),
+            Extent::Last => format!(" {} {limit}", self.table.last_rows.as_deref().unwrap_or("")),
         }
     }
 
-    pub(crate) fn wrapped_statement(
-        &self,
-        read: impl Fn(&Column) -> String,
-        name: impl Fn(&Column) -> String,
-    ) -> (String, Vec<usize>) {
-        let mut sql =
-            format!("SELECT {} FROM {}", join(&self.columns, ", ", read), self.table.from);
-        if let Some((column, _)) = &self.since {
-            sql += &format!(" WHERE {} >= ?", name(column));
-        }
-        (sql, (0..self.columns.len()).collect())
+    pub(crate) fn bound(&self) -> Option<(&SourceColumn, &Param)> {
+        if let Extent::Since(column, bound) = &self.extent { Some((column, bound)) } else { None }
     }
 }
 
@@ -103,50 +122,16 @@ pub(super) fn table_paths(name: &str) -> Vec<Vec<String>> {
     paths
 }
 
-/// What one statement may carry.
-pub(crate) struct Limits {
-    pub(crate) tuples: usize,
-    pub(crate) bytes: usize,
-}
-
-/// Spreads the keys over lists of tuples, one list a statement; a key's tuples stay together, so
-/// that no row comes twice. Lists are padded to a few sizes, to bound the prepared statements.
-pub(crate) fn tuple_lists<'a>(
-    keys: &'a Candidates,
-    limits: &Limits,
-) -> Result<Vec<Vec<Vec<&'a Param>>>, Failure> {
-    let weigh = |tuple: &Vec<&Param>| tuple.iter().map(|value| value.bytes()).sum::<usize>();
-    let mut lists: Vec<Vec<Vec<&Param>>> = Vec::new();
-    let mut list_bytes = 0;
-    for key in 0..keys.len() {
-        let tuples = keys.tuples(key);
-        let bytes: usize = tuples.iter().map(weigh).sum();
-        if bytes > limits.bytes {
-            return Err(Failure::lasting("a key is longer than a query to this server may be"));
-        }
-        list_bytes += bytes;
-        match lists.last_mut() {
-            Some(list)
-                if list.len() + tuples.len() <= limits.tuples && list_bytes <= limits.bytes =>
-            {
-                list.extend(tuples);
-            }
-            _ => {
-                lists.push(tuples);
-                list_bytes = bytes;
-            }
-        }
+/// The tuples of all the keys, padded to one of a few counts, to bound the prepared statements.
+pub(crate) fn padded_tuples<'a>(keys: &'a Candidates, plan: &Plan) -> Vec<Vec<&'a Param>> {
+    let mut tuples: Vec<_> = (0..keys.len()).flat_map(|key| keys.tuples(key)).collect();
+    let weigh = |tuple: &&Vec<&Param>| tuple.iter().map(|value| value.bytes()).sum::<usize>();
+    // Padding with the lightest tuple at most doubles the bytes.
+    if let Some(lightest) = tuples.iter().min_by_key(weigh).cloned() {
+        let count = tuples.len().next_power_of_two().min(plan.max_tuples);
+        tuples.resize(count.max(tuples.len()), lightest);
     }
-    for list in &mut lists {
-        // Padding with the lightest tuple at most doubles the bytes.
-        if let Some(lightest) = list.iter().min_by_key(|tuple| weigh(tuple)).cloned() {
-            list.resize(
-                list.len().next_power_of_two().min(limits.tuples).max(list.len()),
-                lightest,
-            );
-        }
-    }
-    Ok(lists)
+    tuples
 }
 
 #[cfg(test)]
@@ -170,8 +155,9 @@ mod tests {
         for key in 0..8 {
             keys.push(|_, values| values.extend([Param::Int(key), Param::Int(-1 - key)]));
         }
-        let lists = tuple_lists(&keys, &Limits { tuples: 11, bytes: 1000 }).unwrap();
-        assert_eq!(lists.iter().map(Vec::len).collect::<Vec<_>>(), [11, 8]);
-        assert!(tuple_lists(&keys, &Limits { tuples: 11, bytes: 40 }).is_err());
+        let plan = Plan { max_tuples: 11, max_bytes: 1000, ..Plan::default() };
+        let count = |group| padded_tuples(&keys.slice(group), &plan).len();
+        assert_eq!(keys.groups(&plan).unwrap().into_iter().map(count).collect::<Vec<_>>(), [11, 8]);
+        assert!(keys.groups(&Plan { max_bytes: 40, ..plan }).is_err());
     }
 }

@@ -35,8 +35,25 @@ pub(super) fn complete(connection: &str) -> Result<String, Failure> {
             )
         })?);
     }
+    if let Some(target) = value(&["dbq"]).filter(|_| driver.contains("ora")) {
+        check_oracle_target(target)?;
+    }
     added.insert(0, connection.trim_end_matches([';', ' ']));
     Ok(added.join(";"))
+}
+
+/// Oracle's `DBQ` is an alias, which keeps its own settings, a descriptor, which names its protocol,
+/// or `[PROTOCOL://]HOST[:PORT][/SERVICE]`.
+fn check_oracle_target(target: &str) -> Result<(), Failure> {
+    let server = target.trim_start_matches('/').split('/').next().unwrap_or_default();
+    let is_alias = !target.contains([':', '/']);
+    if is_alias || target.starts_with('(') || target.contains("://") || is_local_server(server) {
+        return Ok(());
+    }
+    Err(Failure::lasting(
+        "the server is beyond loopback, and DBQ names no protocol; \
+         write DBQ=tcps://HOST:PORT/SERVICE for TLS, or tcp:// to go without",
+    ))
 }
 
 pub(super) fn names_local_server(connection: &str) -> bool {
@@ -89,6 +106,16 @@ mod tests {
             assert_eq!(complete(&given).unwrap(), given + added);
         }
         assert!(complete("Driver=Other;Host=db.example").is_err());
+        for (target, is_allowed) in [
+            ("db.example:1521/shop", false),
+            ("//db.example/shop", false),
+            ("tcps://db.example:2484/shop", true),
+            ("localhost:1521/shop", true),
+            ("warehouse", true),
+        ] {
+            let completed = complete(&format!("Driver={{Oracle 23 ODBC driver}};DBQ={target}"));
+            assert_eq!(completed.is_ok(), is_allowed, "{target}");
+        }
         assert_eq!(complete("DSN=warehouse").unwrap(), "DSN=warehouse");
     }
 }

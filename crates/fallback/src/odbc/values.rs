@@ -7,26 +7,52 @@ use fileset_values::Scalar;
 use odbc_api::parameter::{InputParameter, VarCharBox, VarWCharBox, WithDataType};
 use odbc_api::{CursorRow, DataType, IntoParameter, ResultSetMetadata};
 
-use super::Dialect;
+use super::dialect::Dialect;
 use super::type_name::type_name;
 use crate::database::candidates::Param;
-use crate::database::column::{Column, Kind};
+use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::Failure;
 use crate::database::rows::{Rows, zone};
 
-/// The `native` of a column of national characters.
-const WIDE: &str = "wide";
+/// The `comparison` of a column of national characters.
+pub(super) const WIDE: &str = "wide";
 
 pub(super) fn columns(
     result: &mut impl ResultSetMetadata,
     dialect: Dialect,
-) -> Result<Vec<Column>, Failure> {
+) -> Result<Vec<SourceColumn>, Failure> {
     let count = result.num_result_cols()? as u16;
     let describe = |number| {
         let (data_type, name) = (result.col_data_type(number)?, type_name(result, number));
-        let kind = kind(data_type, &name, dialect);
-        let is_wide = matches!(data_type, DataType::WChar { .. } | DataType::WVarchar { .. });
-        Ok(Column::new(&result.col_name(number)?, kind, if is_wide { WIDE } else { "" }))
+        let kind = match data_type {
+            DataType::BigInt
+                if dialect == Dialect::Mysql && result.column_is_unsigned(number)? =>
+            {
+                Kind::UInt64
+            }
+            _ => kind(data_type, &name, dialect),
+        };
+        let is_wide = match dialect {
+            // Its driver also calls a VARCHAR2 wide if its length counts characters.
+            Dialect::Oracle => name.starts_with('n'),
+            _ => matches!(data_type, DataType::WChar { .. } | DataType::WVarchar { .. }),
+        };
+        // Other drivers make up a size where there is none.
+        let is_sized = matches!(dialect, Dialect::Oracle | Dialect::Db2 | Dialect::SqlServer)
+            && matches!(
+                data_type,
+                DataType::Char { .. }
+                    | DataType::WChar { .. }
+                    | DataType::Varchar { .. }
+                    | DataType::WVarchar { .. }
+                    | DataType::Binary { .. }
+                    | DataType::Varbinary { .. }
+            );
+        Ok(SourceColumn {
+            comparison: if is_wide { WIDE } else { "" }.to_owned(),
+            length: data_type.column_size().filter(|_| is_sized).map(usize::from),
+            ..SourceColumn::new(&result.col_name(number)?, kind, &name)
+        })
     };
     (1..=count).map(describe).collect()
 }
@@ -35,6 +61,10 @@ fn kind(data_type: DataType, name: &str, dialect: Dialect) -> Kind {
     match (data_type, name) {
         (_, "bool" | "boolean") | (DataType::Bit, _) => Kind::Bool,
         (_, "uuid" | "uniqueidentifier") => Kind::Uuid,
+        // Db2's driver has a code of its own for these.
+        (_, "blob") => Kind::Bytes,
+        // Oracle's dates have a time of day.
+        (_, "date") if dialect == Dialect::Oracle => Kind::Timestamp { zoned: false },
         (_, "timestamptz") => Kind::Timestamp { zoned: true },
         (_, "timestamp") if dialect == Dialect::Mysql => Kind::Timestamp { zoned: true },
         // SQLite's driver reports these as text, and SQLite enforces no size.
@@ -64,7 +94,10 @@ fn kind(data_type: DataType, name: &str, dialect: Dialect) -> Kind {
         (DataType::Timestamp { precision: ..=6 }, _) if !name.contains(" with ") => {
             Kind::Timestamp { zoned: false }
         }
-        (DataType::Char { .. } | DataType::WChar { .. }, _) => Kind::PaddedText,
+        // SQLite pads nothing.
+        (DataType::Char { .. } | DataType::WChar { .. }, _) if dialect != Dialect::Sqlite => {
+            Kind::PaddedText
+        }
         (
             DataType::Binary { .. } | DataType::Varbinary { .. } | DataType::LongVarbinary { .. },
             _,
@@ -74,7 +107,7 @@ fn kind(data_type: DataType, name: &str, dialect: Dialect) -> Kind {
 }
 
 /// A value under the column's own SQL type, so that the server does not convert the column.
-pub(super) fn bound(param: &Param, column: &Column) -> Box<dyn InputParameter> {
+pub(super) fn bound(param: &Param, column: &SourceColumn) -> Box<dyn InputParameter> {
     let data_type = match param {
         Param::Bytes(bytes) => return Box::new(bytes.clone().into_parameter()),
         Param::Float(float) => return Box::new(*float),
@@ -82,7 +115,7 @@ pub(super) fn bound(param: &Param, column: &Column) -> Box<dyn InputParameter> {
             let units: Vec<u16> = text.encode_utf16().collect();
             let length = NonZeroUsize::new(text.len());
             // Oracle pads for a comparison only if both sides are CHAR.
-            let data_type = match (column.kind == Kind::PaddedText, column.native == WIDE) {
+            let data_type = match (column.kind == Kind::PaddedText, column.comparison == WIDE) {
                 (true, true) => DataType::WChar { length },
                 (true, false) => DataType::Char { length },
                 (false, true) => DataType::WVarchar { length },
@@ -117,7 +150,7 @@ impl Reader {
         &mut self,
         rows: &mut Rows<'_>,
         row: &mut CursorRow<'_>,
-        columns: &[Column],
+        columns: &[SourceColumn],
         positions: &[(usize, usize)],
     ) -> Result<(), Failure> {
         for &(position, at) in positions {
@@ -155,5 +188,18 @@ fn push_typed(rows: &mut Rows<'_>, at: usize, kind: Kind, text: &str) -> Result<
             Err(_) => Err(rows.misfit(at, text)),
         },
         _ => rows.push_text(at, text),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use odbc_api::sys::SqlDataType;
+
+    use super::*;
+
+    #[test]
+    fn a_db2_blob_is_bytes() {
+        let blob = DataType::new(SqlDataType(-98), 1 << 20, 0);
+        assert_eq!(kind(blob, "blob", Dialect::Db2), Kind::Bytes);
     }
 }

@@ -8,58 +8,75 @@ use tokio_postgres::types::Type;
 
 use super::PostgresSession;
 use super::queries::{self, Query, name};
+use super::values;
 use crate::database::candidates::Candidates;
-use crate::database::column::{Column, Kind};
-use crate::database::driver::{Failure, Origin, Plan, Select, Table};
+use crate::database::column::{Kind, SourceColumn};
+use crate::database::driver::{Failure, Folding, Origin, Part, Select, Table};
 use crate::database::sql::{join, qualified};
 
-pub(super) const OTHER_TYPE: &str = "other";
-pub(super) const ENUM_PREFIX: &str = "enum ";
+/// A column's `native` is the name of a type that we decode, or one of these before a type's name.
+/// With no name, the column is compared as text.
+pub(super) const OTHER: &str = "other ";
+pub(super) const ENUM: &str = "enum ";
+pub(super) const CITEXT: &str = "citext ";
+/// The pages at the end of a table that its last rows are taken from.
+const LAST_PAGES: i64 = 3;
 
 /// A `FROM` clause with the table's columns and one row of nulls, for which nothing is read.
 fn null_row(table: &Table) -> String {
-    format!("(SELECT) one LEFT JOIN (SELECT * FROM {} LIMIT 0) t ON true", table.from)
+    format!("(SELECT) one LEFT JOIN {} t ON true", table.shape)
 }
 
 pub(super) fn describe(session: &PostgresSession, origin: Origin<'_>) -> Result<Table, Failure> {
     let mut table = Table::of(origin, '"');
-    if table.query.is_some() {
-        // Unlike the simple protocol below, this refuses a second statement.
-        session.rows(&Query::plain(format!("SELECT FROM {} LIMIT 0", table.from)))?;
+    table.value_check = Some(values::could_hold);
+    table.shape = format!("(SELECT * FROM {} LIMIT 0)", table.from);
+    // Unlike the simple protocol below, this refuses a second statement.
+    session.rows(&Query::plain(format!("SELECT FROM {} LIMIT 0", table.from)))?;
+    if let Origin::Table(path) = origin {
+        read_storage(session, &qualified(path, '"'), &mut table)?;
     }
-    let empty = format!("SELECT * FROM {} LIMIT 0", table.from);
-    for message in session.wait(session.client.simple_query(&empty))? {
+    let empty = format!("SELECT * FROM {} t LIMIT 0", table.shape);
+    for message in session.transact("", session.client.simple_query(&empty))? {
         if let SimpleQueryMessage::RowDescription(columns) = message {
             table.columns =
-                columns.iter().map(|it| Column::new(it.name(), Kind::Text, "")).collect();
+                columns.iter().map(|it| SourceColumn::new(it.name(), Kind::Text, "")).collect();
         }
     }
     read_types(session, &mut table)?;
     read_scales(session, &mut table)?;
-    if let Origin::Table(path) = origin {
-        read_indexes(session, &qualified(path, '"'), &mut table)?;
-    }
     Ok(table)
 }
 
 fn read_types(session: &PostgresSession, table: &mut Table) -> Result<(), Failure> {
     // COALESCE turns a domain into its base type.
     let types = join(&table.columns, ", ", |it| format!("pg_typeof(COALESCE({}, NULL))", name(it)));
+    // An extension's schema may be off the search path, and its operators with it.
     let sql = format!(
-        "SELECT y.oid, format_type(y.oid, NULL), y.typtype = 'e' \
-         FROM {}, unnest(ARRAY[{types}]::oid[]) WITH ORDINALITY u(id, n), pg_catalog.pg_type y \
-         WHERE y.oid = u.id ORDER BY u.n",
+        "SELECT y.oid, y.typname::text, y.typtype = 'e', has_schema_privilege(s.oid, 'USAGE'), \
+         format('%I.%I', s.nspname, y.typname), \
+         (SELECT format('OPERATOR(%I.=)', s.nspname) FROM pg_catalog.pg_operator o \
+          WHERE (o.oprname, o.oprleft, o.oprright, o.oprnamespace) = ('=', y.oid, y.oid, s.oid)) \
+         FROM {}, unnest(ARRAY[{types}]::oid[]) WITH ORDINALITY u(id, n), \
+         pg_catalog.pg_type y, pg_catalog.pg_namespace s \
+         WHERE y.oid = u.id AND s.oid = y.typnamespace ORDER BY u.n",
         null_row(table)
     );
     for (column, row) in table.columns.iter_mut().zip(session.rows(&Query::plain(sql))?) {
-        let type_name: String = row.try_get(1)?;
-        let known = Type::from_oid(row.try_get(0)?).and_then(|it| Some((kind_of(&it)?, it)));
-        (column.kind, column.native) = match known {
-            Some((kind, known)) => (kind, known.name().to_owned()),
-            None if row.try_get(2)? => (Kind::Text, format!("{ENUM_PREFIX}{type_name}")),
-            None if type_name.rsplit('.').next() == Some("citext") => (Kind::Text, type_name),
-            None => (Kind::Text, OTHER_TYPE.to_owned()),
-        };
+        let (type_name, full_name): (&str, &str) = (row.try_get(1)?, row.try_get(4)?);
+        if let Some(kind) = Type::from_oid(row.try_get(0)?).and_then(|it| kind_of(&it)) {
+            (column.kind, column.native) = (kind, type_name.to_owned());
+        } else if row.try_get(3)? {
+            let family = match type_name {
+                _ if row.try_get(2)? => ENUM,
+                "citext" => CITEXT,
+                _ => OTHER,
+            };
+            column.native = format!("{family}{full_name}");
+            column.comparison = row.try_get::<_, Option<_>>(5)?.unwrap_or_default();
+        } else {
+            column.native = OTHER.to_owned();
+        }
     }
     Ok(())
 }
@@ -102,54 +119,87 @@ fn read_scales(session: &PostgresSession, table: &mut Table) -> Result<(), Failu
     Ok(())
 }
 
-fn read_indexes(session: &PostgresSession, name: &str, table: &mut Table) -> Result<(), Failure> {
-    let sql = "SELECT c.relkind IN ('r', 'm'), ARRAY(SELECT a.attname::text \
-               FROM pg_catalog.pg_attribute a WHERE a.attrelid = c.oid AND a.attnum = ANY (i.indkey)) \
-               FROM pg_catalog.pg_class c LEFT JOIN pg_catalog.pg_index i ON i.indrelid = c.oid \
-               AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL \
-               WHERE c.oid = to_regclass($1)";
+fn read_storage(session: &PostgresSession, name: &str, table: &mut Table) -> Result<(), Failure> {
+    // Version 14 can read a range of pages.
+    let sql = "SELECT c.relkind IN ('r', 'm', 'p'), c.relkind = 'p' OR c.relhassubclass, \
+               has_table_privilege(c.oid, 'SELECT'), c.reltype::regtype::text, \
+               CASE WHEN current_setting('server_version_num')::int >= 140000 \
+               THEN pg_relation_size(c.oid) / current_setting('block_size')::int END \
+               FROM pg_catalog.pg_class c WHERE c.oid = to_regclass($1)";
     for row in session.rows(&Query::with_text(sql, name))? {
-        table.storage_order = row.try_get::<_, bool>(0)?.then(|| "t.ctid".into());
-        table.unique.extend(Some(row.try_get::<_, Vec<String>>(1)?).filter(|it| !it.is_empty()));
+        let (is_stored, has_parts): (bool, bool) = (row.try_get(0)?, row.try_get(1)?);
+        if !row.try_get::<_, bool>(2)? {
+            // With grants on some columns, neither `*` nor a row's place may be read.
+            table.shape = format!("(SELECT (NULL::{}).*)", row.try_get::<_, &str>(3)?);
+        } else if is_stored && has_parts {
+            table.storage_order = Some("t.tableoid, t.ctid".into());
+        } else if is_stored {
+            (table.storage_order, table.scans_in_order) = (Some("t.ctid".into()), true);
+            let from =
+                |pages: i64| format!("WHERE t.ctid >= '({},0)'", (pages - LAST_PAGES).max(0));
+            table.last_rows = row.try_get::<_, Option<i64>>(4)?.map(from);
+        }
     }
     Ok(())
 }
 
 pub(super) fn plan(
     session: &PostgresSession,
+    select: &mut Select,
+    examples: &Candidates,
+) -> Result<(), Failure> {
+    for part in select.parts.iter_mut().filter(|part| part.nocase) {
+        part.folding = folding(session, &select.table, part)?;
+    }
+    let has_index = match uses_index(session, select, examples) {
+        Ok(true) => true,
+        // A type may have no equality, as json has none, and without an index text does as well.
+        Ok(false) | Err(Failure::Lasting(_) | Failure::UnfitKey(_)) => {
+            let others = select.parts.iter_mut().filter(|it| it.column.native.starts_with(OTHER));
+            others.for_each(|part| part.column.native = OTHER.to_owned());
+            uses_index(session, select, examples)?
+        }
+        Err(other) => return Err(other),
+    };
+    select.plan.lacks_index = !has_index;
+    select.plan.max_batch_keys = if has_index { 4096 } else { 65_536 };
+    Ok(())
+}
+
+fn uses_index(
+    session: &PostgresSession,
     select: &Select,
     examples: &Candidates,
-) -> Result<Plan, Failure> {
+) -> Result<bool, Failure> {
     let mut query = queries::for_each_key(select, examples);
     query.sql.insert_str(0, "EXPLAIN ");
     // The planner reads a small table whole even where it has an index.
-    let opening = "BEGIN READ ONLY; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
-    session.wait(session.client.batch_execute(opening))?;
-    let steps = session.rows(&query)?;
-    session.wait(session.client.batch_execute("ROLLBACK"))?;
-    let mut lacks_index = true;
-    for step in &steps {
-        let step: &str = step.try_get(0)?;
-        let uses_key = ["k.c", "$", "Plan "].iter().any(|mark| step.contains(mark));
-        lacks_index &= !(step.contains("Index Cond:") && uses_key);
-    }
-    let max_batch_keys = if lacks_index { 65_536 } else { 4096 };
-    Ok(Plan { lacks_index, max_batch_keys, folds_only_ascii: folds_only_ascii(session, select)? })
+    let steps =
+        session.rows_with("; SET LOCAL enable_seqscan = off; SET LOCAL jit = off", &query)?;
+    Ok(steps.iter().filter_map(|step| step.try_get::<_, &str>(0).ok()).any(|step| {
+        step.contains("Index Cond:") && ["k.c", "$", "Plan "].iter().any(|it| step.contains(it))
+    }))
 }
 
-/// Whether `lower` leaves É alone in a caseless column, as under the C locale, while ICU would not.
-fn folds_only_ascii(session: &PostgresSession, select: &Select) -> Result<bool, Failure> {
-    let caseless = select.parts.iter().filter(|part| part.nocase);
-    let unfolded = join(caseless, " OR ", |part| {
-        format!("lower(COALESCE({}::text, chr(201))) = chr(201) COLLATE \"C\"", name(&part.column))
-    });
-    if unfolded.is_empty() {
-        return Ok(false);
+/// What `lower` makes of I and É in a column. Where ICU is missing, it is all that there is.
+fn folding(session: &PostgresSession, table: &Table, part: &Part) -> Result<Folding, Failure> {
+    if part.column.kind == Kind::Bytes {
+        return Ok(Folding::Full);
     }
     let sql = format!(
-        "SELECT FROM {} WHERE CASE WHEN getdatabaseencoding() = 'UTF8' THEN {unfolded} END \
-         AND EXISTS (SELECT FROM pg_catalog.pg_collation WHERE collname = 'und-x-icu')",
-        null_row(&select.table)
+        "SELECT lower(COALESCE({}::text, 'I' || \
+         CASE WHEN getdatabaseencoding() IN ('UTF8', 'LATIN1', 'LATIN9', 'WIN1252') \
+         THEN chr(201) ELSE '' END)), \
+         EXISTS (SELECT FROM pg_catalog.pg_collation WHERE collname = 'und-x-icu') FROM {}",
+        name(&part.column),
+        null_row(table)
     );
-    Ok(!session.rows(&Query::plain(sql))?.is_empty())
+    let rows = session.rows(&Query::plain(sql))?;
+    let Some(row) = rows.first() else { return Ok(Folding::Full) };
+    let (lowered, has_icu): (&str, bool) = (row.try_get(0)?, row.try_get(1)?);
+    Ok(match lowered {
+        _ if !lowered.starts_with('i') => Folding::Turkish,
+        "iÉ" if has_icu => Folding::Ascii,
+        _ => Folding::Full,
+    })
 }

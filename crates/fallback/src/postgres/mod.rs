@@ -2,110 +2,36 @@
 //! PgBouncer in transaction mode serves too.
 
 mod catalog;
+mod connect;
 mod queries;
 mod settings;
+mod user_files;
 mod values;
 
-use std::error::Error as _;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::future::join3;
+use futures_util::{FutureExt, TryStreamExt};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
-use tokio_postgres::config::SslMode;
-use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Row, RowStream};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::Fetched;
-use crate::database::address::Tls;
-use crate::database::candidates::{Candidates, Param};
-use crate::database::driver::{
-    Driver, Failure, Origin, Plan, Scan, Select, Session, Sink, Table, is_passing_io, with_causes,
-};
+use crate::database::candidates::Candidates;
+use crate::database::driver::{Failure, Origin, Scan, Select, Session, Sink, Table};
 use crate::database::rows::Rows;
+pub(crate) use connect::Postgres;
 use queries::Query;
-use settings::{Settings, TLS_HINT};
 
 const CANCEL_LIMIT: Duration = Duration::from_secs(2);
-
-pub(crate) struct Postgres {
-    settings: Settings,
-    connector: MakeRustlsConnect,
-}
-
-impl Postgres {
-    pub(crate) fn new(rest: &str) -> Result<Self, Failure> {
-        let settings = Settings::parse(rest)?;
-        Ok(Self { connector: settings.connector()?, settings })
-    }
-
-    async fn connect_with(&self, mode: SslMode) -> Result<Client, tokio_postgres::Error> {
-        let mut config = self.settings.config.clone();
-        config.ssl_mode(mode).connect_timeout(self.settings.connect_limit);
-        let (client, connection) = config.connect(self.connector.clone()).await?;
-        tokio::spawn(connection);
-        Ok(client)
-    }
-}
-
-impl Driver for Postgres {
-    fn connect(&self) -> Result<Box<dyn Session>, Failure> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(Failure::lasting)?;
-        let connect = |mode| runtime.block_on(self.connect_with(mode));
-        let client = match self.settings.tls {
-            Tls::Off => connect(SslMode::Disable),
-            Tls::IfRequired => connect(SslMode::Disable).or_else(|refusal| match refusal.code() {
-                Some(&SqlState::INVALID_AUTHORIZATION_SPECIFICATION) => connect(SslMode::Prefer),
-                _ => Err(refusal),
-            }),
-            Tls::IfOffered => connect(SslMode::Prefer),
-            _ => connect(SslMode::Require),
-        }?;
-        let connector = self.connector.clone();
-        Ok(Box::new(PostgresSession { client, runtime, connector, time_limit: Duration::MAX }))
-    }
-
-    fn is_local(&self) -> bool {
-        self.settings.stays_local
-    }
-
-    fn connect_limit(&self) -> Duration {
-        // Each host gets its turn.
-        self.settings.connect_limit * self.settings.config.get_hosts().len().max(1) as u32
-    }
-}
-
-impl From<tokio_postgres::Error> for Failure {
-    fn from(error: tokio_postgres::Error) -> Self {
-        if let Some(reported) = error.as_db_error() {
-            let (code, message) = (reported.code().code(), reported.message());
-            // PgBouncer reports all its errors as 08P01, those of a login too.
-            let is_login =
-                ["auth", "no such", "SSL required"].iter().any(|it| message.contains(it));
-            let passing = ["57P01", "57P02", "57P03", "57P05", "53300", "40001", "40P01"];
-            return Self::new(
-                passing.contains(&code) || code.starts_with("08") && !is_login,
-                message,
-            );
-        }
-        let io_error = error.source().and_then(|cause| cause.downcast_ref());
-        match with_causes(&error) {
-            message if error.is_closed() || io_error.is_some_and(is_passing_io) => {
-                Self::Passing(message)
-            }
-            message if message.contains("TLS") => Self::Lasting(format!("{message}; {TLS_HINT}")),
-            message => Self::Lasting(message),
-        }
-    }
-}
 
 struct PostgresSession {
     client: Client,
     runtime: Runtime,
     connector: MakeRustlsConnect,
+    opening: String,
     time_limit: Duration,
 }
 
@@ -120,11 +46,19 @@ impl PostgresSession {
         Err(Failure::timed_out(self.time_limit))
     }
 
-    fn wait<T, E: Into<Failure>>(
+    /// Runs the one statement of `work` in a transaction, with `more` settings, in one round trip.
+    fn transact<T, E: Into<Failure>>(
         &self,
+        more: &str,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T, Failure> {
-        self.runtime.block_on(self.limited(work))?.map_err(Into::into)
+        let opening = format!("{}{more}", self.opening);
+        let all =
+            join3(self.client.batch_execute(&opening), work, self.client.batch_execute("COMMIT"));
+        let (begun, done, ended) = self.runtime.block_on(self.limited(all))?;
+        begun?;
+        let done = done.map_err(Into::into)?;
+        Ok(ended.map(|()| done)?)
     }
 
     async fn start(&self, query: &Query) -> Result<RowStream, tokio_postgres::Error> {
@@ -132,51 +66,66 @@ impl PostgresSession {
         self.client.query_typed_raw(&query.sql, values).await
     }
 
-    fn rows(&self, query: &Query) -> Result<Vec<Row>, Failure> {
-        self.wait(async { self.start(query).await?.try_collect().await })
+    fn rows_with(&self, more: &str, query: &Query) -> Result<Vec<Row>, Failure> {
+        self.transact(more, async {
+            let rows = async { self.start(query).await?.try_collect().await };
+            rows.await.map_err(suspect_key)
+        })
     }
 
-    /// `None` if a key has a character that the database's encoding lacks.
-    fn try_fetch(&self, select: &Select, keys: &Candidates) -> Result<Option<Fetched>, Failure> {
-        let needs_icu = select.plan.folds_only_ascii && keys.need_unicode_case(&select.parts);
+    fn rows(&self, query: &Query) -> Result<Vec<Row>, Failure> {
+        self.rows_with("", query).map_err(|failure| match failure {
+            Failure::UnfitKey(cause) => Failure::Lasting(cause),
+            other => other,
+        })
+    }
+
+    fn try_fetch(&self, select: &Select, keys: &Candidates) -> Result<Fetched, Failure> {
+        let needs_icu = keys.need_full_folding(&select.parts);
         let (query, mut ordinals) = match select.plan.lacks_index || needs_icu {
             true => (queries::for_one_pass(select, keys, needs_icu), None),
             false if let Some(walk) = queries::for_one_walk(select, keys) => (walk, None),
             false => (queries::for_each_key(select, keys), Some(Vec::with_capacity(keys.len()))),
         };
-        self.wait(async {
-            let mut found = pin!(match self.start(&query).await {
-                Err(error) if error.code() == Some(&SqlState::UNTRANSLATABLE_CHARACTER) => {
-                    return Ok(None);
-                }
-                started => started?,
-            });
+        self.transact("", async {
+            let mut found = pin!(self.start(&query).await.map_err(suspect_key)?);
             let mut rows = Rows::new(&select.columns, keys.len());
-            while let Some(row) = found.try_next().await? {
+            while let Some(row) = found.try_next().await.map_err(suspect_key)? {
                 values::push_row(&mut rows, &row, &select.columns)?;
                 rows.end_row();
                 if let Some(ordinals) = &mut ordinals {
                     ordinals.push(row.try_get::<_, i64>(select.columns.len())? as u32 - 1);
                 }
             }
-            Ok::<_, Failure>(Some(Fetched { ordinals, ..rows.finish()?.into() }))
+            Ok::<_, Failure>(Fetched { ordinals, ..rows.finish()?.into() })
         })
     }
 
-    /// Whether the database can hold a value.
-    fn holds(&self, value: &Param) -> Result<bool, Failure> {
-        let Param::Text(text) = value else { return Ok(true) };
-        if text.is_ascii() || text.contains('\0') {
-            return Ok(!text.contains('\0'));
-        }
-        self.wait(async {
-            match self.start(&Query::with_text("SELECT $1", text)).await {
-                Err(error) if error.code() == Some(&SqlState::UNTRANSLATABLE_CHARACTER) => {
-                    Ok(false)
+    /// The values of one key that the server reads as their columns' types.
+    fn readable(&self, select: &Select, key: &Candidates) -> Result<Candidates, Failure> {
+        let mut parts = vec![Vec::new(); select.parts.len()];
+        for (at, part) in select.parts.iter().enumerate() {
+            for value in key.of(0, at) {
+                match self.rows_with("", &queries::for_one_value(part, value)) {
+                    Err(Failure::UnfitKey(_)) => {}
+                    read => read.map(|_| parts[at].push(value.clone()))?,
                 }
-                started => started?.try_collect::<Vec<_>>().await.map(|_| true),
             }
-        })
+        }
+        let mut readable = Candidates::new(parts.len());
+        readable.push(|at, values| values.append(&mut parts[at]));
+        Ok(readable)
+    }
+}
+
+/// The classes of error that reading a value can raise: a character that the database's encoding
+/// lacks, or text that is no value of its type.
+fn suspect_key(error: tokio_postgres::Error) -> Failure {
+    let code = error.code().map_or("", |code| code.code());
+    let is_suspect = ["0A", "22", "23", "3F", "42", "54"].iter().any(|it| code.starts_with(it));
+    match error.into() {
+        Failure::Lasting(cause) if is_suspect => Failure::UnfitKey(cause),
+        other => other,
     }
 }
 
@@ -190,43 +139,41 @@ impl Session for PostgresSession {
         catalog::describe(self, origin)
     }
 
-    fn plan(&mut self, select: &Select, examples: &Candidates) -> Result<Plan, Failure> {
+    fn plan(&mut self, select: &mut Select, examples: &Candidates) -> Result<(), Failure> {
         catalog::plan(self, select, examples)
     }
 
     fn fetch(&mut self, select: &Select, keys: &Candidates) -> Result<Fetched, Failure> {
-        let has_nul = |value: &Param| matches!(value, Param::Text(text) if text.contains('\0'));
-        if !(0..keys.len()).any(|key| keys.all_of(key).iter().any(has_nul))
-            && let Some(fetched) = self.try_fetch(select, keys)?
-        {
-            return Ok(fetched);
+        match self.try_fetch(select, keys) {
+            // If the key was not the cause, this fails as well.
+            Err(Failure::UnfitKey(_)) if keys.len() == 1 => {
+                self.try_fetch(select, &self.readable(select, keys)?)
+            }
+            other => other,
         }
-        // One such value fails the whole statement, so ask again without them.
-        let (possible, positions) = keys.retain(|value| self.holds(value))?;
-        let refused = || Failure::lasting("the database's encoding lacks a character of the query");
-        let mut fetched = self.try_fetch(select, &possible)?.ok_or_else(refused)?;
-        fetched.restore_positions(&positions, keys.len());
-        Ok(fetched)
     }
 
     fn scan(&mut self, scan: &Scan, sink: &mut Sink<'_>) -> Result<(), Failure> {
-        let mut opening = "BEGIN READ ONLY; SET LOCAL synchronize_seqscans = off".to_owned();
-        if scan.table.storage_order.is_some() {
+        let mut opening = format!("{}; SET LOCAL synchronize_seqscans = off", self.opening);
+        if scan.table.scans_in_order && scan.bound().is_none() {
             opening += "; SET LOCAL max_parallel_workers_per_gather = 0";
-            opening += "; SET LOCAL enable_indexonlyscan = off";
+            opening += "; SET LOCAL enable_indexonlyscan = off; SET LOCAL enable_seqscan = on";
         }
-        self.wait(self.client.batch_execute(&opening))?;
         let query = queries::for_scan(scan);
         let mut rows = Rows::for_scan(&scan.columns);
         self.runtime.block_on(async {
+            self.limited(self.client.batch_execute(&opening)).await??;
             let mut found = pin!(self.limited(self.start(&query)).await??);
-            while let Some(row) = self.limited(found.try_next()).await?? {
+            // A timer for each row would cost as much as decoding it.
+            while let Some(row) = match found.try_next().now_or_never() {
+                Some(ready) => ready?,
+                None => self.limited(found.try_next()).await??,
+            } {
                 values::push_row(&mut rows, &row, &scan.columns)?;
                 rows.end_scanned_row(sink)?;
             }
-            Ok::<_, Failure>(())
+            Ok::<_, Failure>(self.limited(self.client.batch_execute("COMMIT")).await??)
         })?;
-        self.wait(self.client.batch_execute("COMMIT"))?;
         sink(rows.finish()?)
     }
 }

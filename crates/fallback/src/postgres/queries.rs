@@ -2,11 +2,14 @@
 
 use tokio_postgres::types::{ToSql, Type};
 
-use super::catalog::{ENUM_PREFIX, OTHER_TYPE};
+use super::catalog::{CITEXT, ENUM, OTHER};
+use super::values::to_binary;
 use crate::database::candidates::{Candidates, Param};
-use crate::database::column::{Column, Kind};
-use crate::database::driver::{Part, Scan, Select};
+use crate::database::column::{Kind, SourceColumn};
+use crate::database::driver::{Folding, Part, Scan, Select};
 use crate::database::sql::{join, quote};
+
+const ICU: &str = " COLLATE \"und-x-icu\"";
 
 pub(super) struct Query {
     pub(super) sql: String,
@@ -39,11 +42,16 @@ impl Query {
                 };
                 (Box::new(values.map(bytes).collect::<Vec<_>>()), Type::BYTEA_ARRAY)
             }
-            _ => {
-                let offset = if kind == (Kind::Timestamp { zoned: true }) { "+00" } else { "" };
-                let texts: Vec<_> = values.map(|value| value.to_text() + offset).collect();
-                (Box::new(texts), Type::TEXT_ARRAY)
+            // As text, years beyond 9999 and before 1 would each need a spelling of their own.
+            Kind::Date | Kind::Timestamp { .. } => {
+                let array_type = match kind {
+                    Kind::Timestamp { zoned: true } => Type::TIMESTAMPTZ_ARRAY,
+                    Kind::Timestamp { zoned: false } => Type::TIMESTAMP_ARRAY,
+                    _ => Type::DATE_ARRAY,
+                };
+                (Box::new(values.map(to_binary).collect::<Vec<_>>()), array_type)
             }
+            _ => (Box::new(values.map(Param::to_text).collect::<Vec<_>>()), Type::TEXT_ARRAY),
         });
         format!("k.c{}", self.values.len())
     }
@@ -60,17 +68,19 @@ impl Query {
     }
 }
 
-pub(super) fn name(column: &Column) -> String {
+pub(super) fn name(column: &SourceColumn) -> String {
     format!("t.{}", quote(&column.name, '"'))
 }
 
 /// A column in the form that `values::push_row` decodes. The casts change nothing unless the table
 /// is altered under us.
-fn read(column: &Column) -> String {
+fn read(column: &SourceColumn) -> String {
     let name = name(column);
     match (column.kind, column.native.as_str()) {
         // A cast to text is not always a value's usual form: inet gains a mask length.
-        (_, OTHER_TYPE) => format!("CASE WHEN num_nulls({name}) = 0 THEN concat({name}) END"),
+        (_, native) if native.starts_with(OTHER) => {
+            format!("CASE WHEN num_nulls({name}) = 0 THEN concat({name}) END")
+        }
         (Kind::Numeric, _) => format!("{name}::numeric::text"),
         (Kind::Text, _) => format!("{name}::text"),
         (Kind::Int64, _) => format!("{name}::int8"),
@@ -78,39 +88,56 @@ fn read(column: &Column) -> String {
     }
 }
 
-fn select_from(columns: &[Column], from: &str) -> String {
+fn select_from(columns: &[SourceColumn], from: &str) -> String {
     format!("SELECT {} FROM {from}", join(columns, ", ", read))
 }
 
-/// The column's side of a comparison: bare where possible, so that its index serves.
-fn left(part: &Part, collation: &str) -> String {
+fn lower(part: &Part, value: &str, collation: &str) -> String {
+    match part.column.kind {
+        Kind::Bytes => format!("lower(convert_from({value}, 'UTF8'){ICU})"),
+        _ => format!("lower(({value}){collation})"),
+    }
+}
+
+/// Whether a caseless part is compared by `lower`, which citext's own equality spares.
+fn needs_lower(part: &Part) -> bool {
+    part.nocase && !part.column.native.starts_with(CITEXT)
+}
+
+/// The column's side of a comparison, bare where possible so that its index serves, and its operator.
+fn left(part: &Part) -> (String, &str) {
     let column = &part.column;
     match column.native.as_str() {
-        _ if needs_lower(part, collation) => format!("lower(({}){collation})", read(column)),
-        OTHER_TYPE | "oid" => read(column),
-        "money" => format!("{}::numeric", name(column)),
-        _ => name(column),
+        _ if needs_lower(part) => (lower(part, &read(column), ""), "="),
+        OTHER => (read(column), "="),
+        _ if column.comparison.is_empty() => (name(column), "="),
+        _ => (name(column), &column.comparison),
     }
 }
 
 /// The key's side: cast to the column's type, but never to a length or scale.
-fn right(part: &Part, collation: &str, key: &str) -> String {
+fn right(part: &Part, key: &str) -> String {
     let native = part.column.native.as_str();
-    match part.column.kind {
-        _ if needs_lower(part, collation) => format!("lower({key}{collation})"),
+    match (part.column.kind, native.split_once(' ')) {
+        _ if needs_lower(part) => lower(part, key, ""),
         // A cast would fail the statement on a label that the type lacks.
-        _ if let Some(labels) = native.strip_prefix(ENUM_PREFIX) => {
+        _ if let Some(labels) = native.strip_prefix(ENUM) => {
             format!("(SELECT l FROM unnest(enum_range(NULL::{labels})) l WHERE l::text = {key})")
         }
-        Kind::Int16 | Kind::Int32 | Kind::Int64 => key.to_owned(),
-        Kind::Text if !native.ends_with("citext") => key.to_owned(),
-        Kind::Numeric => format!("{key}::numeric"),
+        (_, Some((_, ""))) | (Kind::Text, None) => key.to_owned(),
+        (_, Some((_, full_name))) => format!("{key}::{full_name}"),
+        (Kind::Numeric, _) => format!("{key}::numeric::{native}"),
+        (kind, _) if kind.is_integer() && native != "oid" => key.to_owned(),
         _ => format!("{key}::{native}"),
     }
 }
 
-fn needs_lower(part: &Part, collation: &str) -> bool {
-    part.nocase && !(part.column.native.ends_with("citext") && collation.is_empty())
+/// Fails if the server cannot read `value` for the part.
+pub(super) fn for_one_value(part: &Part, value: &Param) -> Query {
+    let mut query = Query::plain(String::new());
+    query.bind(part.column.kind, [value].into_iter());
+    query.sql = format!("SELECT num_nulls({})", right(part, "($1[1])"));
+    query
 }
 
 /// One descent of the index for each key. `OFFSET 0` keeps the planner from making it a join,
@@ -121,12 +148,17 @@ pub(super) fn for_each_key(select: &Select, keys: &Candidates) -> Query {
     let condition = join(parts, " AND ", |(at, (part, width))| {
         let slot = |slot| {
             let values = (0..keys.len()).map(|key| keys.slot(key, at, slot));
-            right(part, "", &query.bind(part.column.kind, values))
+            right(part, &query.bind(part.column.kind, values))
         };
+        let (left, equals) = left(part);
         match (0..width).map(slot).collect::<Vec<_>>().as_slice() {
-            [one] => format!("{} = {one}", left(part, "")),
+            [one] => format!("{left} {equals} {one}"),
+            // An array of arrays would be flattened.
+            several if part.column.native.starts_with(OTHER) => {
+                format!("({})", join(several, " OR ", |one| format!("{left} {equals} {one}")))
+            }
             // An IN list of another table's columns becomes ORs, which use an index poorly.
-            several => format!("{} = ANY (ARRAY[{}])", left(part, ""), several.join(", ")),
+            several => format!("{left} {equals} ANY (ARRAY[{}])", several.join(", ")),
         }
     });
     let (rows, order) = (select_from(&select.columns, &select.table.from), select.order_by());
@@ -141,7 +173,7 @@ pub(super) fn for_each_key(select: &Select, keys: &Candidates) -> Query {
 /// of integers, where a row's key can stand in for its ordinal.
 pub(super) fn for_one_walk(select: &Select, keys: &Candidates) -> Option<Query> {
     let [part] = select.parts.as_slice() else { return None };
-    if !matches!(part.column.kind, Kind::Int16 | Kind::Int32 | Kind::Int64) {
+    if !part.column.kind.is_integer() || part.column.native == "oid" {
         return None;
     }
     let mut query = Query::plain(String::new());
@@ -150,7 +182,7 @@ pub(super) fn for_one_walk(select: &Select, keys: &Candidates) -> Option<Query> 
     query.sql = format!(
         "{} WHERE {} = ANY ((SELECT $1)::int8[]){}",
         select_from(&select.columns, &select.table.from),
-        left(part, ""),
+        name(&part.column),
         select.order_by()
     );
     Some(query)
@@ -158,16 +190,24 @@ pub(super) fn for_one_walk(select: &Select, keys: &Candidates) -> Option<Query> 
 
 /// One pass over the table for all the keys, where there is no index to descend.
 pub(super) fn for_one_pass(select: &Select, keys: &Candidates, needs_icu: bool) -> Query {
-    let collation = if needs_icu { " COLLATE \"und-x-icu\"" } else { "" };
+    let collation = if needs_icu { ICU } else { "" };
+    // `IN` takes whichever equality is on the search path, so these compare as text.
+    let sides = |part: &Part, key: &str| match &part.column {
+        column if part.nocase => {
+            (lower(part, &read(column), collation), lower(part, key, collation))
+        }
+        column if column.native.contains(' ') => (read(column), key.to_owned()),
+        column => (name(column), right(part, key)),
+    };
     let tuples: Vec<_> = (0..keys.len()).flat_map(|key| keys.tuples(key)).collect();
     let mut query = Query::plain(String::new());
     let rights = join(select.parts.iter().enumerate(), ", ", |(at, part)| {
-        right(part, collation, &query.bind(part.column.kind, tuples.iter().map(|tuple| tuple[at])))
+        sides(part, &query.bind(part.column.kind, tuples.iter().map(|tuple| tuple[at]))).1
     });
     query.sql = format!(
         "{} WHERE ({}) IN (SELECT {rights} FROM {}){}",
         select_from(&select.columns, &select.table.from),
-        join(&select.parts, ", ", |part| left(part, collation)),
+        join(&select.parts, ", ", |part| sides(part, "").0),
         query.keys(true),
         select.order_by()
     );
@@ -175,16 +215,19 @@ pub(super) fn for_one_pass(select: &Select, keys: &Candidates, needs_icu: bool) 
 }
 
 pub(super) fn for_scan(scan: &Scan) -> Query {
-    let mut query = Query::plain(select_from(&scan.columns, &scan.table.from));
-    if let Some((column, bound)) = &scan.since
-        && !column.native.starts_with(ENUM_PREFIX)
-    {
-        let part = Part { column: column.clone(), nocase: false };
+    let mut query = Query::plain(String::new());
+    let at_least = |column: &SourceColumn, bound: &Param| {
         query.bind(column.kind, [bound].into_iter());
-        query.sql += &format!(" WHERE {} >= {}", left(&part, ""), right(&part, "", "($1[1])"));
-        if let Some(order) = &scan.table.storage_order {
-            query.sql += &format!(" ORDER BY {order}");
+        match column.native.as_str() {
+            // A bound just below its range would fail the cast.
+            "money" => format!("{}::numeric >= $1[1]::numeric", name(column)),
+            native if native.contains(' ') => format!("{} >= $1[1]", read(column)),
+            _ => {
+                let part = Part { column: column.clone(), nocase: false, folding: Folding::Full };
+                format!("{} >= {}", name(column), right(&part, "($1[1])"))
+            }
         }
-    }
-    query
+    };
+    let clauses = scan.clauses(name, at_least, "LIMIT #");
+    Query { sql: select_from(&scan.columns, &scan.table.from) + &clauses, ..query }
 }

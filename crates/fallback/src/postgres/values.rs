@@ -3,18 +3,66 @@
 use std::io::Write;
 
 use arrow_buffer::i256;
-use fileset_values::{Scalar, display_uuid};
+use bytes::BytesMut;
+use fileset_values::{INFINITE_DAYS, Scalar, display_uuid};
 use tokio_postgres::Row;
-use tokio_postgres::types::{FromSql, Type};
+use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::BoxError;
-use crate::database::column::{Column, Kind};
+use crate::database::candidates::Param;
+use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::Failure;
 use crate::database::rows::{Rows, moment};
 
 /// From 1970 to 2000, which PostgreSQL counts from.
 const EPOCH_DAYS: i64 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS * 86_400 * 1_000_000;
+
+/// The first and last day of the calendar, since 1970.
+const DAYS: (i64, i64) = (-2_440_588, 2_145_042_905);
+
+pub(super) fn could_hold(column: &SourceColumn, value: &Param) -> bool {
+    match value {
+        Param::Text(text) => !text.contains('\0'),
+        Param::Int(whole) => column.native != "oid" || u32::try_from(*whole).is_ok(),
+        Param::Date(days) if days.abs() == INFINITE_DAYS => true,
+        Param::Timestamp(micros) if micros.unsigned_abs() == i64::MAX as u64 => true,
+        _ => value.is_within_days(DAYS.0, DAYS.1),
+    }
+}
+
+/// A date or a timestamp, as the protocol has it.
+#[derive(Debug)]
+pub(super) enum BinaryTime {
+    Days(i32),
+    Micros(i64),
+}
+
+pub(super) fn to_binary(value: &Param) -> Option<BinaryTime> {
+    Some(match *value {
+        Param::Date(INFINITE_DAYS) => BinaryTime::Days(i32::MAX),
+        Param::Date(days) if days == -INFINITE_DAYS => BinaryTime::Days(i32::MIN),
+        Param::Date(days) => BinaryTime::Days((days - EPOCH_DAYS).try_into().ok()?),
+        Param::Timestamp(i64::MAX) => BinaryTime::Micros(i64::MAX),
+        Param::Timestamp(micros) => BinaryTime::Micros(micros.saturating_sub(EPOCH_MICROS)),
+        _ => return None,
+    })
+}
+
+impl ToSql for BinaryTime {
+    fn to_sql(&self, sql_type: &Type, out: &mut BytesMut) -> Result<IsNull, BoxError> {
+        match self {
+            Self::Days(days) => days.to_sql(sql_type, out),
+            Self::Micros(micros) => micros.to_sql(sql_type, out),
+        }
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
+}
 
 struct Raw<'a>(&'a [u8]);
 
@@ -28,14 +76,18 @@ impl<'a> FromSql<'a> for Raw<'a> {
     }
 }
 
-pub(super) fn push_row(rows: &mut Rows<'_>, row: &Row, columns: &[Column]) -> Result<(), Failure> {
+pub(super) fn push_row(
+    rows: &mut Rows<'_>,
+    row: &Row,
+    columns: &[SourceColumn],
+) -> Result<(), Failure> {
     let mut uuid = [0; 36];
     for (at, column) in columns.iter().enumerate() {
         let value = match row.try_get(at)? {
             None => Scalar::Null,
             Some(Raw(bytes)) => decode(column.kind, bytes, &mut uuid).ok_or_else(|| {
                 let value = match column.kind {
-                    Kind::Date | Kind::Timestamp { .. } => "infinity",
+                    Kind::Timestamp { .. } => "a time past the year 294247",
                     _ => "NaN",
                 };
                 rows.misfit(at, value)
@@ -46,7 +98,7 @@ pub(super) fn push_row(rows: &mut Rows<'_>, row: &Row, columns: &[Column]) -> Re
     Ok(())
 }
 
-/// `None` for a value that the kind lacks: an infinite time, or a decimal that is not a number.
+/// `None` for a value that the kind lacks: a time too far off, or a decimal that is not a number.
 #[inline]
 fn decode<'a>(kind: Kind, bytes: &'a [u8], uuid: &'a mut [u8; 36]) -> Option<Scalar<'a>> {
     Some(match kind {
@@ -62,11 +114,11 @@ fn decode<'a>(kind: Kind, bytes: &'a [u8], uuid: &'a mut [u8; 36]) -> Option<Sca
             Scalar::Decimal(i256::from_i128(unscaled(bytes, scale)?), scale)
         }
         Kind::Date => match i32::from_be_bytes(bytes.try_into().ok()?) {
-            i32::MIN | i32::MAX => return None,
+            days @ (i32::MIN | i32::MAX) => Scalar::Date(i64::from(days.signum()) * INFINITE_DAYS),
             days => Scalar::Date(i64::from(days) + EPOCH_DAYS),
         },
         Kind::Timestamp { zoned } => match i64::from_be_bytes(bytes.try_into().ok()?) {
-            i64::MIN => return None,
+            infinite @ (i64::MIN | i64::MAX) => Scalar::Timestamp(moment(infinite, zoned)),
             micros => Scalar::Timestamp(moment(micros.checked_add(EPOCH_MICROS)?, zoned)),
         },
         Kind::Uuid => {

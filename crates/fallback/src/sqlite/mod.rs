@@ -13,12 +13,16 @@ use rusqlite::types::{Value, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Row, params_from_iter};
 
 use crate::database::candidates::Candidates;
-use crate::database::column::{Column, Kind, Survey};
-use crate::database::driver::{Driver, Failure, Origin, Plan, Scan, Select, Session, Sink, Table};
+use crate::database::column::{Kind, SourceColumn, Survey};
+use crate::database::driver::{
+    Driver, Failure, Folding, Origin, Scan, Select, Session, Sink, Table,
+};
 use crate::database::rows::Rows;
+use crate::database::sql::{join, quote};
 use crate::{Fetched, lock};
 
-const SAMPLE_ROWS: usize = 2000;
+/// The rows from which a lookup judges the columns' types.
+const JUDGED_ROWS: usize = 2000;
 /// The virtual machine's steps between looks at the clock.
 const CLOCK_STEPS: i32 = 100_000;
 
@@ -28,10 +32,12 @@ pub(crate) struct Sqlite {
 
 impl Sqlite {
     pub(crate) fn new(path: &str, base: Option<&Path>) -> Result<Self, Failure> {
-        let path = base.unwrap_or(Path::new("")).join(path.strip_prefix("//").unwrap_or(path));
         // An absolute path is never taken for a `file:` URI or for `:memory:`.
-        let path = path.canonicalize().map_err(Failure::lasting)?;
-        Ok(Self { path })
+        let find = |path| base.unwrap_or(Path::new("")).join(path).canonicalize();
+        let found = find(path.strip_prefix("//").unwrap_or(path));
+        // To SQLAlchemy, the path in `sqlite:///PATH` is relative.
+        let found = found.or_else(|missing| path.strip_prefix("///").map_or(Err(missing), find));
+        Ok(Self { path: found.map_err(Failure::lasting)? })
     }
 }
 
@@ -42,9 +48,12 @@ impl Driver for Sqlite {
         let pure = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
         connection.create_scalar_function(queries::LOWER, 1, pure, |call| {
             Ok(match call.get_raw(0) {
-                ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).to_lowercase()),
+                ValueRef::Text(text) | ValueRef::Blob(text) => {
+                    Value::Text(String::from_utf8_lossy(text).to_lowercase())
+                }
                 ValueRef::Integer(whole) => Value::Text(whole.to_string()),
-                _ => Value::Null,
+                ValueRef::Real(float) => Value::Real(float),
+                ValueRef::Null => Value::Null,
             })
         })?;
         let deadline = Arc::new(Mutex::new(None));
@@ -87,9 +96,9 @@ impl SqliteSession {
         *lock(&self.deadline) = Instant::now().checked_add(self.time_limit);
     }
 
-    fn first_rows(&self, sql: &str, columns: &[Column]) -> Result<RecordBatch, Failure> {
+    fn first_rows(&self, sql: &str, columns: &[SourceColumn]) -> Result<RecordBatch, Failure> {
         let mut statement = self.connection.prepare(sql)?;
-        let (mut found, mut rows) = (statement.raw_query(), Rows::new(columns, SAMPLE_ROWS));
+        let (mut found, mut rows) = (statement.raw_query(), Rows::new(columns, JUDGED_ROWS));
         while let Some(row) = found.next()?.filter(|_| !rows.is_full()) {
             push_row(&mut rows, row, columns.len())?;
             rows.end_row();
@@ -97,12 +106,38 @@ impl SqliteSession {
         rows.finish()
     }
 
+    /// A table is stored by its rowid, or else by its primary key. A view has neither.
+    fn read_storage_order(&self, path: &[String], table: &mut Table) -> Result<(), Failure> {
+        let mut terms = vec![("t._rowid_".to_owned(), false)];
+        if self.connection.prepare(&format!("SELECT t._rowid_ FROM {}", table.from)).is_err() {
+            let sql = "SELECT c.name, c.coll, c.desc FROM pragma_index_list(?) i, \
+                       pragma_index_xinfo(i.name) c WHERE i.origin = 'pk' AND c.key ORDER BY c.seqno";
+            let mut statement = self.connection.prepare(sql)?;
+            let found = statement.query_map([path.last()], |row| {
+                let [name, collation] =
+                    [row.get::<_, String>(0)?, row.get(1)?].map(|it| quote(&it, '"'));
+                Ok((format!("t.{name} COLLATE {collation}"), row.get(2)?))
+            });
+            terms = found?.collect::<Result<_, _>>()?;
+        }
+        let order = |is_reversed| {
+            join(&terms, ", ", |(term, descends)| {
+                format!("{term}{}", if *descends == is_reversed { "" } else { " DESC" })
+            })
+        };
+        if !terms.is_empty() {
+            table.storage_order = Some(order(false));
+            table.last_rows = Some(format!("ORDER BY {}", order(true)));
+        }
+        Ok(())
+    }
+
     /// Sets each column's kind by what the query's rows hold; by its declaration if all are null.
     fn survey_rows(
         &self,
         sql: &str,
         values: &[Value],
-        columns: &mut [Column],
+        columns: &mut [SourceColumn],
     ) -> Result<(), Failure> {
         let mut surveys = vec![Survey::default(); columns.len()];
         for (survey, column) in surveys.iter_mut().zip(&*columns) {
@@ -126,7 +161,7 @@ impl SqliteSession {
                 survey.see(value, own);
             }
             count += 1;
-            if count.is_multiple_of(SAMPLE_ROWS) {
+            if count.is_multiple_of(JUDGED_ROWS) {
                 self.restart_clock();
             }
         }
@@ -146,20 +181,26 @@ impl Session for SqliteSession {
 
     fn describe(&mut self, origin: Origin<'_>) -> Result<Table, Failure> {
         let mut table = Table::of(origin, '"');
-        let sql = format!("SELECT * FROM {} LIMIT {SAMPLE_ROWS}", table.from);
+        let sql = format!("SELECT * FROM {} LIMIT {JUDGED_ROWS}", table.from);
         for column in self.connection.prepare(&sql)?.columns() {
             let declared = column.decl_type().unwrap_or_default().to_ascii_uppercase();
-            let column = Column::new(column.name(), Kind::Text, &declared);
-            table.columns.push(Column { loose: true, ..column });
+            let column = SourceColumn::new(column.name(), Kind::Text, &declared);
+            table.columns.push(SourceColumn { loose: true, ..column });
         }
         self.survey_rows(&sql, &[], &mut table.columns)?;
         table.first_rows = self.first_rows(&sql, &table.columns).ok();
-        let has_rowid = self.connection.prepare(&format!("SELECT t._rowid_ FROM {}", table.from));
-        table.storage_order = has_rowid.is_ok().then(|| "t._rowid_".into());
+        table.value_check = Some(queries::could_hold);
+        if let Origin::Table(path) = origin {
+            self.read_storage_order(path, &mut table)?;
+        }
         Ok(table)
     }
 
-    fn plan(&mut self, select: &Select, examples: &Candidates) -> Result<Plan, Failure> {
+    fn plan(&mut self, select: &mut Select, examples: &Candidates) -> Result<(), Failure> {
+        for part in &mut select.parts {
+            part.folding =
+                if part.column.kind == Kind::Bytes { Folding::None } else { Folding::Ascii };
+        }
         let sql = queries::for_one_key(select, &examples.widths());
         let mut statement = self.connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"))?;
         let mut steps = statement.raw_query();
@@ -169,28 +210,25 @@ impl Session for SqliteSession {
             lacks_index |= step.starts_with("SCAN") && step != "SCAN CONSTANT ROW";
             lacks_index |= step.contains("AUTOMATIC");
         }
-        Ok(Plan {
-            lacks_index,
-            max_batch_keys: if lacks_index { 16_384 } else { 4096 },
-            ..Plan::default()
-        })
+        select.plan.lacks_index = lacks_index || examples.need_full_folding(&select.parts);
+        select.plan.max_batch_keys = if lacks_index { 16_384 } else { 4096 };
+        select.plan.max_tuples = queries::MAX_PARAMETERS / select.parts.len();
+        Ok(())
     }
 
     fn fetch(&mut self, select: &Select, keys: &Candidates) -> Result<Fetched, Failure> {
         // One read transaction takes the file's lock once, not once a key.
         let transaction = self.connection.unchecked_transaction()?;
         let mut rows = Rows::new(&select.columns, keys.len());
-        if select.plan.lacks_index || keys.need_unicode_case(&select.parts) {
-            let statements = queries::for_one_pass(select, keys)?;
-            for (sql, values) in &statements {
-                let mut statement = transaction.prepare_cached(sql)?;
-                let mut found = statement.query(params_from_iter(values))?;
-                while let Some(row) = found.next()? {
-                    push_row(&mut rows, row, select.columns.len())?;
-                    rows.end_row();
-                }
+        if select.plan.lacks_index || keys.need_full_folding(&select.parts) {
+            let (sql, values) = queries::for_one_pass(select, keys);
+            let mut statement = transaction.prepare_cached(&sql)?;
+            let mut found = statement.query(params_from_iter(values))?;
+            while let Some(row) = found.next()? {
+                push_row(&mut rows, row, select.columns.len())?;
+                rows.end_row();
             }
-            return Ok(Fetched { queries: statements.len() as u64, ..rows.finish()?.into() });
+            return Ok(rows.finish()?.into());
         }
 
         let keys = queries::distinct_by_affinity(select, keys);
@@ -213,7 +251,7 @@ impl Session for SqliteSession {
         Ok(Fetched { ordinals: Some(ordinals), ..rows.finish()?.into() })
     }
 
-    fn survey(&mut self, scan: &Scan) -> Result<Vec<Column>, Failure> {
+    fn survey(&mut self, scan: &Scan) -> Result<Vec<SourceColumn>, Failure> {
         let (sql, values) = queries::for_scan(scan);
         let mut columns = scan.columns.clone();
         self.survey_rows(&sql, &values, &mut columns)?;

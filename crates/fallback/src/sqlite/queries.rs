@@ -3,13 +3,13 @@
 use rusqlite::types::Value;
 
 use crate::database::candidates::{Candidates, Param};
-use crate::database::column::{Column, Kind};
-use crate::database::driver::{Failure, Scan, Select};
-use crate::database::sql::{Limits, equals_any, join, quote, repeat, tuple_lists};
+use crate::database::column::{Kind, SourceColumn};
+use crate::database::driver::{Scan, Select};
+use crate::database::sql::{equals_any, join, padded_tuples, quote, repeat};
 
 /// Our function for lower case; SQLite's own knows only ASCII.
 pub(super) const LOWER: &str = "fileset_lower";
-const MAX_PARAMETERS: usize = 32_766;
+pub(super) const MAX_PARAMETERS: usize = 32_766;
 
 /// The kind that a declared type suggests, after SQLite's rules of affinity.
 pub(super) fn declared_kind(declared: &str) -> Kind {
@@ -27,7 +27,7 @@ pub(super) fn declared_kind(declared: &str) -> Kind {
     }
 }
 
-fn name(column: &Column) -> String {
+fn name(column: &SourceColumn) -> String {
     format!("t.{}", quote(&column.name, '"'))
 }
 
@@ -44,40 +44,44 @@ pub(super) fn for_one_key(select: &Select, widths: &[usize]) -> String {
     select_where(select, &condition)
 }
 
-/// Statements that each read the table once, for many keys.
-pub(super) fn for_one_pass(
-    select: &Select,
-    keys: &Candidates,
-) -> Result<Vec<(String, Vec<Value>)>, Failure> {
+/// A statement that reads the table once, for many keys.
+pub(super) fn for_one_pass(select: &Select, keys: &Candidates) -> (String, Vec<Value>) {
     let fold = |nocase, sql: String| if nocase { format!("{LOWER}({sql})") } else { sql };
     let columns = join(&select.parts, ", ", |part| fold(part.nocase, name(&part.column)));
     let wanted = join(select.parts.iter().zip(1..), ", ", |(part, number)| {
         fold(part.nocase, format!("column{number}"))
     });
     let tuple = format!("({})", repeat("?", select.parts.len(), ", "));
-    let limits = Limits { tuples: MAX_PARAMETERS / select.parts.len(), bytes: usize::MAX };
-    let statements = tuple_lists(keys, &limits)?.into_iter().map(|list| {
-        let tuples = repeat(&tuple, list.len(), ", ");
-        let condition = format!("({columns}) IN (SELECT {wanted} FROM (VALUES {tuples}))");
-        (select_where(select, &condition), list.into_iter().flatten().map(value).collect())
-    });
-    Ok(statements.collect())
+    let list = padded_tuples(keys, &select.plan);
+    let tuples = repeat(&tuple, list.len(), ", ");
+    let condition = format!("({columns}) IN (SELECT {wanted} FROM (VALUES {tuples}))");
+    (select_where(select, &condition), list.into_iter().flatten().map(value).collect())
 }
 
 pub(super) fn for_scan(scan: &Scan) -> (String, Vec<Value>) {
-    let (mut sql, _) = scan.wrapped_statement(name, name);
-    let values: Vec<_> = scan.since.iter().map(|(_, bound)| value(bound)).collect();
-    if let Some(order) = &scan.table.storage_order {
-        // With a bound, the plus leaves the planner free to use that column's index.
-        sql += &format!(" ORDER BY {}{order}", if values.is_empty() { "" } else { "+" });
+    let mut clauses = scan.clauses(name, |column, _| format!("{} >= ?", name(column)), "LIMIT #");
+    if scan.bound().is_some() {
+        // The plus leaves the planner free to use the bounded column's index.
+        clauses = clauses.replace(" >= ? ORDER BY ", " >= ? ORDER BY +");
     }
-    (sql, values)
+    let sql =
+        format!("SELECT {} FROM {}{clauses}", join(&scan.columns, ", ", name), scan.table.from);
+    (sql, scan.bound().iter().map(|(_, bound)| value(bound)).collect())
+}
+
+/// SQLite has no booleans, decimals or times; their stand-ins are among a key's other values.
+pub(super) fn could_hold(_: &SourceColumn, param: &Param) -> bool {
+    match param {
+        Param::Int(whole) => i64::try_from(*whole).is_ok(),
+        Param::Float(_) | Param::Text(_) | Param::Bytes(_) | Param::Uuid(_) => true,
+        Param::Bool(_) | Param::Decimal(_) | Param::Date(_) | Param::Timestamp(_) => false,
+    }
 }
 
 /// Drops the values that a column's affinity would turn into another of the same key, so that the
 /// usual key is one descent of the index.
 pub(super) fn distinct_by_affinity(select: &Select, keys: &Candidates) -> Candidates {
-    let converts = |column: &Column| {
+    let converts = |column: &SourceColumn| {
         ["INT", "CHAR", "CLOB", "TEXT"].iter().any(|word| column.native.contains(word))
     };
     let converting: Vec<bool> = select.parts.iter().map(|part| converts(&part.column)).collect();
@@ -101,13 +105,10 @@ fn is_plain(digits: &str) -> bool {
 
 pub(super) fn value(param: &Param) -> Value {
     match param {
-        Param::Bool(flag) => Value::Integer((*flag).into()),
         Param::Int(whole) => i64::try_from(*whole).map_or(Value::Null, Value::Integer),
         Param::Float(float) => Value::Real(*float),
         Param::Uuid(bytes) => Value::Blob(bytes.to_vec()),
         Param::Bytes(bytes) => Value::Blob(bytes.clone()),
-        Param::Decimal(text) | Param::Text(text) => Value::Text(text.clone()),
-        // SQLite has no such types; their spellings as text are among the key's values.
-        Param::Date(_) | Param::Timestamp(_) => Value::Null,
+        other => Value::Text(other.to_text()),
     }
 }

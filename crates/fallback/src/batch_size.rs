@@ -1,10 +1,9 @@
-//! How many keys go in a batch, and how many batches run at once.
+//! How many keys go in a batch.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::{Traits, lock};
+use crate::Traits;
 
 const FIRST_KEYS: usize = 1024;
 /// A batch should be long enough to hide a round trip, and short enough to repeat cheaply.
@@ -42,33 +41,6 @@ impl BatchSize {
         } else if took < QUICK && reply_bytes < REPLY_BYTES / 2 && keys >= self.get() {
             self.keys.store((keys * 2).min(self.max_keys), Relaxed);
         }
-    }
-}
-
-/// A counting semaphore.
-pub(crate) struct Permits {
-    free: Mutex<usize>,
-    returned: Condvar,
-}
-
-pub(crate) struct Permit<'a>(&'a Permits);
-
-impl Permits {
-    pub(crate) fn new(count: usize) -> Self {
-        Self { free: Mutex::new(count), returned: Condvar::new() }
-    }
-
-    pub(crate) fn take(&self) -> Permit<'_> {
-        let free = self.returned.wait_while(lock(&self.free), |free| *free == 0);
-        *free.unwrap_or_else(PoisonError::into_inner) -= 1;
-        Permit(self)
-    }
-}
-
-impl Drop for Permit<'_> {
-    fn drop(&mut self) {
-        *lock(&self.0.free) += 1;
-        self.0.returned.notify_one();
     }
 }
 

@@ -1,4 +1,4 @@
-//! The distinct questions in one chunk's misses.
+//! The distinct requests in one chunk's misses.
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
@@ -10,16 +10,16 @@ use crate::{Error, Key};
 
 /// A key, and how the input spelled it where the source may care.
 ///
-/// Two spellings of one key are two asks, since each may find a row that the other does not. So
+/// Two spellings of one key are two requests, since each may find a row that the other does not. So
 /// an answer never depends on which spelling came first, or on what is cached.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Ask<'a> {
+pub(crate) struct KeyRequest<'a> {
     pub(crate) key: &'a [u8],
     given: Vec<(usize, &'a str)>,
 }
 
-impl Ask<'_> {
-    /// Replaces `name` with bytes that no other ask has.
+impl KeyRequest<'_> {
+    /// Replaces `name` with bytes that no other request has.
     pub(crate) fn write_name(&self, name: &mut Vec<u8>) {
         name.clear();
         name.push(self.given.len() as u8);
@@ -81,44 +81,44 @@ fn is_clean(parts: &[KeyPart], key: &[u8], part: usize, text: &str) -> bool {
     }
 }
 
-/// The asks of `rows`, and the number of each row's ask. Rows share one only if `share` is set.
+/// The requests of `rows`, and the number of each row's request. Rows share one only if `share` is set.
 pub(crate) fn gather<'a>(
     parts: &[KeyPart],
     keys: &'a Keys,
     spellings: &'a Spellings,
     rows: &[u32],
     share: bool,
-) -> (Vec<Ask<'a>>, Vec<usize>) {
+) -> (Vec<KeyRequest<'a>>, Vec<usize>) {
     let of_rows = rows.iter().map(|&row| {
         let key = keys.get(row as usize);
-        Ask { key, given: spellings.differing(parts, key, row as usize) }
+        KeyRequest { key, given: spellings.differing(parts, key, row as usize) }
     });
     if !share {
         return (of_rows.collect(), (0..rows.len()).collect());
     }
-    let mut asks = Vec::new();
+    let mut requests = Vec::new();
     let mut numbers = HashMap::with_capacity(rows.len());
-    let numbered = of_rows.map(|ask| {
-        *numbers.entry(ask).or_insert_with_key(|ask| {
-            asks.push(ask.clone());
-            asks.len() - 1
+    let numbered = of_rows.map(|request| {
+        *numbers.entry(request).or_insert_with_key(|request| {
+            requests.push(request.clone());
+            requests.len() - 1
         })
     });
     let numbered = numbered.collect();
-    (asks, numbered)
+    (requests, numbered)
 }
 
-/// Splits the positions of `asks` into rounds, none of which holds a key twice.
+/// Splits the positions of `requests` into rounds, none of which holds a key twice.
 ///
-/// Within a batch, a returned row's key then names the one ask that it answers.
-pub(crate) fn rounds(asks: &[&Ask<'_>], distinct_asks: bool) -> Vec<Vec<usize>> {
-    if distinct_asks && asks.iter().all(|ask| ask.given.is_empty()) {
-        return vec![(0..asks.len()).collect()];
+/// Within a batch, a returned row's key then names the one request that it answers.
+pub(crate) fn rounds(requests: &[&KeyRequest<'_>], are_distinct: bool) -> Vec<Vec<usize>> {
+    if are_distinct && requests.iter().all(|request| request.given.is_empty()) {
+        return vec![(0..requests.len()).collect()];
     }
     let mut rounds: Vec<Vec<usize>> = Vec::new();
     let mut times_seen: HashMap<&[u8], usize> = HashMap::new();
-    for (position, ask) in asks.iter().enumerate() {
-        let round = times_seen.entry(ask.key).or_default();
+    for (position, request) in requests.iter().enumerate() {
+        let round = times_seen.entry(request.key).or_default();
         if *round == rounds.len() {
             rounds.push(Vec::new());
         }

@@ -1,0 +1,140 @@
+//! Finds a host that will do, and sorts the driver's errors.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::{Client, Config, SimpleQueryMessage};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::PostgresSession;
+use super::settings::{Settings, TLS_HINT};
+use crate::database::address::{Tls, variable};
+use crate::database::driver::{Driver, Failure, Session, is_passing_io, with_causes};
+
+pub(crate) struct Postgres {
+    settings: Settings,
+    connector: MakeRustlsConnect,
+}
+
+impl Postgres {
+    pub(crate) fn new(rest: &str, is_jdbc: bool) -> Result<Self, Failure> {
+        // JDBC has `jdbc:postgresql:DATABASE` too.
+        let host = if is_jdbc && !rest.starts_with("//") { "//localhost/" } else { "" };
+        let settings = Settings::parse(&format!("{host}{rest}"), &variable)?;
+        let mut config = settings.tls.client_config(|roots| {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        })?;
+        config.alpn_protocols = vec![b"postgresql".to_vec()];
+        Ok(Self { connector: MakeRustlsConnect::new(config), settings })
+    }
+
+    /// As in libpq, only a host that is away or of the wrong kind gives the next its turn.
+    async fn connect_to_any(&self) -> Result<Client, Failure> {
+        let mut hosts: Vec<_> = self.settings.hosts.iter().collect();
+        if hosts[0].get_load_balance_hosts() == LoadBalanceHosts::Random {
+            let order = hashbrown::HashSet::<usize>::from_iter(0..hosts.len());
+            hosts = order.into_iter().map(|at| hosts[at]).collect();
+        }
+        let (target, limit) = (self.settings.target, self.settings.connect_limit);
+        let mut outcome = Err(Failure::lasting("the URL names no host"));
+        for host in hosts {
+            let attempt = tokio::time::timeout(limit, self.connect_to(host)).await;
+            let late = |_| Err(Failure::Passing(format!("could not connect within {limit:?}")));
+            match attempt.unwrap_or_else(late) {
+                Ok(client) if passes(&client, target.test).await? => return Ok(client),
+                Ok(client) if target.is_preference => outcome = outcome.or(Ok(client)),
+                Ok(_) => {
+                    outcome = Err(Failure::Passing("no server fits target_session_attrs".into()));
+                }
+                Err(away @ (Failure::Passing(_) | Failure::Crowded(_))) => {
+                    outcome = outcome.or(Err(away));
+                }
+                refused => return refused,
+            }
+        }
+        outcome
+    }
+
+    async fn connect_to(&self, host: &Config) -> Result<Client, Failure> {
+        let connect = async |mode| {
+            let mut config = host.clone();
+            let (client, connection) =
+                config.ssl_mode(mode).connect(self.connector.clone()).await?;
+            tokio::spawn(connection);
+            Ok::<_, tokio_postgres::Error>(client)
+        };
+        // These refusals come before any password is sent.
+        let wants_tls = |refusal: &tokio_postgres::Error| {
+            let message = refusal.as_db_error().map_or("", |reported| reported.message());
+            message.contains("pg_hba.conf") || message.contains("SSL required")
+        };
+        Ok(match self.settings.tls.mode {
+            _ if !matches!(host.get_hosts(), [Host::Tcp(_)]) => connect(SslMode::Disable).await,
+            Tls::Off => connect(SslMode::Disable).await,
+            Tls::IfRequired => match connect(SslMode::Disable).await {
+                Err(refusal) if wants_tls(&refusal) => connect(SslMode::Prefer).await,
+                other => other,
+            },
+            Tls::IfOffered => connect(SslMode::Prefer).await,
+            _ => connect(SslMode::Require).await,
+        }?)
+    }
+}
+
+async fn passes(client: &Client, test: Option<&str>) -> Result<bool, Failure> {
+    let Some(test) = test else { return Ok(true) };
+    let reply = client.simple_query(&format!("SELECT 1 WHERE {test}")).await?;
+    Ok(reply.iter().any(|message| matches!(message, SimpleQueryMessage::Row(_))))
+}
+
+impl Driver for Postgres {
+    fn connect(&self) -> Result<Box<dyn Session>, Failure> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(Failure::lasting)?;
+        Ok(Box::new(PostgresSession {
+            client: runtime.block_on(self.connect_to_any())?,
+            runtime,
+            connector: self.connector.clone(),
+            opening: self.settings.opening.clone(),
+            time_limit: Duration::MAX,
+        }))
+    }
+
+    fn is_local(&self) -> bool {
+        self.settings.stays_local
+    }
+
+    fn connect_limit(&self) -> Duration {
+        // Each host gets its turn.
+        self.settings.connect_limit * self.settings.hosts.len() as u32
+    }
+}
+
+impl From<tokio_postgres::Error> for Failure {
+    fn from(error: tokio_postgres::Error) -> Self {
+        if let Some(reported) = error.as_db_error() {
+            let (code, message) = (reported.code().code(), reported.message());
+            if *reported.code() == SqlState::TOO_MANY_CONNECTIONS {
+                return Self::Crowded(message.into());
+            }
+            // PgBouncer reports all its errors as 08P01, those of a login too.
+            let is_login =
+                ["auth", "no such", "SSL required"].iter().any(|it| message.contains(it));
+            let passing = ["57P01", "57P02", "57P03", "57P05", "40001", "40P01"];
+            return Self::new(
+                passing.contains(&code) || code.starts_with("08") && !is_login,
+                message,
+            );
+        }
+        let io_error = error.source().and_then(|cause| cause.downcast_ref());
+        match with_causes(&error) {
+            message if error.is_closed() || io_error.is_some_and(is_passing_io) => {
+                Self::Passing(message)
+            }
+            message if message.contains("TLS") => Self::Lasting(format!("{message}; {TLS_HINT}")),
+            message => Self::Lasting(message),
+        }
+    }
+}
