@@ -1,7 +1,11 @@
 """The heap stays within --memory, for data several times larger. Needs a release build."""
 
 import os
+import resource
+import sqlite3
 import subprocess
+import time
+from contextlib import closing, suppress
 from pathlib import Path
 
 import duckdb
@@ -10,6 +14,7 @@ import pytest
 TARGET = Path(__file__).parents[2] / "target"
 BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
 ROWS = 2_000_000
+ALLOCATOR_MIB = 48
 LIMITS = ["prlimit", f"--data={192 << 20}", "--nofile=1024"]
 BOUNDED = ["--memory", "64M", "--threads", "2"]
 
@@ -18,6 +23,32 @@ def fileset(folder, *arguments, limited=True, **options):
     command = [*LIMITS, BINARY, *arguments, *BOUNDED] if limited else [BINARY, *arguments]
     done = subprocess.run(command, cwd=folder, capture_output=True, check=False, **options)
     assert done.returncode == 0, done.stderr.decode()
+
+
+def measure(folder, memory, *arguments, threads=64):
+    """The exit status, the messages, and the most MiB that the process had beside mapped files."""
+    command = [BINARY, *arguments, "--memory", f"{memory}MiB", "--threads", str(threads)]
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=folder, text=True, **pipes) as process:
+        peak = 0
+        while process.poll() is None:
+            with suppress(IndexError):
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                peak = max(peak, int(status.split("RssAnon:")[1].split()[0]) >> 10)
+            time.sleep(0.002)
+        return process.returncode, process.stderr.read(), peak
+
+
+def assert_bounded(folder, memory, *arguments, status=0, **options):
+    actual, messages, peak = measure(folder, memory, *arguments, **options)
+    assert actual == status, messages
+    assert 0 < peak <= memory * 5 // 4 + ALLOCATOR_MIB
+
+
+def assert_refused(folder, memory, *arguments):
+    status, messages, peak = measure(folder, memory, *arguments)
+    assert (status, "--memory" in messages) == (2, True), messages
+    assert peak <= memory + ALLOCATOR_MIB
 
 
 def write(path, query):
@@ -113,3 +144,97 @@ def test_long_values_after_short_ones_are_read_from_parquet_in_bounded_memory(tm
     fileset(tmp_path, "probe", "ref.csv", "in.parquet", "--key", "id:int", "-o", "out.parquet")
     lengths = duckdb.sql(f"SELECT sum(length(v)) FROM '{tmp_path}/out.parquet'")
     assert lengths.fetchall() == [(1000 + 59_000 * 8000,)]
+
+
+def write_job(folder, count, lines):
+    lookup = '[[lookup]]\non = "id"\nname = "l{0}"\nselect = "v:v{0}"\n' + lines + "\n"
+    (folder / "job.toml").write_text("".join(map(lookup.format, range(count))))
+
+
+@pytest.fixture
+def small(tmp_path):
+    """One reference as a file, a fileset and a database, and an input that asks for all of it."""
+    rows = "SELECT i AS id, repeat(md5(i::TEXT), 4) AS v FROM range(20000) t(i)"
+    write(tmp_path / "ref.csv", rows)
+    write(tmp_path / "in.csv", "SELECT i AS id FROM range(20000) t(i)")
+    fileset(tmp_path, "build", "ref.csv", "-o", "ref.fs", "--key", "id:int")
+    with closing(sqlite3.connect(tmp_path / "ref.db")) as database, database:
+        database.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT)")
+        database.executemany("INSERT INTO t VALUES (?, ?)", duckdb.sql(rows).fetchall())
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("lines", "flags"),
+    [
+        ('reference = "ref.fs"', []),
+        ('reference = "ref.csv"', []),
+    ],
+    ids=["filesets", "files"],
+)
+def test_fifty_lookups_share_the_memory(small, lines, flags):
+    write_job(small, 50, lines)
+    assert_bounded(small, 32, "probe", "--job", "job.toml", "in.csv", "-o", "out.parquet", *flags)
+    right = "v0 = repeat(md5(id::TEXT), 4) AND v49 = v0"
+    counts = f"SELECT count(*), count_if({right}) FROM '{small}/out.parquet'"
+    assert duckdb.sql(counts).fetchall() == [(20000, 20000)]
+
+
+def test_a_job_costs_in_proportion_to_its_plain_references(small):
+    def seconds(count):
+        write_job(small, count, 'reference = "ref.csv"')
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        assert_bounded(small, 32, "probe", "--job", "job.toml", "one.csv", threads=1)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    (small / "one.csv").write_text("id\n1\n")
+    assert seconds(120) < 16 * seconds(15) + 0.3
+
+
+def test_caches_larger_than_the_memory_are_refused(small):
+    lookup = ["sqlite:ref.db", "in.csv", "--table", "t", "--on", "id"]
+    assert_refused(small, 32, "probe", *lookup, "--cache-size", "30MiB")
+
+
+@pytest.mark.parametrize("memory", [16, 128])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "probe ref.fs in.csv",
+        "probe ref.fs in.csv --format parquet",
+        "probe ref.fs in.csv --paging swept",
+        "build ref.csv -o threads.fs --key id:int",
+        "dump ref.fs",
+        "diff ref.fs ref.fs",
+        "verify ref.fs",
+    ],
+)
+def test_sixty_four_threads_share_the_memory(folder, command, memory):
+    assert_bounded(folder, memory, *command.split())
+
+
+def test_ranges_with_no_key_change_in_bounded_memory(tmp_path):
+    write(
+        tmp_path / "ref.csv", f"SELECT i * 10 AS f, f + 10 AS t, 'x' AS v FROM range({ROWS}) t(i)"
+    )
+    (tmp_path / "one.csv").write_text("f,t,v\n50,60,new\n")
+    assert_bounded(tmp_path, 16, "build", "ref.csv", "-o", "r.fs", "--range", "f:int,t")
+    assert_bounded(tmp_path, 16, "update", "r.fs", "one.csv")
+    assert_bounded(tmp_path, 16, "diff", "r.fs@1", "r.fs", status=1)
+    assert_bounded(tmp_path, 16, "dump", "r.fs")
+    assert_bounded(tmp_path, 16, "compact", "r.fs")
+
+
+def test_huge_rows_of_a_fileset_take_turns_or_are_refused(tmp_path):
+    (tmp_path / "ref.csv").write_text("id,v\n1," + "x" * (10 << 20) + "\n")
+    (tmp_path / "in.csv").write_text("id,w\n" + f"1,{'w' * 300_000}\n" * 40)
+    fileset(tmp_path, "build", "ref.csv", "-o", "ref.fs", "--key", "id", limited=False)
+    assert_bounded(tmp_path, 128, "probe", "ref.fs", "in.csv")
+    assert_refused(tmp_path, 16, "probe", "ref.fs", "in.csv")
+    assert_bounded(tmp_path, 16, "probe", "ref.fs", "in.csv", "--select", "id")
+
+
+def test_huge_rows_of_an_input_take_turns(small):
+    (small / "in.csv").write_text("id,w\n" + f"1,{'w' * 7_000_000}\n" * 30)
+    assert_bounded(small, 128, "probe", "ref.fs", "in.csv", "--format", "jsonl")

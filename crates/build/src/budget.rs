@@ -24,7 +24,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    const MIN_THREAD_BYTES: usize = 24 << 20;
+    const MIN_THREAD_BYTES: usize = 16 << 20;
 
     /// For rows that are in memory already, and so need never spill.
     pub fn unlimited() -> Self {

@@ -4,7 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use fileset_change::load::{Destination, Loading, SourceRows, Written, budget_for_this_run};
+use fileset_build::Budget;
+use fileset_change::format1;
+use fileset_change::load::{Destination, Loading, SourceRows, Written};
 use fileset_common::{Error, KeyOptions, Opening, ReadOptions, Resources, Result, Table, items};
 use fileset_fallback::{Database, Source};
 use fileset_format::{Definition, Manifest};
@@ -13,14 +15,13 @@ use fileset_lookup::{OpenReference, View, key_names, pair_with_key, split_select
 use fileset_store::{Folder, Location, Snapshot};
 use fileset_values::{NameIndex, Spelling};
 
-use crate::fileset::Fileset;
 use crate::lookup::{Lookup, Reference};
 
-/// `memory_bytes` is what a plain file may take.
+/// `budget` is for loading a plain file, or a fileset of format 1.
 pub(crate) fn open(
     lookup: &Lookup,
     resources: &Resources,
-    memory_bytes: usize,
+    budget: Budget,
 ) -> Result<OpenReference> {
     let Lookup { reference, options, base, .. } = lookup;
     let connect = |address| options.relation.open(address, base.as_deref()).map(Arc::new);
@@ -41,7 +42,7 @@ pub(crate) fn open(
     }
     let opened = match reference {
         Reference::Path(path) if !Location::parse(path).folder.is_fileset() => {
-            load(path, lookup, resources, memory_bytes)?
+            load(path, lookup, resources, budget)?
         }
         _ if options.keys != KeyOptions::default() => {
             return Err(Error::usage(
@@ -49,7 +50,12 @@ pub(crate) fn open(
                  --range and --as-of are for a plain file or a URL",
             ));
         }
-        Reference::Path(path) => Fileset::open_within(path, resources)?.view.into(),
+        Reference::Path(path) => {
+            let location = Location::parse(path);
+            let snapshot =
+                format1::load(Snapshot::open(&location)?, || Ok(budget), &resources.monitor)?;
+            View::new(snapshot, Some(location), Spelling::default())?.into()
+        }
         Reference::Fileset(fileset) => fileset.view.clone().into(),
         Reference::Database(_) => unreachable!("a database has been dealt with"),
     };
@@ -108,7 +114,7 @@ fn load(
     path: &Path,
     lookup: &Lookup,
     resources: &Resources,
-    memory_bytes: usize,
+    budget: Budget,
 ) -> Result<OpenReference> {
     if path != Path::new("-") {
         path.metadata().map_err(fileset_store::Error::io("open", path))?;
@@ -132,7 +138,7 @@ fn load(
     let mut rows = SourceRows::new(reader, plan.columns_for(selected))?;
     let (places, notes) = (rows.places.clone(), rows.notes());
     let defined = rows.define(&plan, &spelling)?;
-    let resources = (budget_for_this_run(memory_bytes, resources), &resources.monitor);
+    let resources = (budget, &resources.monitor);
     let (loading, definition, counts) =
         Loading::of_source(rows, (defined, &spelling), resources, &mut Default::default())?;
     let layer = loading.write(&definition, Destination::ThisRun, &|at| places.describe(at))?;

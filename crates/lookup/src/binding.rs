@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field, FieldRef};
 use fileset_common::{Error, Result, quoted};
+use fileset_format::Gather;
 use fileset_keys::{KeyEncoder, KeySpec, KeyState, Keys};
 use fileset_tables::Places;
 use fileset_values::{NameIndex, Spelling};
@@ -13,6 +14,7 @@ use fileset_values::{NameIndex, Spelling};
 use crate::columns::Test;
 use crate::engine::Engine;
 use crate::outcome::Outcome;
+use crate::view::View;
 
 /// The columns of the rows so far.
 pub struct Names {
@@ -103,6 +105,21 @@ impl Condition {
                 *outcome = Outcome::Skipped;
             }
         }
+    }
+}
+
+impl Engine {
+    /// The most that the columns which it adds take in one row of its fileset.
+    pub fn widest_row_bytes(&self) -> usize {
+        self.fileset.widest_row_bytes(&self.columns)
+    }
+}
+
+impl View {
+    /// The most that these columns take in one row, once they are gathered.
+    pub fn widest_row_bytes(&self, columns: &[usize]) -> usize {
+        let gather = Gather::new(self.codec(), columns, 0);
+        self.layers().iter().map(|layer| gather.widest_row_bytes(layer.layout())).max().unwrap_or(0)
     }
 }
 

@@ -57,12 +57,12 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Checks the options, and only then calls `open`, which may be slow. `memory_bytes` is this
-    /// lookup's share. Also returns the generation to begin with.
+    /// Checks the options, and only then calls `open`, which may be slow. `cache_bytes` is what
+    /// its fallback may keep. Also returns the generation to begin with.
     pub fn new(
         options: &LookupOptions,
         run: &RunOptions,
-        memory_bytes: usize,
+        cache_bytes: usize,
         open: impl FnOnce() -> Result<OpenReference>,
     ) -> Result<(Self, View)> {
         let (on_miss, spelling) = (on_miss(options)?, run.read.spelling()?);
@@ -74,7 +74,7 @@ impl Setup {
         let setup = Self {
             reference_files,
             name: options.name.clone().unwrap_or(name),
-            cache_bytes: options.cache_size.map_or(memory_bytes as u64 / 8, |size| size.0),
+            cache_bytes: cache_bytes as u64,
             read: run.read.clone(),
             paging: run.paging.map(|paging| paging.0),
             saved: Arc::default(),

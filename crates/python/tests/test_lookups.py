@@ -97,6 +97,14 @@ def test_a_callable_runs_on_its_callers_thread_and_is_asked_once(customers, orde
     assert asked == [5]
 
 
+def test_a_handle_keeps_the_caches_of_its_last_four_stages(customers, orders):
+    asked = []
+    backed = fileset.open("customers.fs", fallback=lambda keys: asked.extend(keys["id"]))
+    for number, queries in [(0, 1), (1, 2), (2, 3), (3, 4), (0, 4), (4, 5), (0, 5), (1, 6)]:
+        backed.probe(orders, select=f"name:name{number}")
+        assert asked == [5] * queries
+
+
 @pytest.mark.parametrize(
     ("fetch", "name"),
     [

@@ -27,6 +27,8 @@ pub struct Resources {
 
 impl Resources {
     const MIN_MEMORY_BYTES: u64 = 16_000_000;
+    /// What a thread needs: its stack, the allocator's pages for it, and chunks of a useful size.
+    const THREAD_BYTES: usize = 16_000_000;
 
     #[doc(hidden)]
     pub fn memory_bytes(&self) -> Result<usize> {
@@ -36,17 +38,51 @@ impl Resources {
         }
     }
 
+    /// The threads that were asked for, or as many as the memory can feed.
     #[doc(hidden)]
     pub fn thread_count(&self) -> usize {
         // Asking the system reads several files, which a micro-batch would notice.
         static CORES: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
             std::thread::available_parallelism().map_or(1, NonZero::get)
         });
-        self.threads.map_or_else(|| *CORES, NonZero::get)
+        self.threads.map_or_else(|| *CORES, NonZero::get).min(self.threads_fed())
     }
 
-    /// The workers, and the size of a chunk, that keep a pipeline's queues within `share` of the
-    /// memory. Each worker accounts for its input, its output and its results in the queue.
+    fn threads_fed(&self) -> usize {
+        self.memory_bytes().map_or(1, |bytes| bytes / Self::THREAD_BYTES)
+    }
+
+    /// The same, for work in which each thread has so many that take turns with it.
+    #[doc(hidden)]
+    pub fn for_teams_of(&self, size: usize) -> Self {
+        let threads = self.thread_count().min((self.threads_fed() / size).max(2));
+        Self { threads: NonZero::new(threads), ..self.clone() }
+    }
+
+    /// The same, with no more threads than can each work on a row of this size.
+    #[doc(hidden)]
+    pub fn for_rows_of(&self, row_bytes: usize) -> Result<Self> {
+        /// A row is unpacked, gathered, encoded, and then waits to be written.
+        const COPIES: usize = 4;
+        let rows = self.memory_bytes()? / COPIES / row_bytes.max(1);
+        if rows == 0 {
+            let (row, least) =
+                (row_bytes.div_ceil(1 << 20), (COPIES * row_bytes).div_ceil(1 << 20));
+            return Err(Error::usage(format!(
+                "the selected columns take up to {row} MiB in one row; raise --memory to {least}MiB"
+            )));
+        }
+        let threads = NonZero::new(self.thread_count().min(rows / 3).max(1));
+        Ok(Self { threads, ..self.clone() })
+    }
+
+    /// What is left of `bytes` beside the pages that the allocator keeps for each thread.
+    #[doc(hidden)]
+    pub fn beside_allocator(&self, bytes: usize) -> usize {
+        bytes - (self.thread_count() * (Self::THREAD_BYTES / 2)).min(bytes / 2)
+    }
+
+    /// As [`Self::pipeline_within`], for `share` of the memory.
     #[doc(hidden)]
     pub fn pipeline(
         &self,
@@ -54,10 +90,24 @@ impl Resources {
         extra_workers: usize,
         ideal_bytes: usize,
     ) -> Result<(usize, usize)> {
+        let bytes = self.beside_allocator(self.memory_bytes()?) / share;
+        Ok(self.pipeline_within(bytes, extra_workers, ideal_bytes))
+    }
+
+    /// The workers, and the size of a chunk, that keep a pipeline's queues within `bytes`. Each
+    /// worker accounts for its input, its output and its results in the queue.
+    #[doc(hidden)]
+    pub fn pipeline_within(
+        &self,
+        bytes: usize,
+        extra_workers: usize,
+        ideal_bytes: usize,
+    ) -> (usize, usize) {
         const CHUNKS_PER_WORKER: usize = 16;
         const MIN_CHUNK_BYTES: usize = 64 << 10;
-        let chunks = self.memory_bytes()? / share / CHUNKS_PER_WORKER;
-        let workers = (self.thread_count() + extra_workers).min(chunks / MIN_CHUNK_BYTES).max(1);
-        Ok((workers, ideal_bytes.min(chunks / workers).max(1)))
+        let chunks = bytes / CHUNKS_PER_WORKER;
+        let wanted = self.thread_count() + extra_workers.min(self.threads_fed());
+        let workers = wanted.min(chunks / MIN_CHUNK_BYTES).max(1);
+        (workers, ideal_bytes.min(chunks / workers).max(1))
     }
 }

@@ -7,6 +7,7 @@ use fileset_common::parallel::lock;
 use fileset_common::{Error, Result, RunOptions};
 use fileset_lookup::{Engine, Setup};
 
+use super::budget::Kept;
 use crate::fileset::newer;
 use crate::lookup::Lookup;
 use crate::reference;
@@ -24,6 +25,7 @@ pub(super) fn in_lookup(at: usize, lookups: usize) -> impl FnOnce(Error) -> Erro
 pub(super) struct Chain {
     engines: Arc<Mutex<Engines>>,
     pub(super) options: Arc<RunOptions>,
+    pub(super) kept: Kept,
 }
 
 impl Chain {
@@ -31,23 +33,24 @@ impl Chain {
         if lookups.is_empty() {
             return Err(Error::usage("a stage needs at least one lookup"));
         }
-        let memory_bytes = options.resources.memory_bytes()? / lookups.len();
+        let (resources, mut kept) = (&options.resources, Kept::new(lookups, &options.resources)?);
         let (mut engines, mut names) = (Vec::new(), HashSet::new());
         for (at, lookup) in lookups.iter().enumerate() {
             let open = || {
-                let mut opened = reference::open(lookup, &options.resources, memory_bytes)?;
+                let mut opened = reference::open(lookup, resources, kept.loading(resources))?;
                 if names.contains(&opened.name) {
                     opened.name = format!("{}_{}", opened.name, at + 1);
                 }
                 Ok(opened)
             };
-            let engine = Setup::new(&lookup.options, &options, memory_bytes, open)
+            let engine = Setup::new(&lookup.options, &options, kept.cache_of(lookup), open)
                 .and_then(|(setup, fileset)| Engine::open(setup, &fileset));
             let engine = engine.map_err(in_lookup(at, lookups.len()))?;
+            kept.add(&engine.fileset);
             names.insert(engine.setup.name.clone());
             engines.push(Arc::new(engine));
         }
-        Ok(Self { engines: Arc::new(Mutex::new(engines.into())), options: Arc::new(options) })
+        Ok(Self { engines: Arc::new(Mutex::new(engines.into())), options: Arc::new(options), kept })
     }
 
     pub(super) fn engines(&self) -> Engines {

@@ -1,8 +1,10 @@
 //! The lookup stage: one pipeline from a reader, through each lookup in turn, to whatever takes
 //! the rows. Every front end runs it.
 
+mod budget;
 mod chain;
 mod json;
+mod oversize;
 mod pipeline;
 mod run;
 #[cfg(feature = "files")]

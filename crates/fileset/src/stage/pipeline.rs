@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use fileset_common::parallel::{Emit, Ordered, Workers, lock, ordered};
@@ -12,7 +11,8 @@ use fileset_probe::SweptRows;
 use fileset_tables::{Batch, Chunks};
 
 use super::chain::{Chain, Engines};
-use super::stats::Tally;
+use super::oversize::{InUse, Oversize};
+use super::stats::{Counted, Tally};
 
 /// A smaller batch from a pipe means that the stream is live, and must not be held up.
 pub(super) const MIN_FULL_BATCH_ROWS: usize = 1024;
@@ -20,7 +20,7 @@ pub(super) const MIN_FULL_BATCH_ROWS: usize = 1024;
 /// The answers that a sweep has copied out for one batch.
 pub(super) struct Swept {
     pub(super) rows: SweptRows,
-    pub(super) _in_use: Sender<()>,
+    pub(super) _in_use: InUse,
 }
 
 /// What flows down the pipeline, in order.
@@ -30,6 +30,8 @@ pub(super) enum Item<T> {
     /// The rows that one lookup, by its number, turned away.
     Rejects(usize, Vec<Reject>),
     Rows(T),
+    /// Follows the output of an oversize chunk, to be dropped by whatever has taken that.
+    End(InUse),
 }
 
 /// One thread's turn of work.
@@ -38,6 +40,7 @@ pub(super) struct Task {
     pub(super) engines: Engines,
     /// For its one batch, in the first lookup that it meets.
     pub(super) swept: Option<Swept>,
+    pub(super) in_use: Option<InUse>,
 }
 
 pub(super) type Tasks = Box<dyn Iterator<Item = Result<Task>> + Send>;
@@ -55,7 +58,12 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     /// One task for each chunk of the input.
-    pub(super) fn tasks(self: &Arc<Self>, chunks: Chunks, total_bytes: Option<u64>) -> Tasks {
+    pub(super) fn tasks(
+        self: &Arc<Self>,
+        chunks: Chunks,
+        total_bytes: Option<u64>,
+        mut oversize: Oversize,
+    ) -> Tasks {
         let this = self.clone();
         Box::new(chunks.map(move |chunk| {
             // Chunks are drawn one at a time, so generations only go forward in the output.
@@ -66,6 +74,7 @@ impl Pipeline {
                 .zip(&*engines)
                 .for_each(|(tally, engine)| tally.follow(engine));
             this.chain.options.resources.monitor.advance(chunk.source_bytes())?;
+            let in_use = oversize.admit(chunk.source_bytes() as usize);
             let chunks_like_it = total_bytes.map(|total| total / chunk.source_bytes().max(1));
             let rejecting = engines.iter().any(|engine| engine.setup.on_miss == OnMiss::Reject);
             let (this, indexes) = (this.clone(), engines.clone());
@@ -84,7 +93,7 @@ impl Pipeline {
                     .map(|batch| Ok(Item::Input(batch.clone())));
                 input.into_iter().chain([batch.map(Item::Rows).map_err(Into::into)])
             });
-            Ok(Task { items: Box::new(items), engines, swept: None })
+            Ok(Task { items: Box::new(items), engines, swept: None, in_use })
         }))
     }
 
@@ -98,7 +107,9 @@ impl Pipeline {
         let this = self.clone();
         let is_last = lookups.end == this.bindings.len();
         let finish_bytes = if is_last { this.finish_bytes } else { 0 };
-        ordered(tasks, self.workers, move |Task { items, engines, swept }, emit| {
+        ordered(tasks, self.workers, move |Task { items, engines, swept, in_use }, emit| {
+            // Counts are shared once a task, so that threads do not meet at every lookup.
+            let mut counted = vec![Counted::default(); engines.len()];
             let (mut held, mut held_bytes) = (Vec::new(), 0);
             let mut pass = |item: Option<Item<Batch>>| {
                 match item {
@@ -106,6 +117,7 @@ impl Pipeline {
                     Some(Item::Rejects(lookup, rejects)) => {
                         return emit(Item::Rejects(lookup, rejects));
                     }
+                    Some(Item::End(in_use)) => return emit(Item::End(in_use)),
                     Some(Item::Rows(batch)) => {
                         this.rows_out.fetch_add(
                             if is_last { batch.len() as u64 } else { 0 },
@@ -126,7 +138,7 @@ impl Pipeline {
             for item in items {
                 match item? {
                     Item::Rows(batch) => this.look_up(
-                        &engines,
+                        (&engines, &mut counted),
                         swept.as_ref().map(|swept| &swept.rows),
                         lookups.clone(),
                         batch,
@@ -135,14 +147,18 @@ impl Pipeline {
                     other => pass(Some(other))?,
                 }
             }
-            pass(None)
+            for (tally, counted) in lock(&this.tallies).iter_mut().zip(counted) {
+                tally.counted.add(counted);
+            }
+            pass(None)?;
+            in_use.map_or(Ok(()), |in_use| pass(Some(Item::End(in_use))))
         })
     }
 
     /// Only a lookup that gives several batches for one deepens the stack, so a job may be any length.
     fn look_up(
         &self,
-        engines: &Engines,
+        (engines, counted): (&Engines, &mut [Counted]),
         mut swept: Option<&SweptRows>,
         mut lookups: Range<usize>,
         mut batch: Batch,
@@ -152,17 +168,17 @@ impl Pipeline {
             self.chain.options.resources.monitor.advance(0)?;
             let engine = &engines[number];
             let mut latest = None;
-            let (counts, way) =
+            let (outcomes, way) =
                 self.bindings[number].run(engine, swept.take(), &batch, &mut |emitted| {
                     match emitted {
                         Emitted::Rows(rows) if lookups.is_empty() => emit(Item::Rows(rows)),
                         Emitted::Rows(rows) => latest.replace(rows).map_or(Ok(()), |earlier| {
-                            self.look_up(engines, None, lookups.clone(), earlier, emit)
+                            self.look_up((engines, counted), None, lookups.clone(), earlier, emit)
                         }),
                         Emitted::Rejects(rejects) => emit(Item::Rejects(number, rejects)),
                     }
                 })?;
-            lock(&self.tallies)[number].add(counts, way);
+            counted[number].add(Counted { outcomes, way });
             let Some(latest) = latest else { return Ok(()) };
             batch = latest;
         }

@@ -7,14 +7,16 @@ use std::time::Duration;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema, SchemaRef};
-use fileset_common::parallel::{Emit, Ordered, Workers, lock};
+use fileset_common::parallel::{Emit, Ordered, lock};
 use fileset_common::{Error, ErrorKind, Opening, Phase, Result, Table};
 use fileset_lookup::{Binding, Names};
-use fileset_tables::{Batch, Chunks, Layout, Notes, ReadPlan, Reader};
+use fileset_tables::{Batch, Chunks, Format, Layout, Notes, ReadPlan, Reader};
 use fileset_values::NameIndex;
 
+use super::budget::Shares;
 use super::chain::{Chain, in_lookup};
 use super::json::names_by_record;
+use super::oversize::Oversize;
 use super::pipeline::{Item, Pipeline};
 use super::stats::{Stats, Tally};
 use super::window;
@@ -22,8 +24,6 @@ use super::window;
 const DEFAULT_BATCH_WAIT: Duration = Duration::from_millis(100);
 /// Large enough to hide the cost of a batch, small enough to stay in the last-level cache.
 const ARROW_CHUNK_BYTES: usize = 2 << 20;
-/// Fewer rows than this are done sooner than a thread starts.
-const MIN_ROWS_PER_THREAD: usize = 4096;
 
 /// How the input comes.
 #[derive(Clone, Copy)]
@@ -51,6 +51,8 @@ struct Planned {
     total_bytes: Option<u64>,
     /// The lookups whose filesets must be swept.
     swept: Vec<usize>,
+    window_bytes: usize,
+    oversize: Oversize,
     batch_wait: Duration,
 }
 
@@ -107,27 +109,18 @@ impl Opened {
             ),
             Arrival::Batch { .. } => Vec::new(),
         };
-        // A worker that waits for the database must not leave a core idle.
-        let waiting =
-            engines.iter().flat_map(|engine| &engine.database).map(|it| it.0.connections()).sum();
-        let share = if swept.is_empty() { 2 } else { 4 * (swept.len() + 1) };
-        let (workers, chunk_bytes, limit_bytes) = match arrival {
+        let shares = match arrival {
             Arrival::Stream => {
                 let ideal_bytes = output.map_or(ARROW_CHUNK_BYTES, Layout::chunk_bytes);
-                let (workers, room_bytes) = resources.pipeline(share, waiting, 4 * ideal_bytes)?;
-                (workers, ideal_bytes.min(room_bytes), 2 * room_bytes)
+                chain.kept.shares((&engines, resources), swept.len(), ideal_bytes)?
             }
-            Arrival::Batch { rows, bytes } => {
-                match resources.thread_count().min(rows / MIN_ROWS_PER_THREAD) {
-                    0 | 1 => (0, usize::MAX, 1 << 29),
-                    threads => (threads, bytes / threads + bytes / 64, 1 << 29),
-                }
-            }
+            Arrival::Batch { rows, bytes } => Shares::for_whole_batch(rows, bytes, resources),
         };
-
-        // A chunk of many batches, such as a large row group, must not pause while there is room.
-        let room = resources.memory_bytes()? / share / (workers + 2) / limit_bytes;
-        let workers = Workers { threads: workers, waiting_results: room.clamp(3, 64) };
+        let Shares { workers, chunk_bytes, added_bytes, window_bytes, oversize_bytes } = shares;
+        // Parquet's chunks are row groups, which are decoded a little at a time.
+        let is_parquet = reader.layout().is_some_and(|it| it.format() == Format::Parquet);
+        let usual_bytes = if is_parquet { usize::MAX } else { chunk_bytes.saturating_mul(2) };
+        let oversize = Oversize::new(usual_bytes, oversize_bytes);
 
         let known = NameIndex::new(reader.column_names());
         let needed = engines.iter().flat_map(|engine| engine.input_names());
@@ -147,7 +140,7 @@ impl Opened {
 
         let mut names = Names::new(chunks.names(), chunks.schema().fields().to_vec());
         let bind = |(at, engine): (usize, &Arc<_>)| {
-            Binding::new(engine, &mut names, places.clone(), limit_bytes)
+            Binding::new(engine, &mut names, places.clone(), added_bytes)
                 .map_err(in_lookup(at, engines.len()))
         };
         let bindings = engines.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;
@@ -169,7 +162,16 @@ impl Opened {
             bindings,
             workers,
         });
-        Ok(Planned { pipeline, chunks, added, total_bytes, swept, batch_wait })
+        Ok(Planned {
+            pipeline,
+            chunks,
+            added,
+            total_bytes,
+            swept,
+            window_bytes,
+            oversize,
+            batch_wait,
+        })
     }
 }
 
@@ -179,7 +181,16 @@ impl<T: Send + 'static> Run<T> {
         input_layout: Option<Layout>,
         finish: impl Fn(Vec<Batch>, Emit<'_, T>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Self> {
-        let Planned { pipeline, chunks, added, total_bytes, swept, batch_wait } = planned;
+        let Planned {
+            pipeline,
+            chunks,
+            added,
+            total_bytes,
+            swept,
+            window_bytes,
+            oversize,
+            batch_wait,
+        } = planned;
         #[cfg(feature = "files")]
         let side_files =
             super::side_files::SideFiles::create(&pipeline.chain, &chunks, input_layout.as_ref())?;
@@ -190,9 +201,7 @@ impl<T: Send + 'static> Run<T> {
         let schema = Arc::new(Schema::new_with_metadata(fields, input.metadata().clone()));
 
         pipeline.chain.options.resources.monitor.begin(Phase::Probing, total_bytes);
-        let (mut tasks, mut first) = (pipeline.tasks(chunks, total_bytes), 0);
-        let window_bytes =
-            pipeline.chain.options.resources.memory_bytes()? / 3 * 2 / swept.len().max(1);
+        let (mut tasks, mut first) = (pipeline.tasks(chunks, total_bytes, oversize), 0);
         for lookup in swept {
             let pass_on =
                 |batches: Vec<Batch>, emit: Emit<'_, Batch>| batches.into_iter().try_for_each(emit);
@@ -241,7 +250,6 @@ impl<T: Send + 'static> Run<T> {
                 Some(Item::Rejects(lookup, rejects)) => {
                     self.side_files.add_rejects(lookup, rejects)?
                 }
-                #[cfg(not(feature = "files"))]
                 Some(_) => {}
                 None => self.end()?,
             }

@@ -61,10 +61,23 @@ pub struct Stats {
     pub notes: Vec<String>,
 }
 
+/// What one lookup made of some rows.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counted {
+    pub(super) outcomes: [u64; Outcome::COUNT],
+    pub(super) way: Way,
+}
+
+impl Counted {
+    pub(super) fn add(&mut self, more: Self) {
+        self.outcomes.iter_mut().zip(more.outcomes).for_each(|(sum, count)| *sum += count);
+        self.way = self.way.max(more.way);
+    }
+}
+
 /// One lookup's counts, as they grow.
 pub(super) struct Tally {
-    outcomes: [u64; Outcome::COUNT],
-    way: Way,
+    pub(super) counted: Counted,
     /// A fallback outlives a run, and a run may outlive a fallback. So these are each engine used,
     /// with its counts when this run first used it; and what engines that are gone had added.
     engines: Vec<(Arc<Engine>, Counts)>,
@@ -83,16 +96,10 @@ fn added((engine, before): &(Arc<Engine>, Counts), sum: (u64, u64)) -> (u64, u64
 impl Tally {
     pub(super) fn new(engine: &Arc<Engine>) -> Self {
         Self {
-            outcomes: [0; Outcome::COUNT],
-            way: Way::default(),
+            counted: Counted::default(),
             engines: vec![(engine.clone(), counts(engine))],
             retired: (0, 0),
         }
-    }
-
-    pub(super) fn add(&mut self, outcomes: [u64; Outcome::COUNT], way: Way) {
-        self.outcomes.iter_mut().zip(outcomes).for_each(|(sum, count)| *sum += count);
-        self.way = self.way.max(way);
     }
 
     /// Notes the engine that the next rows will use, and lets go of those that nobody else holds.
@@ -111,7 +118,7 @@ impl Tally {
 
     pub(super) fn report(&self, stats: &mut Stats) {
         let (setup, count) =
-            (&self.engine().setup, |outcome: Outcome| self.outcomes[outcome as usize]);
+            (&self.engine().setup, |outcome: Outcome| self.counted.outcomes[outcome as usize]);
         let (queries, keys_queried) =
             self.engines.iter().fold(self.retired, |sum, used| added(used, sum));
         let lookup = LookupStats {
@@ -124,7 +131,7 @@ impl Tally {
             skipped: count(Outcome::Skipped),
             queries,
             keys_queried,
-            paging: Paging(self.way),
+            paging: Paging(self.counted.way),
         };
         match setup.on_miss {
             OnMiss::Drop => stats.rows_dropped += lookup.unmatched(),
@@ -147,7 +154,7 @@ impl Tally {
                 "no key matched in {name}; `fileset explain` on a fileset shows why"
             ));
         }
-        if lookup.skipped > 0 && self.outcomes.iter().sum::<u64>() == lookup.skipped {
+        if lookup.skipped > 0 && self.counted.outcomes.iter().sum::<u64>() == lookup.skipped {
             let name = quoted(&lookup.name);
             notes.push(format!(
                 "--when skipped every row in {name}; its value is taken whole, with any quotes or commas"

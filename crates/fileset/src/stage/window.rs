@@ -16,6 +16,8 @@ use fileset_tables::Batch;
 use super::chain::Engines;
 use super::pipeline::{Item, MIN_FULL_BATCH_ROWS, Pipeline, Swept, Task, Tasks};
 
+const MIN_SWEEP_BYTES: usize = 32 << 20;
+
 fn forced(options: &RunOptions) -> Option<Way> {
     options.paging.map(|paging| paging.0)
 }
@@ -34,7 +36,9 @@ pub(super) fn lookups_to_sweep(
             memory_bytes as u64 / 8,
         )
     };
-    (0..if reloading { 0 } else { engines.len() }).filter(wants_sweep).collect()
+    // Each sweep has threads of its own, and a small window gains nothing.
+    let most = if reloading { 0 } else { (memory_bytes / MIN_SWEEP_BYTES).max(2) };
+    (0..engines.len()).filter(wants_sweep).take(most).collect()
 }
 
 /// Regroups what `upstream` gives into tasks that carry their answers.
@@ -100,6 +104,7 @@ impl Windows {
                     };
                     items.push(Item::Rows(batch));
                 }
+                Some(Ok(Item::End(_))) => {}
                 Some(Ok(other)) => items.push(other),
             }
         }
@@ -117,6 +122,7 @@ impl Windows {
                 items: Box::new(std::iter::once(Ok(item))),
                 engines: self.engines.clone(),
                 swept,
+                in_use: None,
             })
         };
         Ok(items.into_iter().map(task).chain(failure.map(Err)).collect())

@@ -26,6 +26,8 @@ from ._tables import to_native
 Row = dict[str, Any]
 
 STAGES_KEPT = 16
+CACHES_KEPT = 4
+"""Of stages with a fallback, each of whose caches may take an eighth of the memory."""
 SHAPING_OPTIONS = (
     *("on", "at", "when", "select", "default", "source_column", "on_miss", "rejects"),
     *("max_miss_rate", "save_fetched", "stats"),
@@ -48,7 +50,9 @@ class Fileset:
     def _move_to(self, native: _native.Fileset, restored: bool = False) -> None:
         self._native = native
         self._restored = restored
-        self._stages = lru_cache(STAGES_KEPT)(partial(make_stage, Snapshot(self._path, native)))
+        make = partial(make_stage, Snapshot(self._path, native))
+        self._stages = lru_cache(STAGES_KEPT)(make)
+        self._stages_with_caches = lru_cache(CACHES_KEPT)(make)
         self._gets_directly = all(
             self._options.get(name) is None for name in ("fallback", "max_age", "tolerance")
         )
@@ -132,7 +136,8 @@ class Fileset:
         if options.get("reload"):
             self.reload()
         text, fallback = split_fallback(options)
-        make = self._stages if isinstance(fallback, Hashable) else self._stages.__wrapped__
+        kept = self._stages if options.get("fallback") is None else self._stages_with_caches
+        make = kept if isinstance(fallback, Hashable) else kept.__wrapped__
         return make(text, fallback)
 
     def probe(self, data: Any, **options: Any) -> Any:
