@@ -1,6 +1,6 @@
 // The C side of the `row:c` workload: rows fileset|sqlite PATH KEYS
-// For each line of standard input, looks every key up as text, reads each value as text, and prints
-// the hits and a checksum.
+// Prints "ready". Then, for each line of standard input, looks every key up as text, reads each value
+// as text, and prints the hits and a checksum.
 
 #include <sqlite3.h>
 #include <stdio.h>

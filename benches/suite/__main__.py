@@ -93,7 +93,10 @@ def main() -> int:
     results: dict[str, Result] = {}
     for name in names:
         if arguments.report:
-            results |= {name: saved[name]} if name in saved else {}
+            if name in saved:
+                results[name] = saved[name]
+                for entrant, entry in saved[name].entries.items():
+                    print(f"{name}: {report.line(entrant, entry)}")
         elif arguments.only_ours:
             results[name] = hold(name, arguments)
             results[name].entries |= saved[name].peers if name in saved else {}

@@ -23,10 +23,10 @@ class Bench:
     def rows(self, at_full_scale: int) -> int:
         return max(1, round(at_full_scale * self.scale))
 
-    def fileset(self, *arguments: str | Path, under: Sequence[str] = ()) -> None:
+    def fileset(self, *arguments: str | Path, under: Sequence[str] = (), status: int = 0) -> None:
         """Runs the command, perhaps under another such as prlimit."""
         done = subprocess.run([*under, self.binary, *arguments], capture_output=True, check=False)
-        if done.returncode != 0:
+        if done.returncode != status:
             raise RuntimeError(f"fileset exited with {done.returncode}: {done.stderr.decode()}")
 
     def built(self, source: Path, key: str, *options: str) -> Path:

@@ -1,8 +1,8 @@
 //! The Rust side of the `get` workload.
 //!
 //! `bench-get load DATABASE ROWS` fills LMDB from tab-separated rows that are sorted by key.
-//! `bench-get fileset|lmdb PATH KEYS` looks every key up once for each line of standard input,
-//! reads all four values, and prints the hits and a checksum.
+//! `bench-get fileset|lmdb PATH KEYS` prints `ready`. For each line of standard input, it then
+//! looks every key up, reads all four values, and prints the hits and a checksum.
 
 mod lmdb;
 

@@ -74,6 +74,18 @@ def dotted(number: str) -> str:
     return f"concat_ws('.', {', '.join(f'({number} >> {shift}) & 255' for shift in SHIFTS)})"
 
 
+def numbered(rows: str) -> str:
+    """A query that adds each row's `address` as a number, `point`."""
+    point = " + ".join(f"(parts[{at}]::BIGINT << {by})" for at, by in enumerate(SHIFTS, 1))
+    split = f"SELECT *, string_split(address, '.') AS parts FROM {rows}"
+    return f"SELECT * EXCLUDE (parts), {point} AS point FROM ({split})"
+
+
+def address_number() -> pl.Expr:
+    parts = pl.col("address").str.split_exact(".", 3).struct
+    return pl.sum_horizontal(parts[at].cast(pl.Int64) * 2**by for at, by in enumerate(SHIFTS))
+
+
 def longest_prefix(bench: Bench, reference: Path, addresses: pa.Table) -> dict[str, Entrant]:
     return {
         OURS: lambda: ours.python(
@@ -98,15 +110,9 @@ def networks(bench: Bench) -> Contest:
         SELECT i AS n, {dotted(f"below(i, 6, {count << 12})")} AS address
         FROM range({rows}) AS numbers(i)"""
     addresses = pq.read_table(data.table(bench, f"dotted-{count}-{rows}.parquet", query))
-    in_sql = " + ".join(f"(parts[{at}]::BIGINT << {by})" for at, by in enumerate(SHIFTS, 1))
-    parsed = (
-        f"SELECT n, address, {in_sql} AS point FROM (FROM rows SELECT *, address.split('.') parts)"
-    )
-    parts = pl.col("address").str.split_exact(".", 3).struct
-    point = pl.sum_horizontal(parts[at].cast(pl.Int64) * 2**by for at, by in enumerate(SHIFTS))
-    points = pl.DataFrame(addresses).lazy().with_columns(point=point)
+    points = pl.DataFrame(addresses).lazy().with_columns(point=address_number())
     entrants = longest_prefix(bench, reference, addresses) | {
-        "DuckDB": lambda: duckdb(reference, addresses, [], parsed),
+        "DuckDB": lambda: duckdb(reference, addresses, [], numbered("rows")),
         "Polars": lambda: polars(reference, points, []),
     }
     return Contest(COMPARED, entrants)

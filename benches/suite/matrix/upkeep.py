@@ -1,6 +1,5 @@
 """Making and inspecting a fileset, beside the same work on a DuckDB file."""
 
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,6 +8,7 @@ from pathlib import Path
 from .. import data, ours
 from ..bench import Bench
 from ..contest import OURS, Contest, Job
+from ..join import Lookup
 from ..peers import duck
 from ..workloads.building import duckdb_build, our_build
 from .shapes import Shape
@@ -69,34 +69,41 @@ def verify(bench: Bench) -> Contest:
     return Contest({}, entrants)
 
 
-def diff(bench: Bench) -> Contest:
-    """Two separate builds, with 1% of the rows removed and 1% changed."""
-    old, output = SHAPE.lookup(bench, "parquet"), bench.output / "out.csv"
+def versions(bench: Bench) -> tuple[Lookup, Lookup]:
+    """A reference, and the same with 1% of the rows removed and 1% changed."""
+    old = SHAPE.lookup(bench, "parquet")
     query = f"""
         SELECT * REPLACE (v1 + (id % 100 = 1)::INTEGER AS v1)
         FROM {data.literal(old.reference)} WHERE id % 100 <> 0"""
-    new = replace(old, reference=data.table(bench, f"changed-{old.reference.name}", query))
+    return old, replace(old, reference=data.table(bench, f"changed-{old.reference.name}", query))
+
+
+def changes(old: str, new: str) -> str:
+    """What `diff` lists, as a query of two tables."""
+    differ = " OR ".join(f"old.{name} IS DISTINCT FROM new.{name}" for name in SHAPE.values)
+    return f"""
+        SELECT coalesce(old.id, new.id) AS id, CASE
+            WHEN old.id IS NULL THEN 'added' WHEN new.id IS NULL THEN 'removed'
+            ELSE 'changed' END AS _change
+        FROM {old} AS old FULL JOIN {new} AS new ON old.id = new.id WHERE {differ}"""
+
+
+def diff(bench: Bench) -> Contest:
+    """Of two separate builds."""
+    (old, new), output = versions(bench), bench.output / "out.csv"
 
     @contextmanager
     def fileset() -> Iterator[Job]:
         paths = [ours.built(bench, each) for each in (old, new)]
 
         def run() -> Path:
-            command: list[str | Path] = [bench.binary, "diff", *paths, "-o", output]
-            if subprocess.run(command, capture_output=True, check=False).returncode != 1:
-                raise RuntimeError("fileset found no differences, or failed")
+            bench.fileset("diff", *paths, "-o", output, status=1)
             return output
 
         yield Job(run, timed=ours.PROCESS)
 
-    differ = " OR ".join(f"old.{name} IS DISTINCT FROM new.{name}" for name in SHAPE.values)
     statements = f"""
         ATTACH {data.literal(duck.stored(new))} AS later (READ_ONLY);
-        COPY (
-            SELECT coalesce(old.id, new.id) AS id, CASE
-                WHEN old.id IS NULL THEN 'added' WHEN new.id IS NULL THEN 'removed'
-                ELSE 'changed' END AS _change
-            FROM r0 AS old FULL JOIN later.r0 AS new ON old.id = new.id WHERE {differ}
-        ) TO {data.literal(output)}"""
+        COPY ({changes("r0", "later.r0")}) TO {data.literal(output)}"""
     entrants = {OURS: fileset, "DuckDB": lambda: duckdb(duck.stored(old), statements, output)}
     return Contest({"id": "BIGINT", "_change": "VARCHAR"}, entrants, order=None)

@@ -92,4 +92,4 @@ def spark(bench: Bench) -> Contest:
         "Spark, sorted cache": lambda: micro_batches(bench, rows, sorted_cache),
         "Spark, hash join": lambda: micro_batches(bench, rows, hashed_stream),
     }
-    return Contest(data.ENRICHED, entrants, order=None)
+    return Contest(data.ENRICHED, entrants)
