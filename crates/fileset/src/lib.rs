@@ -39,6 +39,7 @@ mod job;
 mod lookup;
 mod reference;
 mod stage;
+mod warm;
 
 pub use fileset::Fileset;
 pub use fileset_change::provenance::SourceState;

@@ -116,6 +116,19 @@ impl Folder {
         self.directory()?.file(name(path), OFlags::RDONLY, 0)
     }
 
+    /// Empties the page cache of one of its files, but for the pages that some process has mapped.
+    pub fn evict(&self, path: &Path) -> Result<(), Error> {
+        let evict = || {
+            let file = self.open(path)?;
+            // Pages that have yet to be written would stay. A read-only medium has none, and may refuse.
+            let _ = file.sync_data();
+            #[cfg(target_os = "linux")]
+            rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;
+            Ok(())
+        };
+        evict().map_err(Error::reading(path))
+    }
+
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.open(path)?.read_to_end(&mut bytes).map(|_| bytes)

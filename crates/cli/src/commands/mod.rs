@@ -12,6 +12,7 @@ mod probe;
 mod rollback;
 mod update;
 mod verify;
+mod warm;
 
 use fileset::Result;
 
@@ -57,6 +58,8 @@ enum Command {
     Dump(dump::Dump),
     /// Read and check every byte
     Verify(verify::Verify),
+    /// Read a copied fileset into memory, in large pages
+    Warm(warm::Warm),
     /// Show why an input's keys miss
     #[command(after_help = explain::EXAMPLES)]
     Explain(Box<explain::Explain>),
@@ -85,6 +88,7 @@ impl Cli {
             Command::Info(command) => command.run(),
             Command::Dump(command) => command.run(console),
             Command::Verify(command) => command.run(console),
+            Command::Warm(command) => command.run(console),
             Command::Explain(command) => command.run(console),
             Command::Update(command) => command.run(console),
             Command::Compact(command) => command.run(console),

@@ -1,0 +1,25 @@
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use fileset::{Fileset, Resources, Result};
+
+use super::Verdict;
+use crate::console::Console;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Warm {
+    /// The fileset, or FILESET@GENERATION
+    fileset: PathBuf,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+impl Warm {
+    pub(super) fn run(self, console: &Console) -> Result<Verdict> {
+        let Self { fileset, resources } = self;
+        let warm = || Fileset::open_within(&fileset, &resources)?.warm(&resources);
+        let size = ByteSize(console.watch(&resources.monitor, false, warm)?).display().si();
+        console.summarise(format_args!("read {size} of {} into memory", fileset.display()));
+        Ok(Verdict::Yes)
+    }
+}
