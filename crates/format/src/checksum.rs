@@ -62,7 +62,7 @@ impl Digest {
 
 /// A register that starts at zero would accept zeroed bytes.
 #[inline(always)]
-fn start(seal: u64) -> u32 {
+pub(crate) fn start(seal: u64) -> u32 {
     seal as u32 | 1
 }
 

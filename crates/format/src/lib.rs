@@ -16,6 +16,7 @@ mod pointer;
 mod row;
 mod run;
 pub mod tree;
+mod unchecked;
 mod vector;
 mod wire;
 
@@ -29,4 +30,5 @@ pub use partition::{Partition, PartitionInfo, hash_range, line_of, partition_of}
 pub use pointer::Pointer;
 pub use row::{Marks, Row, Storage, write_heap_value};
 pub use run::{HEADER_BYTES, Matches, Run, write_header};
+pub use unchecked::Unchecked;
 pub use vector::prefetch;

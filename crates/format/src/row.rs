@@ -101,7 +101,7 @@ impl Storage {
     /// Asks for `len` bytes from `at`, or for the first several lines of many.
     #[inline(always)]
     pub fn prefetch(&self, at: usize, len: usize) {
-        const MOST_BYTES: usize = 1024;
+        const MOST_BYTES: usize = 2048;
         prefetch(&self.bytes, at);
         prefetch(&self.bytes, at.wrapping_add(len.min(MOST_BYTES)).wrapping_sub(1));
         if len > 64 {

@@ -1,10 +1,13 @@
 //! The adjacent slots of one key.
 
+use std::ops::Range;
+
 use fileset_keys::Point;
 
 use crate::checksum::{Damage, bytes_at, seal, u48, u48_at};
 use crate::row::{Row, Storage, write_heap_value};
 use crate::tree;
+use crate::unchecked::Unchecked;
 
 /// The size of the header that leads to a key's several slots.
 pub const HEADER_BYTES: usize = 24;
@@ -60,6 +63,23 @@ impl<'a> Run<'a> {
         (0..self.count).map(move |index| self.row(index))
     }
 
+    /// The last of a few slots that seems to start at or before a point. Nothing is checked.
+    #[inline(always)]
+    pub fn guess(&self, point: Point) -> usize {
+        let (mut found, layout) = (0, &*self.storage.layout);
+        for step in [4, 2, 1] {
+            let next = (found + step).min(self.count.saturating_sub(1));
+            let slot = self
+                .storage
+                .bytes
+                .get(self.offset(next)..)
+                .filter(|it| it.len() >= layout.slot_bytes);
+            let is_reached = slot.is_some_and(|slot| layout.from(slot) <= point);
+            found = std::hint::select_unpredictable(is_reached, next, found);
+        }
+        found
+    }
+
     /// Where the tree over the slots' intervals begins, if they are many enough to have one.
     #[inline(always)]
     pub fn tree_offset(&self) -> usize {
@@ -109,6 +129,37 @@ impl<'a> Matches<'a> {
     pub fn prefetch(&self) {
         let run = self.run();
         run.storage.prefetch(run.at, run.bytes());
+    }
+
+    /// Appends some of its slots to `rows`, as [`Self::rows`] would give them.
+    #[inline]
+    pub fn append_rows(
+        &self,
+        slots: Range<usize>,
+        point: Option<Point>,
+        rows: &mut Vec<Row<'a>>,
+    ) -> Result<(), Damage> {
+        const AT_A_TIME: usize = 32;
+        if self.count == 1 {
+            rows.push(self.first);
+            return Ok(());
+        }
+        let run = self.run();
+        let mut places = [Unchecked::new(run.storage, 0); AT_A_TIME];
+        for first in slots.clone().step_by(AT_A_TIME) {
+            let places = &mut places[..AT_A_TIME.min(slots.end - first)];
+            (first..)
+                .zip(&mut *places)
+                .for_each(|(at, place)| *place = Unchecked::new(run.storage, run.offset(at)));
+            Unchecked::check_each(places, |at, row| {
+                let row = row.ok_or_else(|| run.storage.damage("a row", run.offset(first + at)))?;
+                if point.is_none_or(|point| row.covers(point)) {
+                    rows.push(row);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     /// The rows, in source order. Where ranges overlap, only those that cover the point.

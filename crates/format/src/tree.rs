@@ -99,6 +99,12 @@ impl Descent {
         self.shift == 0
     }
 
+    /// The levels still to go down.
+    #[inline(always)]
+    pub fn steps_left(&self) -> u32 {
+        self.shift / FANOUT_BITS
+    }
+
     /// The offset of the node that the next step reads.
     #[inline(always)]
     pub fn next_offset(&self) -> usize {

@@ -65,6 +65,53 @@ pub(crate) fn crc32c(register: u32, bytes: &[u8]) -> u32 {
     !crc32c::crc32c_append(!register, bytes)
 }
 
+/// [`crc32c`] of the first `words` of each of several, side by side. One that is shorter gives 1.
+#[inline(always)]
+pub(crate) fn crc32c_each<'a>(
+    count: usize,
+    words: usize,
+    item: impl Fn(usize) -> (u32, &'a [u8]),
+    registers: &mut [u32],
+) {
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "sse4.2")]
+    fn by_fours<'a>(
+        words: usize,
+        item: &impl Fn(usize) -> (u32, &'a [u8]),
+        out: &mut [u32],
+    ) -> usize {
+        let fours = out.as_chunks_mut::<4>().0;
+        for (first, out) in (0..).step_by(4).zip(&mut *fours) {
+            let [a, b, c, d] = [item(first), item(first + 1), item(first + 2), item(first + 3)];
+            let read = |(_, bytes): (u32, &'a [u8])| bytes.as_chunks::<8>().0.get(..words);
+            let (Some(w), Some(x), Some(y), Some(z)) = (read(a), read(b), read(c), read(d)) else {
+                return first;
+            };
+            let mut sums = [a.0.into(), b.0.into(), c.0.into(), d.0.into()];
+            for at in 0..words {
+                for (sum, word) in sums.iter_mut().zip([w[at], x[at], y[at], z[at]]) {
+                    *sum = std::arch::x86_64::_mm_crc32_u64(*sum, u64::from_le_bytes(word));
+                }
+            }
+            *out = [sums[0] as u32, sums[1] as u32, sums[2] as u32, sums[3] as u32];
+        }
+        4 * fours.len()
+    }
+    let registers = &mut registers[..count];
+    #[cfg(target_arch = "x86_64")]
+    let done = match std::arch::is_x86_feature_detected!("sse4.2") {
+        // SAFETY: the processor has the instruction.
+        true => unsafe { by_fours(words, &item, registers) },
+        false => 0,
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let done = 0;
+    for (at, register) in registers.iter_mut().enumerate().skip(done) {
+        let (start, bytes) = item(at);
+        *register = bytes.get(..8 * words).map_or(1, |bytes| crc32c(start, bytes));
+    }
+}
+
 /// How many of a node's sixteen rising numbers are at most `limit`.
 #[inline(always)]
 pub(crate) fn count_at_most(node: &[u8; 64], limit: i32) -> usize {

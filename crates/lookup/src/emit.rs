@@ -122,7 +122,7 @@ impl<'a, 'r> Emitter<'a, 'r> {
     ) -> Result<()> {
         /// Past this many repeats, an input row's own size is worth finding out.
         const FEW_REPEATS: usize = 8;
-        const ROWS_AHEAD: usize = 8;
+        const ROWS_AHEAD: usize = 4;
         let (engine, room_bytes) = (self.engine, self.binding.limit_bytes / 2);
         let (mut pending_bytes, mut repeated_bytes) = (0, 0);
         for row in block {
@@ -133,29 +133,35 @@ impl<'a, 'r> Emitter<'a, 'r> {
             if !outcome.is_hit() && !self.keeps(start, row, outcome, asked)? {
                 continue;
             }
-            let (mut repeats, mut input_bytes) = (0, 0);
-            // The pending matches before this place have their input rows.
-            let mut paired = pending.len();
-            let point = asked.points.get(row).copied().flatten();
-            for found in answers.found[row].rows(point) {
-                let found = found.map_err(|damage| engine.fileset.damaged(damage))?;
-                repeats += 1;
-                if repeats == FEW_REPEATS {
-                    input_bytes = self.batch.row_bytes(start + row);
-                }
-                pending_bytes += self.narrow_bytes.unwrap_or_else(|| self.gather.row_bytes(&found));
-                repeated_bytes += input_bytes;
-                pending.push(found);
+            let (found, point) = (answers.found[row], asked.points.get(row).copied().flatten());
+            let input_bytes =
+                if found.count < FEW_REPEATS { 0 } else { self.batch.row_bytes(start + row) };
+            let most_at_once =
+                self.narrow_bytes.map_or(1, |bytes| (room_bytes / (bytes + input_bytes)).max(1));
+            let mut done = 0;
+            while done < found.count {
+                let (before, end) = (
+                    pending.len(),
+                    found.count.min(done + most_at_once.min(Gather::BLOCK_ROWS - pending.len())),
+                );
+                found
+                    .append_rows(done..end, point, pending)
+                    .map_err(|damage| engine.fileset.damaged(damage))?;
+                let added = &pending[before..];
+                let measured = || added.iter().map(|row| self.gather.row_bytes(row)).sum();
+                pending_bytes +=
+                    self.narrow_bytes.map_or_else(measured, |bytes| bytes * added.len());
+                repeated_bytes += input_bytes * added.len();
+                self.repeat(start + row, outcome, added.len());
+                done = end;
                 if pending.len() == Gather::BLOCK_ROWS
                     || pending_bytes + repeated_bytes > room_bytes
                 {
-                    self.repeat(start + row, outcome, pending.len() - paired);
                     self.append(pending, repeated_bytes)?;
                     pending.clear();
-                    (pending_bytes, repeated_bytes, paired) = (0, 0, 0);
+                    (pending_bytes, repeated_bytes) = (0, 0);
                 }
             }
-            self.repeat(start + row, outcome, pending.len() - paired);
         }
         self.append(pending, repeated_bytes)?;
         pending.clear();

@@ -2,15 +2,15 @@
 //! a step reads is on its way from memory, or from the disk, long before it is needed.
 
 use fileset_format::tree::{self, Descent};
-use fileset_format::{Damage, Matches, Partition, Run, Shape, prefetch};
+use fileset_format::{Damage, Matches, Row, Run, Shape, Unchecked, prefetch};
 use fileset_store::OpenLayer;
 
-use crate::index::{Index, Questions, Wanted, is_hit, whole};
+use crate::index::{Index, Questions, Wanted, is_hit};
 use crate::paging::{Requests, Watch, Way};
 use crate::search::Search;
 
-/// The keys between one step and the next.
-const AHEAD: usize = 32;
+/// The keys that take a step together.
+const GROUP: usize = 32;
 
 /// One thread's lookups.
 pub struct Prober<'a> {
@@ -18,6 +18,8 @@ pub struct Prober<'a> {
     /// The columns that will be read.
     columns: &'a [usize],
     watch: Watch,
+    /// Whether the latest keys mostly missed, which the filter tells more cheaply than the index.
+    is_missing: bool,
     candidates: Vec<Wanted>,
     undecided: Vec<Wanted>,
     scratch: Scratch<'a>,
@@ -29,6 +31,7 @@ struct Scratch<'a> {
     unsettled: Vec<(Wanted, bool)>,
     searches: Vec<(Wanted, Search<'a>)>,
     descents: Vec<(usize, &'a [u8], Descent)>,
+    places: Vec<Unchecked<'a>>,
     /// For a layer of few keys: the run last found in each partition.
     recent: Vec<Option<(u64, Run<'a>)>>,
 }
@@ -37,7 +40,15 @@ impl<'a> Prober<'a> {
     /// Prepares to look keys up. Pages arrive in the way that suits, unless one is `forced`.
     pub fn new(index: &'a Index, columns: &'a [usize], forced: Option<Way>) -> Self {
         let (candidates, undecided, scratch) = Default::default();
-        Self { index, columns, watch: Watch::new(forced), candidates, undecided, scratch }
+        Self {
+            index,
+            columns,
+            watch: Watch::new(forced),
+            is_missing: false,
+            candidates,
+            undecided,
+            scratch,
+        }
     }
 
     /// The most that it has had to do to get its pages.
@@ -54,15 +65,15 @@ impl<'a> Prober<'a> {
         wanted: &mut [Wanted],
         mut hit: impl FnMut(usize, Matches<'a>),
     ) -> Result<(), Damage> {
-        let Self { index, columns, watch, candidates, undecided, scratch } = self;
+        let Self { index, columns, watch, is_missing, candidates, undecided, scratch } = self;
         let mut start = 0;
         while start < wanted.len() && !index.layers.is_empty() {
             let (count, is_cold) = watch.prepare(&index.paging, wanted.len() - start);
             let mut step = start..start + count;
             start = step.end;
             for (number, layer) in index.layers.iter().enumerate().rev() {
-                let mut asked = &wanted[step.clone()];
-                if (number > 0 || is_cold) && !layer.is_fenced() {
+                let (mut asked, left) = (&wanted[step.clone()], step.len());
+                if (number > 0 || is_cold || *is_missing) && !layer.is_fenced() {
                     step.end =
                         step.start + filter(layer, &mut wanted[step.clone()], candidates, is_cold);
                     asked = candidates;
@@ -70,6 +81,7 @@ impl<'a> Prober<'a> {
                 if is_cold {
                     advise(index, layer, (questions, asked), columns);
                 }
+                let asked_count = asked.len();
                 undecided.clear();
                 let mut visit =
                     Visit { index, layer, questions, undecided, scratch, hit: &mut hit };
@@ -80,6 +92,9 @@ impl<'a> Prober<'a> {
                 if number > 0 {
                     wanted[step.end..][..undecided.len()].copy_from_slice(undecided);
                     step.end += undecided.len();
+                } else {
+                    let missed = left - asked_count + undecided.len();
+                    *is_missing = index.shape != Shape::Ordered && missed > count / 2;
                 }
             }
             watch.observe(&index.paging, count);
@@ -106,11 +121,11 @@ fn filter(
     }
     candidates.clear();
     let mut left = 0;
+    for &Wanted { hash, .. } in &*wanted {
+        let partition = layer.partition_for(hash);
+        prefetch(partition.storage().bytes(), partition.filter_offset(hash));
+    }
     for at in 0..wanted.len() {
-        if let Some(&Wanted { hash, .. }) = wanted.get(at + AHEAD) {
-            let partition = layer.partition_for(hash);
-            prefetch(partition.storage().bytes(), partition.filter_offset(hash));
-        }
         let key = wanted[at];
         if layer.partition_for(key.hash).surely_lacks(key.hash) {
             wanted[left] = key;
@@ -191,29 +206,37 @@ struct Visit<'s, 'a, Hit> {
     hit: &'s mut Hit,
 }
 
-/// Asks for each key's line; later reads that and asks for its entry; later still gives `read` the
-/// entry's place.
+/// Asks for the lines of a group of keys; later reads those and asks for their entries; later still
+/// gives `read` the keys and their entries' places.
 #[inline(always)]
-fn each_entry<'a>(
+fn each_group<'a>(
     layer: &'a OpenLayer,
     wanted: &[Wanted],
-    mut read: impl FnMut(Wanted, &'a Partition, usize) -> Result<(), Damage>,
+    mut read: impl FnMut(&[Wanted], &[Unchecked<'a>]) -> Result<(), Damage>,
 ) -> Result<(), Damage> {
-    let mut located = [(&layer.partitions[0], 0); AHEAD];
-    for step in 0..wanted.len() + 2 * AHEAD {
-        if let Some(key) = wanted.get(step) {
-            let partition = layer.partition_for(key.hash);
-            prefetch(partition.storage().bytes(), partition.line_offset(key.hash));
+    let (first, groups) = (&layer.partitions[0], wanted.len().div_ceil(GROUP));
+    let group = |number: usize| wanted.chunks(GROUP).nth(number).unwrap_or_default();
+    let mut located = [[Unchecked::new(first.storage(), 0); GROUP]; 2];
+    for step in 0..groups + 2 {
+        if layer.is_large() {
+            for key in group(step) {
+                let partition = layer.partition_for(key.hash);
+                prefetch(partition.storage().bytes(), partition.line_offset(key.hash));
+            }
         }
-        let (partition, at) = located[step % AHEAD];
-        if let Some(key) = wanted.get(step.wrapping_sub(AHEAD)) {
-            let partition = layer.partition_for(key.hash);
-            let at = partition.locate(key.hash);
-            partition.storage().prefetch(at, partition.entry_bytes());
-            located[step % AHEAD] = (partition, at);
+        if step > 0 {
+            let (keys, places) = (group(step - 1), &mut located[step % 2]);
+            for (key, place) in keys.iter().zip(&mut *places) {
+                let partition = layer.partition_for(key.hash);
+                *place = Unchecked::new(partition.storage(), partition.locate(key.hash));
+            }
+            if layer.is_large() {
+                Unchecked::prefetch(&places[..keys.len()], first.entry_bytes());
+            }
         }
-        if let Some(&key) = wanted.get(step.wrapping_sub(2 * AHEAD)) {
-            read(key, partition, at)?;
+        if step > 1 {
+            let keys = group(step - 2);
+            read(keys, &located[(step - 1) % 2][..keys.len()])?;
         }
     }
     Ok(())
@@ -246,20 +269,22 @@ impl<'a, Hit: FnMut(usize, Matches<'a>)> Visit<'_, 'a, Hit> {
     fn compare(
         &mut self,
         wanted: &[Wanted],
-        has_key: impl Fn(&fileset_format::Row<'a>, Wanted) -> Result<bool, Damage>,
+        has_key: impl Fn(&Row<'a>, Wanted) -> Result<bool, Damage>,
     ) -> Result<(), Damage> {
         let (has_marks, unsettled, hit) =
             (self.layer.layout().has_marks(), &mut self.scratch.unsettled, &mut *self.hit);
-        each_entry(self.layer, wanted, |key, partition, at| {
-            match partition.storage().sound_slot(at) {
-                Some(first) if has_key(&first, key)? => {
-                    if !(has_marks && first.is_tombstone()) {
-                        hit(key.row, Matches { first, count: 1 });
+        each_group(self.layer, wanted, |keys, slots| {
+            Unchecked::check_each(slots, |at, slot| {
+                match slot {
+                    Some(first) if has_key(&first, keys[at])? => {
+                        if !(has_marks && first.is_tombstone()) {
+                            hit(keys[at].row, Matches { first, count: 1 });
+                        }
                     }
+                    other => unsettled.push((keys[at], other.is_some())),
                 }
-                other => unsettled.push((key, other.is_some())),
-            }
-            Ok(())
+                Ok(())
+            })
         })?;
         self.settle()
     }
@@ -315,19 +340,12 @@ impl<'a, Hit: FnMut(usize, Matches<'a>)> Visit<'_, 'a, Hit> {
             }
             return Ok(());
         }
-        let is_ordered = self.index.shape == Shape::Ordered;
-        each_entry(layer, wanted, |key, partition, at| {
-            match Run::of_header(partition.storage(), at) {
-                Some((hash, run)) if hash == key.hash => {
-                    let search = Search::new(run);
-                    match is_ordered {
-                        true if search.has_tree() => run.storage.prefetch(run.tree_offset(), 128),
-                        true => search.prefetch(),
-                        false => run.storage.prefetch(run.at, run.storage.layout().slot_bytes()),
-                    }
-                    searches.push((key, search));
+        each_group(layer, wanted, |keys, headers| {
+            for (&key, (storage, at)) in keys.iter().zip(headers.iter().map(Unchecked::place)) {
+                match Run::of_header(storage, at) {
+                    Some((hash, run)) if hash == key.hash => searches.push((key, Search::new(run))),
+                    other => unsettled.push((key, other.is_some())),
                 }
-                other => unsettled.push((key, other.is_some())),
             }
             Ok(())
         })
@@ -335,66 +353,106 @@ impl<'a, Hit: FnMut(usize, Matches<'a>)> Visit<'_, 'a, Hit> {
 
     #[inline(always)]
     fn read_first_rows(&mut self) -> Result<(), Damage> {
-        for at in 0..self.scratch.searches.len() {
-            let (key, search) = self.scratch.searches[at];
-            match whole(search.run)? {
-                found if found.first.has_key(self.questions.keys.get(key.row))? => {
-                    self.answer(key, Some(found));
+        let Scratch { unsettled, searches, places, .. } = &mut *self.scratch;
+        places.clear();
+        places.extend(
+            searches.iter().map(|(_, Search { run, .. })| Unchecked::new(run.storage, run.at)),
+        );
+        Unchecked::prefetch(places, self.layer.layout().slot_bytes());
+        Unchecked::check_each(places, |at, slot| {
+            let (key, search) = &searches[at];
+            match slot {
+                Some(first) if first.has_key(self.questions.keys.get(key.row))? => {
+                    let found = Matches { first, count: search.run.count };
+                    if is_hit(&found) {
+                        (self.hit)(key.row, found);
+                    }
                 }
-                _ => self.scratch.unsettled.push((key, false)),
+                _ => unsettled.push((*key, false)),
+            }
+            Ok(())
+        })
+    }
+
+    /// Aims each search at the slot that seems to answer, by its tree or by its few slots.
+    #[inline(always)]
+    fn aim(&mut self) {
+        let (questions, Scratch { searches, descents, places, .. }) =
+            (self.questions, &mut *self.scratch);
+        let slot_bytes = self.layer.layout().slot_bytes();
+        if !self.layer.is_fenced() {
+            let (mut longest, start) =
+                (0, |it: &Search<'_>| if it.has_tree() { it.run.tree_offset() } else { it.run.at });
+            places.clear();
+            places.extend(searches.iter().map(|(_, search)| {
+                longest = longest.max(if search.has_tree() {
+                    2 * tree::NODE_BYTES
+                } else {
+                    search.run.bytes()
+                });
+                Unchecked::new(search.run.storage, start(search))
+            }));
+            Unchecked::prefetch(places, longest.min(tree::MIN_SLOTS * slot_bytes));
+        }
+        descents.clear();
+        for (at, (key, search)) in searches.iter_mut().enumerate() {
+            let point = questions.point(key.row);
+            match search.has_tree() {
+                true => descents.push((at, search.run.storage.bytes(), search.descent(point))),
+                false => search.aim(search.run.guess(point)),
             }
         }
-        Ok(())
+        for _ in 1..descents.iter().map(|(.., descent)| descent.steps_left()).max().unwrap_or(0) {
+            descents
+                .iter_mut()
+                .filter(|(.., it)| it.steps_left() > 1)
+                .for_each(|(_, bytes, it)| it.step(bytes));
+            descents.iter().for_each(|(_, bytes, descent)| prefetch(bytes, descent.next_offset()));
+        }
+        for (at, bytes, descent) in descents {
+            let search = &mut searches[*at].1;
+            descent.step(bytes);
+            search.aim(descent.guess(search.run.count));
+        }
     }
 
     #[inline(always)]
     fn search(&mut self) -> Result<(), Damage> {
-        let Self { index, questions, undecided, scratch, hit, .. } = self;
-        let Scratch { unsettled, searches, descents, .. } = &mut **scratch;
-        descents.clear();
-        let with_trees = searches.iter().enumerate().filter(|(_, (_, search))| search.has_tree());
-        descents.extend(with_trees.map(|(at, (key, search))| {
-            (at, search.run.storage.bytes(), search.descent(questions.point(key.row)))
-        }));
-        let mut is_descending = true;
-        while std::mem::take(&mut is_descending) {
-            for (at, bytes, descent) in descents.iter_mut().filter(|(.., it)| !it.is_done()) {
-                descent.step(bytes);
-                if descent.is_done() {
-                    let search = &mut searches[*at].1;
-                    search.follow(descent);
-                    search.prefetch();
-                } else {
-                    prefetch(bytes, descent.next_offset());
-                    is_descending = true;
-                }
-            }
-        }
+        self.aim();
+        let Self { index, layer, questions, undecided, scratch, hit } = self;
+        let Scratch { unsettled, searches, places, .. } = &mut **scratch;
         while !searches.is_empty() {
+            places.clear();
+            places.extend(
+                searches.iter().map(|(_, it)| Unchecked::new(it.run.storage, it.next_offset())),
+            );
+            Unchecked::prefetch(places, layer.layout().slot_bytes());
             let mut left = 0;
-            for at in 0..searches.len() {
+            Unchecked::check_each(places, |at, slot| {
                 let (key, search) = &searches[at];
                 let (key, point) = (*key, questions.point(key.row));
-                let (row, is_last) = search.read(point)?;
-                if !row.has_key(questions.keys.get(key.row))? {
-                    unsettled.push((key, false));
-                } else if is_last {
-                    let found = search.matches(row, point, index.several)?;
-                    if is_hit(&found) {
-                        hit(key.row, found);
+                match slot {
+                    Some(row) if row.has_key(questions.keys.get(key.row))? => {
+                        if Search::accepts(&row, point) {
+                            let found = search.matches(row, point, index.several)?;
+                            if is_hit(&found) {
+                                hit(key.row, found);
+                            }
+                            return Ok(());
+                        }
+                        let mut search = *search;
+                        search.pass(&row, point);
+                        if search.is_exhausted() {
+                            undecided.push(key);
+                        } else {
+                            searches[left] = (key, search);
+                            left += 1;
+                        }
                     }
-                } else {
-                    let mut search = *search;
-                    search.pass(&row, point);
-                    if search.is_exhausted() {
-                        undecided.push(key);
-                    } else {
-                        search.prefetch();
-                        searches[left] = (key, search);
-                        left += 1;
-                    }
+                    _ => unsettled.push((key, false)),
                 }
-            }
+                Ok(())
+            })?;
             searches.truncate(left);
         }
         Ok(())

@@ -37,18 +37,13 @@ impl<'a> Search<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn follow(&mut self, descent: &Descent) {
-        (self.next, self.reach) = (descent.guess(self.run.count), 1);
+    pub(crate) fn aim(&mut self, guess: usize) {
+        (self.next, self.reach) = (guess, 1);
     }
 
     #[inline(always)]
     pub(crate) fn next_offset(&self) -> usize {
         self.run.offset(self.next)
-    }
-
-    #[inline(always)]
-    pub(crate) fn prefetch(&self) {
-        self.run.storage.prefetch(self.next_offset(), self.run.storage.layout().slot_bytes());
     }
 
     /// Whether no slot is left that could answer.
@@ -57,12 +52,11 @@ impl<'a> Search<'a> {
         self.start >= self.end
     }
 
-    /// Reads a slot, and says whether it is the last of those that answer for the point.
+    /// Whether a slot is the last of those that answer for the point.
     #[inline(always)]
-    pub(crate) fn read(&self, point: Point) -> Result<(Row<'a>, bool), Damage> {
-        let row = self.run.row(self.next)?;
+    pub(crate) fn accepts(row: &Row<'_>, point: Point) -> bool {
         let is_last = !row.marks().has(Marks::IDLE | Marks::FOLLOWED);
-        Ok((row, is_last & (row.from() <= point) & (point <= row.until())))
+        is_last & (row.from() <= point) & (point <= row.until())
     }
 
     /// Goes on from a slot that was not the one.
@@ -77,7 +71,7 @@ impl<'a> Search<'a> {
         self.reach = self.reach.saturating_mul(2).min(self.run.count);
     }
 
-    /// The answer, given the slot that [`Self::read`] has accepted. It may have no rows.
+    /// The answer, given the slot that [`Self::accepts`] took. It may have no rows.
     #[inline(always)]
     pub(crate) fn matches(
         &self,
@@ -116,13 +110,14 @@ pub fn search(
         while !descent.is_done() {
             descent.step(run.storage.bytes());
         }
-        search.follow(&descent);
+        search.aim(descent.guess(run.count));
     }
     while !search.is_exhausted() {
-        match search.read(point)? {
-            (row, true) => return search.matches(row, point, several).map(Some),
-            (row, false) => search.pass(&row, point),
+        let row = run.row(search.next)?;
+        if Search::accepts(&row, point) {
+            return search.matches(row, point, several).map(Some);
         }
+        search.pass(&row, point);
     }
     Ok(None)
 }

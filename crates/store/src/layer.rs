@@ -20,6 +20,7 @@ pub struct OpenLayer {
     /// The same bytes, with their meaning.
     pub partitions: Vec<Partition>,
     bits: u32,
+    is_large: bool,
 }
 
 /// Maps the partitions that a generation wrote, each given by its token and its size.
@@ -48,7 +49,8 @@ impl OpenLayer {
             let storage = Storage::new(bytes.buffer().clone(), layout.clone(), info.salt);
             Partition::new(storage, info, bits, shape)
         });
-        Self { partitions: partitions.collect(), layer, bytes, bits }
+        let is_large = layer.total(|info| info.bytes) > 512 << 10;
+        Self { partitions: partitions.collect(), layer, bytes, bits, is_large }
     }
 
     /// Maps a layer's files.
@@ -60,6 +62,12 @@ impl OpenLayer {
     /// The layout of its slots.
     pub fn layout(&self) -> &Arc<Layout> {
         self.partitions[0].storage().layout()
+    }
+
+    /// Whether it outgrows the processor's nearer caches, so that asking ahead pays.
+    #[inline(always)]
+    pub fn is_large(&self) -> bool {
+        self.is_large
     }
 
     /// Whether points choose the partition, and not hashes.

@@ -13,7 +13,7 @@ use super::nested_read::fixed_array;
 use super::text::TextColumn;
 use super::{Codec, Form, Stored};
 use crate::checksum::Damage;
-use crate::layout::{COLUMNS, Field, Flag, KEY, Layout, Number};
+use crate::layout::{COLUMNS, Flag, KEY, Layout, Number};
 use crate::row::Row;
 
 const BLOCK_ROWS: usize = Gather::BLOCK_ROWS;
@@ -41,6 +41,7 @@ pub(super) struct Block<'a, 'r, R> {
     pub(super) slots: &'a [&'r [u8]],
     /// Those that have the layout.
     pub(super) present: &'a Marked,
+    present_bits: [u8; BLOCK_ROWS / 8],
     pub(super) strangers: &'a [u16],
 }
 
@@ -58,7 +59,11 @@ impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
     }
 
     fn append_validity(&self, column: usize, valid: &mut BooleanBufferBuilder) {
-        let (null, mut marked) = (self.layout.fields[COLUMNS + column].null, *self.present);
+        let null = self.layout.fields[COLUMNS + column].null;
+        if null.is_never_set() && self.strangers.is_empty() {
+            return valid.append_packed_range(0..self.slots.len(), &self.present_bits);
+        }
+        let mut marked = *self.present;
         if !null.is_never_set() {
             let pairs = marked.iter_mut().zip(self.slots);
             pairs.for_each(|(valid, slot)| *valid &= u8::from(!null.is_set(slot)));
@@ -68,11 +73,7 @@ impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
             let null: Flag = stranger.layout().fields[COLUMNS + column].null;
             marked[usize::from(row)] = u8::from(!null.is_set(stranger.bytes));
         }
-        // The multiplication collects the low bit of each of eight bytes in the highest byte.
-        let pack =
-            |eight| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-        let bits: [u8; BLOCK_ROWS / 8] = std::array::from_fn(|at| pack(marked.as_chunks().0[at]));
-        valid.append_packed_range(0..self.slots.len(), &bits);
+        valid.append_packed_range(0..self.slots.len(), &packed(&marked));
     }
 
     /// The number that holds a column in every slot, if one does.
@@ -116,18 +117,28 @@ impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
         Ok(())
     }
 
-    /// Asks for the values that lie in the heap.
-    fn prefetch_heap(&self, field: &Field) {
+    /// Asks for the values of these columns that lie in the heap.
+    fn prefetch_heap(&self, columns: &[usize]) {
         let (mut far, mut count) = ([0; BLOCK_ROWS], 0);
         for (row, slot) in self.slots.iter().enumerate() {
             far[count % BLOCK_ROWS] = row as u16;
-            count += usize::from(field.text.place(slot).1);
+            count += usize::from(self.layout.reaches_heap(slot));
         }
         for row in far[..count].iter().map(|&row| self.rows[usize::from(row)].as_ref()) {
-            let at = crate::checksum::u48_at(row.bytes, field.text.place(row.bytes).0.start);
-            row.storage.prefetch(at, 8 + (field.text.longest as usize).min(248));
+            for field in columns.iter().map(|column| COLUMNS + column) {
+                let longest = self.layout.fields[field].text.longest as usize;
+                row.heap_offset(field)
+                    .inspect(|&at| row.storage.prefetch(at, 8 + longest.min(248)));
+            }
         }
     }
+}
+
+/// One bit for each.
+fn packed(marked: &Marked) -> [u8; BLOCK_ROWS / 8] {
+    // The multiplication collects the low bit of each of eight bytes in the highest byte.
+    let pack = |eight| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    std::array::from_fn(|at| pack(marked.as_chunks().0[at]))
 }
 
 /// An integer of the width of some Arrow type.
@@ -199,7 +210,7 @@ pub struct Gather<'a> {
 }
 
 impl<'a> Gather<'a> {
-    /// Rows to append at a time: their cache lines then stay in the first-level cache.
+    /// The most rows that are read column by column at a time, within the first-level cache.
     pub const BLOCK_ROWS: usize = 256;
 
     /// Gathers `columns`, which may repeat, with room for `expected_rows`.
@@ -241,7 +252,10 @@ impl<'a> Gather<'a> {
             let output = |&column: &usize| Output::new(self.codec, column, self.expected_rows);
             self.outputs = self.columns.iter().map(output).collect();
         }
-        rows.chunks(BLOCK_ROWS).try_for_each(|block| self.append_block(block))
+        const CACHED_BYTES: usize = 32 << 10;
+        let slot_bytes = self.main_layout(rows).slot_bytes.max(1);
+        let block_rows = (CACHED_BYTES / slot_bytes / 32 * 32).clamp(32, BLOCK_ROWS);
+        rows.chunks(block_rows).try_for_each(|block| self.append_block(block))
     }
 
     /// The layout of most rows, going by a few.
@@ -277,10 +291,10 @@ impl<'a> Gather<'a> {
             count += usize::from(is_row & !has_layout);
         }
         let (slots, present, strangers) = (&slots[..rows.len()], &present, &strangers[..count]);
-        let block = Block { codec, layout, rows, slots, present, strangers };
+        let block =
+            Block { codec, layout, rows, slots, present, present_bits: packed(present), strangers };
         if layout.has_heap() {
-            let fields = self.columns.iter().map(|column| &layout.fields[COLUMNS + column]);
-            fields.filter(|field| field.text.varies()).for_each(|it| block.prefetch_heap(it));
+            block.prefetch_heap(self.columns);
         }
         // Text comes last, so that the heap has time to arrive.
         for (&column, Output { valid, values }) in self.columns.iter().zip(&mut self.outputs) {

@@ -129,7 +129,8 @@ impl TextColumn {
             row = match longest {
                 ..=16 => self.copy_blocks::<16>(slots, at, &find),
                 17..=32 => self.copy_blocks::<32>(slots, at, &find),
-                33..=64 => self.copy_blocks::<64>(slots, at, &find),
+                33..=48 => self.copy_blocks::<48>(slots, at, &find),
+                49..=64 => self.copy_blocks::<64>(slots, at, &find),
                 _ => self.copy_blocks::<MAX_BLOCK_BYTES>(slots, at, &find),
             };
             if row < rows {
@@ -169,7 +170,11 @@ impl TextColumn {
             else {
                 break;
             };
-            out[len..len + BYTES].copy_from_slice(block);
+            // The steps stop at the value's end, as the next cache line may not have been fetched.
+            let (room, last) = (&mut out[len..len + BYTES], value_len.clamp(16, BYTES) - 16);
+            for at in (0..BYTES).step_by(16).map(|at| at.min(last)) {
+                room[at..at + 16].copy_from_slice(&block[at..at + 16]);
+            }
             (len, done) = (len + value_len, done + 1);
             *offset = len as i32;
         }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::profile::{EITHER, Extremes, SET, UNSET};
-use super::{COLUMNS, FIRST, FROM, KEY, LAST, Layout, Profile, REFERENCE_BYTES, UNTIL};
+use super::{COLUMNS, FIRST, FROM, KEY, LAST, Layout, Profile, RANK, REFERENCE_BYTES, UNTIL};
 use crate::checksum::CHECKSUM_BYTES;
 use crate::codec::Codec;
 use crate::row::Marks;
 
 /// What a lookup's time is worth in bytes of a row: for each cache line that a slot touches, and
-/// for a visit to the heap.
+/// for a visit to the heap. The visit is never worth less than the slot, lest wide rows all make one.
 const LINE_COST: u64 = 16;
 const HEAP_COST: u64 = 64;
 
@@ -112,7 +112,10 @@ impl Census {
         self.fields.clone_from(&self.codec.loose_profile().fields);
         self.least_room = REFERENCE_BYTES * self.codec.loose().varying_texts.len();
         self.has_empty_ranges = true;
-        if !self.codec.is_ordered() {
+        if self.codec.is_ordered() {
+            // An update's rows must find room after these.
+            (self.fields[RANK].least, self.fields[RANK].greatest) = (0, u64::MAX.into());
+        } else {
             self.fields[KEY].greatest = 0;
         }
     }
@@ -177,7 +180,8 @@ impl Census {
             for slot in slots.take_while(|slot| slot - fixed_bytes <= limit.min(most_room + 64)) {
                 let room = slot - fixed_bytes;
                 let (spilled, text, longest) = beyond[room.min(most_room)];
-                let heap = longest.max(text - spilled * room as u64) + spilled * (8 + HEAP_COST);
+                let heap = longest.max(text - spilled * room as u64)
+                    + spilled * (8 + HEAP_COST.max(slot as u64));
                 let touched = (slot + 64 - (1 << slot.trailing_zeros().min(6))) as u64;
                 let cost = rows.max(1) * (slot as u64 + touched * LINE_COST / 64) + heap;
                 best = best.min((cost, slot as u32, end_bytes, spilled > 0));

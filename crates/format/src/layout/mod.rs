@@ -15,6 +15,7 @@ pub(crate) use self::field::{Field, Flag, Number, Text};
 pub use self::profile::Profile;
 use self::profile::SET;
 pub(crate) use self::profile::{EITHER, Extremes};
+use crate::checksum::bytes_at;
 use crate::row::Marks;
 
 /// The fields before the columns. This one has the key as its text, and the marks as its number.
@@ -51,6 +52,8 @@ pub struct Layout {
     fixed_texts: Vec<usize>,
     pub(crate) varying_texts: Vec<usize>,
     ends_at: usize,
+    /// For each eight bytes of ends, the bits that send a value to the heap.
+    heap_bits: Vec<u64>,
     /// Where the texts that vary begin.
     pub(crate) texts_at: usize,
     /// Zeros, which a gather reads in place of a row that it does not have.
@@ -112,7 +115,11 @@ impl Layout {
         }
         let those =
             |has: fn(&Field) -> bool| (0..fields.len()).filter(|&at| has(&fields[at])).collect();
+        let high_bits = |ends: &[usize]| {
+            (1..=ends.len() as u32).map(|end| 1_u64 << (8 * end_bytes * end - 1)).sum::<u64>()
+        };
         Self {
+            heap_bits: varying_texts.chunks(8 / end_bytes as usize).map(high_bits).collect(),
             flagged: those(|field| field.null.mask | field.same.mask != 0),
             numbered: those(|field| field.number.bytes > 0),
             fixed_texts: those(|field| !field.text.varies() && field.text.longest > 0),
@@ -156,6 +163,13 @@ impl Layout {
     #[inline]
     pub fn has_heap(&self) -> bool {
         self.has_heap
+    }
+
+    /// Whether any value of a slot is in the heap.
+    #[inline(always)]
+    pub(crate) fn reaches_heap(&self, slot: &[u8]) -> bool {
+        let words = (self.ends_at..).step_by(8).map(|at| u64::from_le_bytes(bytes_at(slot, at)));
+        self.heap_bits.iter().zip(words).fold(0, |any, (bits, word)| any | bits & word) != 0
     }
 
     /// A point, or `open` for a null.
