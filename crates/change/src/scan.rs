@@ -165,7 +165,9 @@ pub fn scan_columns<T: Send + 'static>(
     batch_bytes: usize,
     finish: impl Fn(RecordBatch) -> Result<T> + Send + Sync + 'static,
 ) -> Result<Ordered<T>> {
-    let (threads, batch_bytes) = resources.pipeline(1, 0, batch_bytes)?;
+    let resources = resources.for_rows_of(fileset.widest_row_bytes(&columns))?;
+    // The other half is for whatever writes the rows.
+    let (threads, batch_bytes) = resources.pipeline(2, 0, batch_bytes)?;
     let (fileset, monitor, bytes) =
         (fileset.clone(), resources.monitor.clone(), fileset.snapshot().file_bytes());
     let scanning = Scanning::new(fileset.layers());

@@ -56,7 +56,8 @@ impl<'a, 'r> Emitter<'a, 'r> {
         emit: Emit<'a, Emitted>,
     ) -> Self {
         let expected_rows = batch.len().min(binding.limit_bytes / (4 * engine.columns.len() + 1));
-        let gather = Gather::new(engine.fileset.codec(), &engine.columns, expected_rows);
+        let gather = Gather::new(engine.fileset.codec(), &engine.columns, expected_rows)
+            .within(binding.limit_bytes);
         let narrow_bytes = engine.fileset.narrow_row_bytes(&gather, binding.limit_bytes);
         let narrow_bytes = narrow_bytes.filter(|bytes| {
             engine.database.is_none() && gather.row_bytes(&engine.miss_row()) <= 8 * bytes

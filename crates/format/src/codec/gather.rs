@@ -202,6 +202,7 @@ pub struct Gather<'a> {
     codec: &'a Codec,
     columns: &'a [usize],
     expected_rows: usize,
+    limit_bytes: usize,
     outputs: Vec<Output>,
     rows: usize,
     /// The room that a row takes in the columns of one width.
@@ -217,7 +218,13 @@ impl<'a> Gather<'a> {
     pub fn new(codec: &'a Codec, columns: &'a [usize], expected_rows: usize) -> Self {
         let width = |&column: &usize| super::fixed_width(&codec.columns[column].0).unwrap_or(0);
         let (outputs, fixed_bytes) = (Vec::new(), columns.iter().map(width).sum());
-        Self { codec, columns, expected_rows, outputs, rows: 0, fixed_bytes, text_bytes: 0 }
+        let (limit_bytes, rows, text_bytes) = (usize::MAX, 0, 0);
+        Self { codec, columns, expected_rows, limit_bytes, outputs, rows, fixed_bytes, text_bytes }
+    }
+
+    /// Makes room for no more rows than fill about `limit_bytes`.
+    pub fn within(self, limit_bytes: usize) -> Self {
+        Self { limit_bytes, ..self }
     }
 
     /// The size of the columns so far.
@@ -249,7 +256,11 @@ impl<'a> Gather<'a> {
         'a: 'r,
     {
         if self.outputs.is_empty() {
-            let output = |&column: &usize| Output::new(self.codec, column, self.expected_rows);
+            let sample = &rows[..rows.len().min(8)];
+            let bytes: usize = sample.iter().map(|row| self.row_bytes(row.as_ref())).sum();
+            let fitting = (self.limit_bytes / bytes.max(1)).saturating_mul(sample.len());
+            let expected_rows = self.expected_rows.min(fitting.saturating_add(rows.len()));
+            let output = |&column: &usize| Output::new(self.codec, column, expected_rows);
             self.outputs = self.columns.iter().map(output).collect();
         }
         const CACHED_BYTES: usize = 32 << 10;
