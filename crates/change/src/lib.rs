@@ -14,5 +14,6 @@ mod update;
 
 pub use build::{BuildReport, build};
 pub use compact::{compact, rollback};
+pub use reading::Reading;
 pub use shared::{BuildPlan, SharedBuild};
 pub use update::{UpdateReport, update};

@@ -12,9 +12,10 @@ use crate::provenance;
 /// The options that say what a value means, in any format. The others describe a file's layout.
 const VALUE_RULES: [&str; 4] = ["null", "date_format", "timezone", "decimal_mark"];
 
-pub(crate) struct Reading {
+/// How a table is read for a fileset that exists.
+pub struct Reading {
     /// The options given, and the build's rules for values.
-    pub(crate) values: ReadOptions,
+    pub values: ReadOptions,
     /// Those, and the build's layout.
     whole: ReadOptions,
     /// Of the build's source, where an option or an extension named it.
@@ -43,7 +44,8 @@ fn is_json(format: Format) -> bool {
 }
 
 impl Reading {
-    pub(crate) fn new(given: &ReadOptions, properties: &Properties) -> Result<Self> {
+    /// The `given` options, over those that the build recorded.
+    pub fn new(given: &ReadOptions, properties: &Properties) -> Result<Self> {
         let built = provenance::read_options(properties)?;
         Ok(Self {
             values: inherit(given, &built, |name| VALUE_RULES.contains(&name))?,
@@ -74,7 +76,8 @@ impl Reading {
         attempts
     }
 
-    pub(crate) fn open(&self, table: Table, opening: Opening<'_>) -> Result<Reader> {
+    /// Opens a table.
+    pub fn open(&self, table: Table, opening: Opening<'_>) -> Result<Reader> {
         let paths = match table {
             Table::Files(paths) if !self.inherited_layout().is_empty() => paths,
             other => return Ok(other.open(opening)?.0),

@@ -7,7 +7,7 @@ use arrow_schema::SchemaRef;
 use fileset_change::format1;
 use fileset_change::load::budget_for_this_run;
 use fileset_common::{Address, Error, ReadOptions, Resources, Result};
-use fileset_keys::Value;
+use fileset_keys::{Direction, Value};
 use fileset_lookup::{Record, View};
 use fileset_store::{Location, Snapshot};
 use fileset_values::Spelling;
@@ -36,7 +36,8 @@ pub(crate) fn newer(view: &View, resources: &Resources) -> Result<Option<View>> 
     let held = location.hold()?;
     let current = held.folder.manifest(held.resolve()?);
     let changed = !current.is_ok_and(|current| current == *view.manifest());
-    changed.then(|| open_at(location.clone(), view.spelling().clone(), resources)).transpose()
+    let open = || open_at(location.clone(), view.spelling().clone(), resources);
+    changed.then(|| open()?.looking(view.direction())).transpose()
 }
 
 impl Fileset {
@@ -58,6 +59,11 @@ impl Fileset {
     /// decimal mark.
     pub fn reading(&self, options: &ReadOptions) -> Result<Self> {
         Ok(Self { view: self.view.reading(options)? })
+    }
+
+    /// The same as-of fileset, with lookups that go this way from their point.
+    pub fn looking(&self, direction: Direction) -> Result<Self> {
+        Ok(Self { view: self.view.clone().looking(Some(direction))? })
     }
 
     /// The generation that is current now, unless that is this one or this one is pinned.
@@ -85,6 +91,11 @@ impl Fileset {
         self.view.schema()
     }
 
+    /// Whether it has ranges or as-of rows, so that a lookup takes a point.
+    pub fn has_points(&self) -> bool {
+        self.view.point_encoder().is_some()
+    }
+
     /// The place of a column in the schema.
     pub fn column(&self, name: &str) -> Result<usize> {
         self.view.column(name)
@@ -106,7 +117,12 @@ impl Fileset {
         self.view.matches(key, at)
     }
 
-    /// [`Self::matches`], as Arrow.
+    /// As [`Self::matches`]; but with no `at`, all of a key's ranges or as-of rows, in order of start.
+    pub fn get_all(&self, key: &[Value<'_>], at: Option<Value<'_>>) -> Result<Vec<Record<'_>>> {
+        self.view.get_all(key, at)
+    }
+
+    /// [`Self::get_all`], as Arrow.
     pub fn get_batch(&self, key: &[Value<'_>], at: Option<Value<'_>>) -> Result<RecordBatch> {
         self.view.get_batch(key, at)
     }

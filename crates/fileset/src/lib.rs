@@ -53,12 +53,13 @@ pub use fileset_common::{
     OnMiss, Options, Paging, Percent, Period, Phase, RangeEnd, ReadOptions, Relation, Resources,
     Result, RunOptions, Size, Table, UpdateOptions,
 };
-pub use fileset_keys::Value;
+pub use fileset_keys::{Direction, Value};
 pub use fileset_lookup::{Cell, Record};
 #[cfg(feature = "files")]
 pub use fileset_tables::is_catching_panics;
 pub use inspect::{
-    Batches, ColumnInfo, Differences, Explanation, GenerationInfo, Info, MissingKey, Remedy,
+    Batches, ColumnInfo, DiffOptions, Differences, Explanation, GenerationInfo, Info, MissingKey,
+    Remedy,
 };
 pub use job::Job;
 pub use lookup::{Lookup, Reference};

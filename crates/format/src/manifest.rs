@@ -1,6 +1,7 @@
 //! The manifest: all that one generation is, apart from its partitions' bytes.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use arrow_schema::SchemaRef;
 use fileset_keys::{KeyPart, KeyType, Point, Span};
@@ -9,7 +10,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 use crate::checksum::Damage;
 use crate::codec::Coding;
 use crate::format1;
-use crate::layout::Profile;
+use crate::layout::{KEY, Profile};
 use crate::partition::PartitionInfo;
 
 /// The format that this crate writes. It reads the earlier one too.
@@ -40,7 +41,7 @@ pub struct Column {
 /// How rows are chosen among those whose key is equal.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Matching {
-    /// By the key alone. If one of its parts is a network, by the longest prefix.
+    /// By the key alone. If one of its parts is a network or a prefix, by the longest prefix.
     Key,
     /// By a range that covers the probed point.
     Range {
@@ -112,6 +113,12 @@ impl Definition {
     /// The part of the key that is a network, if any.
     pub fn network_part(&self) -> Option<usize> {
         self.key.iter().position(|column| column.part.key_type == KeyType::Cidr)
+    }
+
+    /// Whether the last part of the key matches by the longest prefix of a text.
+    #[inline]
+    pub fn has_prefix(&self) -> bool {
+        self.key.last().is_some_and(|column| column.part.key_type == KeyType::Prefix)
     }
 
     /// The column that `--at` is compared with, if any.
@@ -190,6 +197,12 @@ impl Layer {
             first: fences.get(partition.wrapping_sub(1)).copied().unwrap_or(Point::MIN),
             last: fences.get(partition).map_or(Point::MAX, |fence| fence.saturating_sub(1)),
         }
+    }
+
+    /// No key of the layer has a size, in bytes, outside these.
+    pub fn key_sizes(&self) -> RangeInclusive<usize> {
+        let key = &self.profile.fields[KEY];
+        key.shortest as usize..=key.longest as usize
     }
 
     /// The sum of some figure over the partitions.

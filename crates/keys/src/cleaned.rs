@@ -1,6 +1,7 @@
 //! Key bytes read back as values, for databases and messages.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use fileset_values::{Moment, NANOS_PER_SECOND, Scalar, Zone, display_uuid};
 
@@ -9,8 +10,8 @@ use crate::{KeyPart, KeyType, key_part};
 /// A key part after its rules were applied.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Cleaned {
-    /// Text; also a time of day, such as `09:30:00`, and `IPv4` or `IPv6` for a network, whose key
-    /// holds only its family.
+    /// Text; also a time of day, such as `09:30:00`, an address, and `IPv4` or `IPv6` for a network,
+    /// whose key holds only its family.
     Text(String),
     /// An integer.
     Int(i128),
@@ -44,7 +45,7 @@ fn decode(key_type: KeyType, bytes: &[u8]) -> Option<Cleaned> {
     let text = || str::from_utf8(bytes).ok().map(str::to_owned);
     let narrow = || bytes.try_into().ok().map(i64::from_le_bytes);
     Some(match (key_type, bytes) {
-        (KeyType::Text, _) => Cleaned::Text(text()?),
+        (KeyType::Text | KeyType::Prefix, _) => Cleaned::Text(text()?),
         (KeyType::Int, _) => match narrow() {
             Some(value) => Cleaned::Int(value.into()),
             None => Cleaned::Int(i128::from_le_bytes(bytes.try_into().ok()?)),
@@ -62,6 +63,11 @@ fn decode(key_type: KeyType, bytes: &[u8]) -> Option<Cleaned> {
         (KeyType::Uuid, _) => Cleaned::Uuid(bytes.try_into().ok()?),
         (KeyType::Bytes, _) => Cleaned::Bytes(bytes.to_vec()),
         (KeyType::Cidr, [family @ (4 | 6)]) => Cleaned::Text(format!("IPv{family}")),
+        (KeyType::Ip, _) => {
+            let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+            let address = v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from));
+            Cleaned::Text(address.ok()?.to_string())
+        }
         (KeyType::Bool | KeyType::Cidr, _) => return None,
     })
 }

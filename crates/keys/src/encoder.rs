@@ -106,7 +106,9 @@ impl KeyEncoder {
 fn write_quickly(part: &KeyPart, value: &Value<'_>, key: &mut Vec<u8>) -> bool {
     match (part.key_type, value) {
         (KeyType::Int, Value::Int(value)) => write_int(*value, key),
-        (KeyType::Text, Value::Text(text)) if !part.nocase && is_clean(text.as_bytes()) => {
+        (KeyType::Text | KeyType::Prefix, Value::Text(text))
+            if !part.nocase && is_clean(text.as_bytes()) =>
+        {
             key.extend_from_slice(text.as_bytes());
         }
         _ => return false,

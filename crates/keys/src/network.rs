@@ -1,4 +1,4 @@
-//! Networks as spans of addresses.
+//! Addresses as points, and networks as spans of them.
 
 use arrow_array::{Array, ArrayRef};
 use fileset_values::{BadValue, Cells, Misread, Network, Scalar, parse_plain_ipv4};
@@ -49,13 +49,18 @@ pub fn address_point(value: Value<'_>) -> Result<Option<Point>, BadValue> {
     address(value).map_err(|misread| misread.at(0, value))
 }
 
-/// An address may carry its network's prefix length, as an interface's does.
+/// `None` for a value that is null or unreadable.
 fn address(value: Scalar<'_>) -> Result<Option<Point>, Misread> {
-    let Some(Ok(network)) = value.present().map(Network::read) else { return Ok(None) };
-    match network.last_address() {
-        Ok(last) if last > network.address => {
-            Err(Misread::unfit("is a network, and a lookup takes one address"))
-        }
-        _ => Ok(Some(network.address)),
+    match value.present().map(Network::read_address) {
+        Some(Err(network @ Misread::Unfit(_))) => Err(network),
+        read => Ok(read.and_then(Result::ok).map(|it| it.address)),
     }
+}
+
+/// An address's point among `ip` bounds. IPv4 comes first, so that no range of IPv6 holds any of it.
+/// The IPv6 addresses below the mapped ones move up, into the room that those leave.
+pub(crate) fn ip_point(value: Scalar<'_>) -> Result<Point, Misread> {
+    const FIRST_MAPPED: Point = 0xffff << 32;
+    let Network { family, address, .. } = Network::read_address(value)?;
+    Ok(if family == 6 && address < FIRST_MAPPED { address + (1 << 32) } else { address })
 }

@@ -17,8 +17,10 @@ pub(crate) fn write_part(
 ) -> Result<KeyState, Misread> {
     let start = key.len();
     match (part.key_type, value) {
-        (KeyType::Text, Scalar::Text(text)) => write_clean(text, part.exact, part.nocase, key),
-        (KeyType::Text, Scalar::Bytes(bytes)) => {
+        (KeyType::Text | KeyType::Prefix, Scalar::Text(text)) => {
+            write_clean(text, part.exact, part.nocase, key)
+        }
+        (KeyType::Text | KeyType::Prefix, Scalar::Bytes(bytes)) => {
             let not_text = Misread::Not("UTF-8 text; give the key the type bytes or uuid");
             write_clean(str::from_utf8(bytes).map_err(|_| not_text)?, part.exact, part.nocase, key);
         }
@@ -54,7 +56,11 @@ fn write_typed(
         KeyType::Timestamp => key.extend(timestamp_bytes(spelling.timestamp(value, part.zoned)?)),
         KeyType::Bool => key.push(spelling.boolean(value)?.into()),
         KeyType::Cidr => key.push(Network::read(value)?.family),
-        KeyType::Text => {
+        KeyType::Ip => match Network::read_address(value)? {
+            Network { family: 4, address, .. } => key.extend((address as u32).to_be_bytes()),
+            Network { address, .. } => key.extend(address.to_be_bytes()),
+        },
+        KeyType::Text | KeyType::Prefix => {
             let start = key.len();
             write_as_text(value, spelling, key)?;
             if part.nocase {

@@ -75,7 +75,7 @@ impl PartEncoder<'_> {
 
     /// Text that needs no cleaning is copied in one piece.
     fn encode_strings<O: OffsetSizeTrait>(self, array: &GenericStringArray<O>, keys: &mut Keys) {
-        if self.part.key_type != KeyType::Text || array.null_count() > 0 || array.is_empty() {
+        if !self.part.key_type.is_text() || array.null_count() > 0 || array.is_empty() {
             return self.encode_texts(array, keys);
         }
         let (offsets, data) = (array.value_offsets(), array.value_data());
@@ -126,7 +126,9 @@ impl PartEncoder<'_> {
             KeyType::Cidr => {
                 self.encode_quickly(array, keys, |text| parse_plain_ipv4(text).map(|_| [4]));
             }
-            KeyType::Text if !self.part.nocase => {
+            KeyType::Ip => self
+                .encode_quickly(array, keys, |text| parse_plain_ipv4(text).map(u32::to_be_bytes)),
+            KeyType::Text | KeyType::Prefix if !self.part.nocase => {
                 self.encode_quickly(array, keys, |text| is_clean(text).then_some(text))
             }
             _ => self.encode_quickly(array, keys, |_| None::<&[u8]>),

@@ -92,8 +92,10 @@ impl RankEncoder {
             }
             (.., None) => {}
             (Some(KeyType::Bytes), ..) => write(Class::Bytes, raw.to_string().as_bytes(), rank),
-            (Some(KeyType::Text), _, Some(value)) => write_text(&value.to_string(), rank),
-            (Some(KeyType::Cidr), _, Some(value)) => {
+            (Some(KeyType::Text | KeyType::Prefix), _, Some(value)) => {
+                write_text(&value.to_string(), rank)
+            }
+            (Some(KeyType::Cidr | KeyType::Ip), _, Some(value)) => {
                 let network = Network::read(value)?;
                 write(Class::Bytes, &[network.family], rank);
                 rank.extend(network.address.to_be_bytes());
@@ -131,9 +133,10 @@ impl RankEncoder {
             (Ok(number), _) => write_number(&number, rank),
             (_, Ok(moment)) => self.write_moment(moment, rank)?,
             (Err(Misread::Unfit(reason)), _) | (_, Err(Misread::Unfit(reason))) => {
-                return Err(Misread::Unfit(format!(
-                    "{reason}, or order the column as COLUMN:text"
-                )));
+                return Err(Misread::Unfit(match Network::read(value) {
+                    Ok(_) => "is an address; order the column as COLUMN:ip".into(),
+                    Err(_) => format!("{reason}, or order the column as COLUMN:text"),
+                }));
             }
             // Without a colon, `9am` may as well be a word among words.
             _ => match parse_time_of_day(text).filter(|_| text.contains(':')) {

@@ -33,12 +33,16 @@ pub enum KeyType {
     Cidr,
     /// A time of day, whatever its unit.
     Time,
+    /// An IPv4 or IPv6 address.
+    Ip,
+    /// Text, matched by the longest stored text that the probed one starts with.
+    Prefix,
 }
 
 impl KeyType {
-    const ALL: [Self; 10] = {
+    const ALL: [Self; 12] = {
         use KeyType::*;
-        [Text, Int, Decimal, Date, Timestamp, Bool, Uuid, Bytes, Cidr, Time]
+        [Text, Int, Decimal, Date, Timestamp, Bool, Uuid, Bytes, Cidr, Time, Ip, Prefix]
     };
 
     /// The number that stands for the type in a manifest, from 1.
@@ -63,7 +67,15 @@ impl KeyType {
             Self::Bytes => "bytes",
             Self::Cidr => "cidr",
             Self::Time => "time",
+            Self::Ip => "ip",
+            Self::Prefix => "prefix",
         }
+    }
+
+    /// Whether its bytes are cleaned text.
+    #[inline]
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Text | Self::Prefix)
     }
 
     /// The type that a column has when none is given.
@@ -88,11 +100,11 @@ impl KeyType {
     /// Whether some value of an Arrow type can be read as this type.
     pub(crate) fn reads(self, data_type: &DataType) -> bool {
         let kind = match self {
-            Self::Text => Kind::Text,
+            Self::Text | Self::Prefix => Kind::Text,
             Self::Int | Self::Decimal | Self::Bool => Kind::Decimal,
             Self::Date | Self::Timestamp => Kind::Timestamp,
             Self::Time => Kind::Time,
-            Self::Uuid | Self::Bytes | Self::Cidr => Kind::Bytes,
+            Self::Uuid | Self::Bytes | Self::Cidr | Self::Ip => Kind::Bytes,
         };
         kind.reads(Kind::of(data_type))
     }
@@ -156,8 +168,8 @@ impl FromStr for KeySpec {
         if spec.name.is_empty() {
             return refusal("names no column; write NAME[:TYPE][:RULE...]");
         }
-        if (spec.exact || spec.nocase) && spec.key_type.is_some_and(|it| it != KeyType::Text) {
-            return refusal("has a rule, but exact and nocase apply only to the type text");
+        if (spec.exact || spec.nocase) && spec.key_type.is_some_and(|it| !it.is_text()) {
+            return refusal("has a rule, but exact and nocase apply only to text and prefix");
         }
         Ok(spec)
     }
@@ -191,7 +203,7 @@ impl KeySpec {
                 key_type.map(|key_type| format!(" of type {key_type}")).unwrap_or_default()
             )));
         };
-        let is_text = key_type == KeyType::Text;
+        let is_text = key_type.is_text();
         Ok(KeyPart {
             name: field.name().clone(),
             key_type,

@@ -94,6 +94,8 @@ pub(crate) struct Answers<'a> {
     pub(crate) outcomes: Vec<Outcome>,
     /// The rows that match; else the one row of the defaults, or for a skipped row of nulls.
     pub(crate) found: Vec<Matches<'a>>,
+    /// In order, the rows whose key the fallback has, at whatever point.
+    pub(crate) fetched: Vec<usize>,
 }
 
 impl<'a> Answers<'a> {
@@ -105,7 +107,7 @@ impl<'a> Answers<'a> {
         finder: &mut Finder<'a>,
     ) -> Result<()> {
         self.outcomes.clone_from(&asked.outcomes);
-        let (Self { outcomes, found }, Asked { keys, points, wanted, .. }) = (self, asked);
+        let (Self { outcomes, found, .. }, Asked { keys, points, wanted, .. }) = (self, asked);
         let miss = Matches { first: engine.miss_row(), count: 1 };
         found.clear();
         found.resize(outcomes.len(), miss);
@@ -116,9 +118,14 @@ impl<'a> Answers<'a> {
         }
         let (found, outcomes) = (&mut found[..], &mut outcomes[..]);
         let hit = |row: usize, matches| (found[row], outcomes[row]) = (matches, Outcome::Hit);
-        let searched = match finder.swept {
+        let searched = match finder.swept.filter(|_| engine.fileset.is_direct()) {
             Some(swept) => swept.find(start, wanted, hit),
-            None => finder.prober.find(Questions { keys, points }, wanted, hit),
+            None => engine.fileset.find_each(
+                &mut finder.prober,
+                Questions { keys, points },
+                wanted,
+                hit,
+            ),
         };
         searched.map_err(|damage| engine.fileset.damaged(damage))?;
         if engine.has_tolerance() {
@@ -153,13 +160,16 @@ impl<'a> Answers<'a> {
     ) -> Result<(), Damage> {
         for (row, fetched) in doubtful.iter().map(|&row| row as usize).zip(fetched) {
             let point = asked.points.get(row).copied().flatten();
-            let found = fetched.as_ref().map(|it| it.matches(point, engine.several)).transpose()?;
+            let Some(fetched) = fetched else { continue };
+            let Some(all) = fetched.matches(None, engine.several)? else { continue };
+            self.fetched.push(row);
+            let found = engine.fileset.find_among(all, point, engine.several)?;
             // The database replaces an as-of hit only with a later row.
             let counts = |Matches { first, .. }: &Matches<'_>| {
                 let is_later = || first.span().first > self.found[row].first.span().first;
                 engine.is_recent(first, point) && (self.outcomes[row] != Outcome::Hit || is_later())
             };
-            if let Some(found) = found.flatten().filter(counts) {
+            if let Some(found) = found.filter(counts) {
                 (self.found[row], self.outcomes[row]) = (found, Outcome::DatabaseHit);
             }
         }

@@ -131,10 +131,11 @@ impl<'a, 'r> Emitter<'a, 'r> {
                 ahead.prefetch();
             }
             let outcome = answers.outcomes[row];
-            if !outcome.is_hit() && !self.keeps(start, row, outcome, asked)? {
+            if !outcome.is_hit() && !self.keeps(start, row, asked, answers)? {
                 continue;
             }
-            let (found, point) = (answers.found[row], asked.points.get(row).copied().flatten());
+            let point = engine.fileset.point_to_cover(asked.points.get(row).copied().flatten());
+            let found = answers.found[row];
             let input_bytes =
                 if found.count < FEW_REPEATS { 0 } else { self.batch.row_bytes(start + row) };
             let most_at_once =
@@ -176,7 +177,14 @@ impl<'a, 'r> Emitter<'a, 'r> {
     }
 
     /// Whether a row that found nothing stays. Rejects it, or fails, as the options say.
-    fn keeps(&mut self, start: usize, row: usize, outcome: Outcome, asked: &Asked) -> Result<bool> {
+    fn keeps(
+        &mut self,
+        start: usize,
+        row: usize,
+        asked: &Asked,
+        answers: &Answers<'_>,
+    ) -> Result<bool> {
+        let outcome = answers.outcomes[row];
         let (setup, position) = (&self.engine.setup, self.batch.position(start + row));
         let place = || self.binding.places.describe(position);
         let name = |column: usize| self.batch.columns().schema_ref().field(column).name();
@@ -208,7 +216,10 @@ impl<'a, 'r> Emitter<'a, 'r> {
             (Outcome::Skipped, ..) | (_, OnMiss::Keep, _) => return Ok(true),
             (_, OnMiss::Drop, _) => return Ok(false),
             (Outcome::NullKey, OnMiss::Reject, _) => "null key".into(),
-            (_, OnMiss::Reject, _) => "miss".into(),
+            (_, OnMiss::Reject, _) => {
+                let fetched = answers.fetched.binary_search(&row).is_ok();
+                self.engine.fileset.why_missed(&asked.keys, row, fetched)?.into()
+            }
             (_, OnMiss::Fail, _) => {
                 let tell = |&column: &usize| {
                     let value = display_value(self.batch.columns().column(column), start + row);

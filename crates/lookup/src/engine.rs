@@ -44,8 +44,15 @@ impl Engine {
     }
 
     fn new(setup: Arc<Setup>, fileset: &View, selected: &[(usize, String)]) -> Result<Self> {
-        let (fileset, options) = (fileset.reading(&setup.read)?, &setup.options);
+        let options = &setup.options;
+        let fileset = fileset.reading(&setup.read)?.looking(options.direction)?;
         let definition = fileset.definition();
+        if definition.has_prefix() && setup.source.is_some() {
+            return Err(Error::usage(
+                "a database cannot be asked for the longest prefix; \
+                 build a fileset from the whole table instead",
+            ));
+        }
         let at = match (&definition.matching, options.at.clone()) {
             (Matching::Key, Some(_)) => {
                 return Err(Error::usage("--at needs a reference with --range or --as-of"));
@@ -56,11 +63,7 @@ impl Engine {
             (Matching::AsOf(column), None) => Some(column.part.name.clone()),
             (_, at) => at,
         };
-        let tolerance = match (&options.tolerance, &definition.matching, fileset.point_encoder()) {
-            (None, ..) => None,
-            (Some(span), Matching::AsOf(_), Some(points)) => Some(points.tolerance(span)?),
-            _ => return Err(Error::usage("--tolerance needs a reference with --as-of")),
-        };
+        let tolerance = fileset.tolerance(options.tolerance.as_deref())?;
         let field = |(column, name): &(usize, String)| {
             let field = definition.schema.field(*column).clone().with_name(name);
             // A default or a fetched row may hold any value.

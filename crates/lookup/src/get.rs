@@ -5,8 +5,9 @@ use std::cell::RefCell;
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, TimeUnit};
 use fileset_common::{Error, Result};
-use fileset_format::{Damage, Gather, Matches, Row, Shape, Stored, hash_key};
+use fileset_format::{Damage, Gather, Matches, Row, Shape, Stored};
 use fileset_keys::{KeyPart, KeyState, Point, Value, address_point};
+use fileset_probe::History;
 use fileset_values::value_type;
 
 use crate::view::View;
@@ -70,16 +71,29 @@ impl View {
         let point = self.point(key, at)?;
         let found =
             self.find(key, point.or((self.shape() != Shape::Ordered).then_some(Point::MIN)))?;
+        let point = self.point_to_cover(point);
         let rows = found.into_iter().flat_map(move |found| found.rows(point));
         Ok(rows.map(move |row| {
             Ok(Record { fileset: self, row: row.map_err(|damage| self.damaged(damage))? })
         }))
     }
 
-    /// [`Self::matches`], as Arrow.
+    /// As [`Self::matches`]; but with no `at`, all of a key's ranges or as-of rows, in order of start.
+    pub fn get_all(&self, key: &[Value<'_>], at: Option<Value<'_>>) -> Result<Vec<Record<'_>>> {
+        if at.is_some() || self.point_encoder().is_none() {
+            return self.matches(key, at)?.collect();
+        }
+        let history = self.with_key(key, |key| {
+            let history = History::new(self.layers(), key)?;
+            let records = history.by_start().map(|row| Ok(Record { fileset: self, row: row? }));
+            records.collect::<Result<_, _>>().map(Some)
+        });
+        Ok(history?.unwrap_or_default())
+    }
+
+    /// [`Self::get_all`], as Arrow.
     pub fn get_batch(&self, key: &[Value<'_>], at: Option<Value<'_>>) -> Result<RecordBatch> {
-        let rows = self.matches(key, at)?.map(|record| record.map(|record| record.row));
-        self.to_batch(&rows.collect::<Result<Vec<_>>>()?)
+        self.to_batch(&Vec::from_iter(self.get_all(key, at)?.iter().map(|record| record.row)))
     }
 
     fn to_batch(&self, rows: &[Row<'_>]) -> Result<RecordBatch> {
@@ -98,13 +112,21 @@ impl View {
     /// With no point, the key is only checked.
     #[inline(always)]
     fn find(&self, values: &[Value<'_>], point: Option<Point>) -> Result<Option<Matches<'_>>> {
+        self.with_key(values, |key| point.map_or(Ok(None), |point| self.find_one(key, point)))
+    }
+
+    /// What `find` makes of the key of these values, if they have one.
+    #[inline(always)]
+    fn with_key<T>(
+        &self,
+        values: &[Value<'_>],
+        find: impl FnOnce(&[u8]) -> Result<Option<T>, Damage>,
+    ) -> Result<Option<T>> {
         self.check_count(values)?;
-        KEY.with_borrow_mut(|key| match (self.key_encoder().encode_one(values, key), point) {
-            (Ok(KeyState::Key), Some(point)) => {
-                self.index().find(key, hash_key(key), point).map_err(|damage| self.damaged(damage))
-            }
-            (Ok(_), _) => Ok(None),
-            (Err(fault), _) => {
+        KEY.with_borrow_mut(|key| match self.key_encoder().encode_one(values, key) {
+            Ok(KeyState::Key) => find(key).map_err(|damage| self.damaged(damage)),
+            Ok(_) => Ok(None),
+            Err(fault) => {
                 let part = &self.key_encoder().parts()[fault.part];
                 Err(Error::bad_value("the key", &part.name, &fault.value))
             }

@@ -1,14 +1,19 @@
 //! One opened generation, with what reads its keys and rows.
 
+mod direction;
+mod prefix;
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow_schema::{ArrowError, SchemaRef};
 use fileset_common::{Error, ReadOptions, Result};
 use fileset_format::{
-    Codec, Damage, Definition, Gather, GatherError, Manifest, OnDuplicate, Shape, hash_key,
+    Codec, Damage, Definition, Gather, GatherError, Manifest, Matches, OnDuplicate, Shape, hash_key,
 };
-use fileset_keys::{KeyEncoder, KeyState, Keys, Point, PointEncoder, Span};
+use fileset_keys::{Direction, KeyEncoder, KeyState, Keys, Point, PointEncoder, Span};
 use fileset_probe::{History, Index, Prober, Questions, Wanted};
 use fileset_store::{Location, OpenLayer, Snapshot};
 use fileset_values::{Spelling, find_column};
@@ -24,6 +29,7 @@ pub struct View {
     spelling: Spelling,
     keys: Arc<KeyEncoder>,
     points: Option<Arc<PointEncoder>>,
+    direction: Direction,
 }
 
 #[derive(Debug)]
@@ -34,6 +40,10 @@ struct Opened {
     shape: Shape,
     codec: Arc<Codec>,
     index: Index,
+    has_prefix: bool,
+    /// No key has a size outside these.
+    key_sizes: RangeInclusive<usize>,
+    long_key_sizes: OnceLock<Result<BTreeSet<usize>, Damage>>,
 }
 
 impl View {
@@ -43,7 +53,20 @@ impl View {
         let (shape, codec) = (definition.shape(), Arc::new(Codec::new(definition)));
         let several = definition.on_duplicate == OnDuplicate::All;
         let index = Index::new(snapshot.layers.clone(), shape, several);
-        Self::spelled(Arc::new(Opened { location, snapshot, shape, codec, index }), spelling)
+        let sizes = snapshot.layers.iter().map(|open| open.layer.key_sizes().into_inner());
+        let (least, most) =
+            sizes.fold((usize::MAX, 0), |all, it| (all.0.min(it.0), all.1.max(it.1)));
+        let opened = Opened {
+            has_prefix: definition.has_prefix(),
+            key_sizes: least..=most,
+            long_key_sizes: OnceLock::new(),
+            location,
+            snapshot,
+            shape,
+            codec,
+            index,
+        };
+        Self::spelled(Arc::new(opened), spelling)
     }
 
     fn spelled(opened: Arc<Opened>, spelling: Spelling) -> Result<Self> {
@@ -51,13 +74,14 @@ impl View {
         let keys = Arc::new(KeyEncoder::new(&definition.key_parts(), &spelling));
         let points =
             definition.ordered_column().map(|column| PointEncoder::new(&column.part, &spelling));
-        Ok(Self { points: points.transpose()?.map(Arc::new), opened, spelling, keys })
+        let points = points.transpose()?.map(Arc::new);
+        Ok(Self { opened, spelling, keys, points, direction: Direction::Backward })
     }
 
     /// The same fileset, reading the text of keys by these options' date format, time zone and
     /// decimal mark.
     pub fn reading(&self, options: &ReadOptions) -> Result<Self> {
-        Self::spelled(self.opened.clone(), options.spelling()?)
+        Self::spelled(self.opened.clone(), options.spelling()?)?.looking(self.direction())
     }
 
     /// Where it was opened, unless it exists for one run.
@@ -149,14 +173,79 @@ impl View {
         (span.first, if self.definition().network_part().is_some() { span.last } else { 0 })
     }
 
+    /// Whether its index's answer is the lookup's, as it is but for prefixes and directions.
+    #[inline(always)]
+    pub fn is_direct(&self) -> bool {
+        !self.opened.has_prefix && self.direction == Direction::Backward
+    }
+
+    /// The rows that answer for one key at a point.
+    #[inline(always)]
+    pub(crate) fn find_one(&self, key: &[u8], point: Point) -> Result<Option<Matches<'_>>, Damage> {
+        let hash = hash_key(key);
+        if self.is_direct() {
+            self.index().find(key, hash, point)
+        } else {
+            self.find_one_indirectly((key, hash), point)
+        }
+    }
+
+    #[inline(never)]
+    fn find_one_indirectly(
+        &self,
+        (key, hash): (&[u8], u64),
+        point: Point,
+    ) -> Result<Option<Matches<'_>>, Damage> {
+        if self.opened.has_prefix {
+            return self.find_prefix(key);
+        }
+        self.turn((key, hash), point, self.index().find(key, hash, point)?)
+    }
+
+    /// As [`Prober::find`], by prefix or in its direction if it has either.
+    #[inline(always)]
+    pub fn find_each<'a>(
+        &'a self,
+        prober: &mut Prober<'a>,
+        questions: Questions<'_>,
+        wanted: &mut [Wanted],
+        hit: impl FnMut(usize, Matches<'a>),
+    ) -> Result<(), Damage> {
+        if self.is_direct() {
+            prober.find(questions, wanted, hit)
+        } else if self.opened.has_prefix {
+            self.find_prefixes(prober, questions.keys, wanted, hit)
+        } else {
+            self.find_turning(prober, questions, wanted, hit)
+        }
+    }
+
+    /// Whether a key of ranges, as-of rows or networks has any row.
+    pub fn has_history(&self, key: &[u8]) -> Result<bool> {
+        let hash = hash_key(key);
+        let has = || match self.layers() {
+            [base] if !base.is_fenced() => Ok(base.partition_for(hash).find(key, hash)?.is_some()),
+            layers => Ok(History::new(layers, key)?.rows().next().transpose()?.is_some()),
+        };
+        has().map_err(|damage| self.damaged(damage))
+    }
+
+    /// Why a row missed, for the rejects. A fallback may have `fetched` rows of its key.
+    pub fn why_missed(&self, keys: &Keys, row: usize, fetched: bool) -> Result<&'static str> {
+        let is_known = self.points.is_some()
+            && !self.definition().is_keyless()
+            && keys.state(row) == KeyState::Key
+            && (fetched || self.has_history(keys.get(row))?);
+        Ok(if is_known { "no row at that point" } else { "miss" })
+    }
+
     /// Whether it has each key, at whatever point.
     pub fn has_keys(&self, keys: &Keys) -> Result<Vec<bool>> {
         let (mut has, damaged) = (vec![false; keys.len()], |damage| self.damaged(damage));
         let keyed = (0..keys.len()).filter(|&row| keys.state(row) == KeyState::Key);
         if self.shape() == Shape::Ordered {
             for row in keyed {
-                let history = History::new(self.layers(), keys.get(row)).map_err(damaged)?;
-                has[row] = history.rows().next().transpose().map_err(damaged)?.is_some();
+                has[row] = self.has_history(keys.get(row))?;
             }
             return Ok(has);
         }

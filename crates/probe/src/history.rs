@@ -3,6 +3,8 @@
 //! A later layer holds only the stretches of points that have changed. It answers for those, and has
 //! every row that starts within them.
 
+mod following;
+
 use std::sync::Arc;
 
 use fileset_format::{Damage, Marks, Row, Run, hash_key};

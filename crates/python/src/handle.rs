@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use fileset::{Cell, LookupOptions, Options, Record, RunOptions};
+use fileset::{Cell, DiffOptions, LookupOptions, Options, Record, RunOptions};
 use fileset_values::{Scalar, is_uuid};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
 use crate::change::watched_resources;
-use crate::errors::{OrRaise, named, to_json};
+use crate::errors::{OrRaise, named, options, to_json};
 use crate::from_python::Plain;
 use crate::input::table;
 use crate::stream::Stream;
@@ -97,6 +97,11 @@ impl Fileset {
     }
 
     #[getter]
+    fn has_points(&self) -> bool {
+        self.inner.has_points()
+    }
+
+    #[getter]
     fn columns(&self, py: Python<'_>) -> Vec<Py<PyString>> {
         self.columns.iter().map(|(name, _)| name.clone_ref(py)).collect()
     }
@@ -110,7 +115,12 @@ impl Fileset {
         limit: usize,
     ) -> PyResult<Vec<Bound<'py, PyDict>>> {
         let key: Vec<_> = key.iter().map(Plain::as_value).collect();
-        let records = self.inner.matches(&key, at.as_ref().map(Plain::as_value)).or_raise()?;
+        let at = at.as_ref().map(Plain::as_value);
+        if limit > 1 {
+            let records = self.inner.get_all(&key, at).or_raise()?;
+            return records.into_iter().map(|record| self.to_dict(py, record)).collect();
+        }
+        let records = self.inner.matches(&key, at).or_raise()?;
         records.take(limit).map(|record| self.to_dict(py, record.or_raise()?)).collect()
     }
 
@@ -127,7 +137,8 @@ impl Fileset {
         let ((lookup, mut options), interrupt) = (split_options(json)?, Interrupt::default());
         options.resources.monitor = interrupt.monitor.clone();
         let (rows, inner) = (table(input, &interrupt)?, self.inner.clone());
-        let explain = move || inner.explain(rows, &lookup.on, &options.read, &options.resources);
+        let explain =
+            move || inner.explain_lookup(rows, &lookup, &options.read, &options.resources);
         to_json(&run(input.py(), &interrupt, explain)?)
     }
 
@@ -137,9 +148,17 @@ impl Fileset {
         Ok(Stream::new(rows, |_| None, Arc::default(), interrupt, None))
     }
 
-    fn diff(&self, py: Python<'_>, new: &Self, json: &str) -> PyResult<(Vec<String>, Stream)> {
-        let (resources, interrupt) = watched_resources(json)?;
-        let found = py.detach(|| self.inner.diff(&new.inner, &resources)).or_raise()?;
+    fn diff(&self, new: &Bound<'_, PyAny>, json: &str) -> PyResult<(Vec<String>, Stream)> {
+        let (mut options, interrupt) = (options::<DiffOptions>(json)?, Interrupt::default());
+        options.resources.monitor = interrupt.monitor.clone();
+        let (py, old) = (new.py(), self.inner.clone());
+        let found = match new.cast::<Self>().map(|new| new.get().inner.clone()) {
+            Ok(new) => run(py, &interrupt, move || old.diff_with(&new, &options))?,
+            Err(_) => {
+                let rows = table(new, &interrupt)?;
+                run(py, &interrupt, move || old.diff_table(rows, &options))?
+            }
+        };
         Ok((found.columns, Stream::new(found.keys, |_| None, Arc::default(), interrupt, None)))
     }
 }

@@ -122,17 +122,23 @@ impl Moment {
         Ok(self.seconds + i64::from(offset))
     }
 
-    /// The same clock time some months earlier, on that month's last day if it is shorter.
+    /// The same clock time some months later or earlier, on that month's last day if it is shorter.
     /// `None` outside the calendar.
-    pub fn months_earlier(self, months: u32) -> Option<Self> {
+    pub fn add_months(self, months: i64) -> Option<Self> {
         let clock = self.clock_seconds().ok()?;
-        let earlier = civil(clock).ok()?.checked_sub_months(Months::new(months))?;
+        let (time, count) =
+            (civil(clock).ok()?, Months::new(months.unsigned_abs().try_into().ok()?));
+        let moved = if months < 0 {
+            time.checked_sub_months(count)
+        } else {
+            time.checked_add_months(count)
+        }?;
         let offset = match self.zone {
-            Zone::Named(zone) => zone.offset_from_local_datetime(&earlier).earliest(),
+            Zone::Named(zone) => zone.offset_from_local_datetime(&moved).earliest(),
             _ => None,
         };
         let offset = offset.map_or(clock - self.seconds, |it| it.fix().local_minus_utc().into());
-        Some(Self { seconds: earlier.and_utc().timestamp() - offset, ..self })
+        Some(Self { seconds: moved.and_utc().timestamp() - offset, ..self })
     }
 
     /// Makes a naive value zoned, or a zoned one naive, by the clocks of `zone`. A clock time that

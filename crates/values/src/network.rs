@@ -36,6 +36,17 @@ impl Network {
         })
     }
 
+    /// Reads one address, which may carry its network's prefix length, as an interface's does.
+    pub fn read_address(value: Scalar<'_>) -> Result<Self, Misread> {
+        let network = Self::read(value).map_err(|_| Misread::Not("an IP address"))?;
+        match network.last_address() {
+            Ok(last) if last > network.address => {
+                Err(Misread::unfit("is a network, and a lookup takes one address"))
+            }
+            _ => Ok(network),
+        }
+    }
+
     /// The network's last address. Fails if the address written is not its first.
     pub fn last_address(&self) -> Result<u128, Misread> {
         let hosts = u128::MAX.checked_shr(128 - self.host_bits).unwrap_or(0);

@@ -35,9 +35,10 @@ pub(crate) enum Wanted {
     Uuid,
     Bytes,
     Cidr,
+    Ip,
 }
 
-const NAMES: [(&str, Wanted); 19] = [
+const NAMES: [(&str, Wanted); 20] = [
     ("text", Wanted::Text),
     ("int", Wanted::Int),
     ("float", Wanted::Float),
@@ -57,6 +58,7 @@ const NAMES: [(&str, Wanted); 19] = [
     ("uuid", Wanted::Uuid),
     ("bytes", Wanted::Bytes),
     ("cidr", Wanted::Cidr),
+    ("ip", Wanted::Ip),
 ];
 
 impl Wanted {
@@ -112,7 +114,7 @@ impl TypeSpec {
             | (Wanted::Bytes, Kind::Bytes)
             | (Wanted::Time(None), Kind::Time)
             | (Wanted::Decimal(None), Kind::Decimal) => source.clone(),
-            (Wanted::Text | Wanted::Cidr, _) => DataType::Utf8,
+            (Wanted::Text | Wanted::Cidr | Wanted::Ip, _) => DataType::Utf8,
             (Wanted::Bytes, _) => DataType::Binary,
             (Wanted::Int, _) if *source == DataType::UInt64 => DataType::UInt64,
             (Wanted::Int, _) => DataType::Int64,
@@ -181,7 +183,7 @@ impl FromStr for TypeSpec {
             SpecError(format!(
                 "--type \"{}\" is not COLUMN:TYPE; the types are text, int, float, decimal, \
                  decimal(P,S) with S <= P <= 76, date, time, time(0|3|6|9), timestamp, \
-                 timestamp(0|3|6|9), bool, uuid, bytes and cidr",
+                 timestamp(0|3|6|9), bool, uuid, bytes, ip and cidr",
                 printable(text)
             ))
         })

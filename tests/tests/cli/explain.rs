@@ -42,6 +42,7 @@ fn each_flag_that_is_offered_turns_as_many_misses_into_hits_as_it_says() {
         ("a,\u{c9}", "site,id", "a,\u{e9}", "site:text,id:text:nocase"),
         ("a,008", "site,id", "a,8", "site:text,id:int"),
         ("a,1.50", "site,id", "a,1.5", "site:text,id:decimal"),
+        ("a,2001:db8::1", "site,id", "a,2001:DB8:0::1", "site:text,id:ip"),
         ("a,x", "site:exact,id", " a,x", "site:text,id:text"),
         ("a,2024-01-31", "site,id", "a,2024-01-31 00:00:00", "site:text,id:date"),
     ] {
@@ -74,9 +75,44 @@ fn unreadable_keys_are_counted_and_do_not_stop_it() {
 }
 
 #[test]
-fn it_says_that_it_leaves_points_and_networks_alone() {
-    let sandbox = with("id,day\na,2024-01-01\n", "id --as-of day:date", "id,day\na,2020-01-01\n");
-    assert!(sandbox.ok("fileset explain ref.fs in.csv").contains("no row of the key covers --at"));
+fn an_unknown_key_is_told_from_a_known_one_with_no_row_at_the_point() {
+    let input = "id,t\na,2020-01-01\na,2024-06-01\nb,2024-06-01\na,\na,soon\n";
+    let sandbox = with("id,day\na,2024-01-01\n", "id --as-of day:date", input);
+    assert!(sandbox.ok("fileset explain ref.fs in.csv").contains("count keys alone"));
+    for (flags, expected) in [
+        ("", [1, 2, 1, 1, 1]),
+        ("--tolerance 1month", [0, 3, 2, 1, 1]),
+        ("--direction nearest", [2, 1, 0, 1, 1]),
+    ] {
+        let found = sandbox.ok(&format!("fileset explain ref.fs in.csv --at t --json {flags}"));
+        let found: Value = serde_json::from_str(&found).unwrap();
+        let counts = ["hits", "misses", "no_row_at_point", "null_keys", "unreadable_keys"];
+        assert_eq!(counts.map(|it| found[it].clone()), expected, "{flags}");
+        assert_eq!(found["commonest"], json!([{"values": ["b"], "rows": 1}]));
+    }
+}
+
+#[test]
+fn it_offers_the_date_of_a_timestamp() {
+    for key in ["day:date", "day", "day:timestamp"] {
+        let sandbox = with("day\n2024-03-04\n", key, "ts\n2024-03-04 17:30\n2024-03-05 09:00\n");
+        let found = sandbox.ok("fileset explain ref.fs in.csv --on ts");
+        let advice =
+            "1  differ in a time of day: probe with --let 'key_date=date(ts)' --on key_date=day";
+        assert!(found.contains(advice), "{key}: {found}");
+    }
+}
+
+#[test]
+fn it_offers_the_type_ip_for_addresses_that_are_ordered_as_text() {
+    let sandbox = with("k,a\nx,10.0.0.9\n", "k --as-of a:text", "k,a\nx,10.0.0.10\n");
+    assert!(sandbox.ok("fileset explain ref.fs in.csv").contains("build with the type ip"));
+}
+
+#[test]
+fn it_follows_prefixes_and_leaves_networks_alone() {
+    let found = explained(&with("id\n44\n", "id:prefix", "id\n4420\n4\n"));
+    assert_eq!(["hits", "misses"].map(|it| found[it].clone()), [1, 1]);
     with("id\n10.0.0.0/8\n", "id:cidr", "id\n::1\n").says(
         "fileset explain ref.fs in.csv",
         2,

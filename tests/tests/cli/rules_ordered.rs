@@ -1,5 +1,10 @@
 //! Ranges, as-of lookups and networks.
 
+mod addresses;
+mod differences;
+mod directions;
+mod prefixes;
+
 use fileset_tests::{Sandbox, sandbox};
 
 fn built(rows: &str, flags: &str) -> Sandbox {
@@ -63,7 +68,7 @@ fn overlaps_are_an_error_or_else_the_policy_chooses_among_the_rows_that_cover_th
 fn bounds_that_cannot_be_ordered_name_their_row_or_flag() {
     let sandbox = sandbox!();
     for (rows, flags, status, word) in [
-        ("1,2", "--range lo,hi", 2, "write lo:date"),
+        ("1,2", "--range lo,hi", 2, "write lo:int or lo:decimal"),
         ("5,3", "--range lo:int,hi", 1, "line 2, column \"hi\": \"3\" is before the range's start"),
         ("1,soon", "--range lo:int,hi", 1, "line 2, column \"hi\": \"soon\""),
         ("1,2\n1,3", "--as-of lo:int", 1, "line 2 and ref.csv, line 3"),

@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
 use fileset::text::printable;
-use fileset::{Explanation, Fileset, ReadOptions, Resources, Result, Table};
+use fileset::{
+    Direction, Explanation, Fileset, LookupOptions, ReadOptions, Resources, Result, Table,
+};
 use indicatif::HumanCount;
 
 use super::Verdict;
@@ -20,6 +22,15 @@ pub(super) struct Explain {
     /// The input's key columns, each `INPUT_COL[=KEY_COL]` [default: the key's own names]
     #[arg(long, value_name = "COL,...")]
     on: Vec<String>,
+    /// The input column to find among ranges or as-of values
+    #[arg(long, value_name = "COL")]
+    at: Option<String>,
+    /// Which as-of row to take: backward, forward or nearest [default: backward]
+    #[arg(long, value_name = "WAY")]
+    direction: Option<Direction>,
+    /// How far an as-of row may lie from --at: a time such as 3d, or a number
+    #[arg(long, value_name = "SPAN")]
+    tolerance: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -31,11 +42,13 @@ pub(super) struct Explain {
 
 impl Explain {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
-        let Self { fileset, input, on, json, read, resources } = self;
+        let Self { fileset, input, on, at, direction, tolerance, json, read, resources } = self;
+        let lookup = LookupOptions { on, at, direction, tolerance, ..LookupOptions::default() };
         let (fileset, input) =
             (Fileset::open_within(fileset, &resources)?, Table::from_arguments(input)?);
-        let found = console
-            .watch(&resources.monitor, false, || fileset.explain(input, &on, &read, &resources))?;
+        let found = console.watch(&resources.monitor, false, || {
+            fileset.explain_lookup(input, &lookup, &read, &resources)
+        })?;
         match json {
             true => print(format_args!("{:#}\n", serde_json::json!(found)))?,
             false => print(describe(&found))?,
@@ -54,14 +67,28 @@ fn describe(found: &Explanation) -> String {
     let mut lines = vec![format!("{}: {}", counted(found.rows, "row"), counts.join(", "))];
     if found.needs_point {
         lines.push(
-            "these count keys alone: a probe also misses where no row of the key covers --at"
+            "these count keys alone: give --at to count the keys with no row at their point too"
+                .into(),
+        );
+    }
+    if found.no_row_at_point > 0 {
+        lines.push(format!(
+            "of the misses, {} had no row at that point, and {} an unknown key",
+            HumanCount(found.no_row_at_point),
+            HumanCount(found.misses - found.no_row_at_point)
+        ));
+    }
+    if found.orders_addresses_as_text {
+        lines.push(
+            "the points are addresses, but are ordered as text, in which 10.0.0.9 follows \
+             10.0.0.10: build with the type ip"
                 .into(),
         );
     }
     lines.extend(
         found.first_unreadable.iter().map(|fault| format!("the first unreadable key: {fault}")),
     );
-    if found.examined < found.misses + found.unreadable_keys {
+    if found.unexamined > 0 {
         lines.push(format!(
             "what follows covers {}; raise --memory for more",
             counted(found.examined, "row")
@@ -84,8 +111,9 @@ fn describe(found: &Explanation) -> String {
     for remedy in &found.remedies {
         let rows = HumanCount(remedy.rows).to_string();
         lines.push(format!(
-            "{rows:>11}  differ in {}: build with {}",
+            "{rows:>11}  differ in {}: {} with {}",
             remedy.cause,
+            remedy.command,
             printable(&remedy.flag)
         ));
     }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use fileset::{Fileset, Output, ReadOptions, Result, Value};
+use fileset::{Direction, Fileset, Output, ReadOptions, Result, Value};
 
 use super::Verdict;
 use crate::console::Console;
@@ -8,6 +8,7 @@ use crate::console::Console;
 pub(super) const EXAMPLES: &str = "\
 Examples:
   fileset get customers.fs 42
+  fileset get rates.fs EUR
   fileset get rates.fs EUR --at 2024-03-01 --format jsonl";
 
 #[derive(Debug, clap::Args)]
@@ -17,9 +18,12 @@ pub(super) struct Get {
     /// One value for each key column
     #[arg(value_name = "VALUE", allow_negative_numbers = true)]
     values: Vec<String>,
-    /// The point to find among ranges or as-of values
+    /// The point to find among ranges or as-of values [default: list all of the key's rows]
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     at: Option<String>,
+    /// Which as-of row to take: backward, forward or nearest [default: backward]
+    #[arg(long, value_name = "WAY", requires = "at")]
+    direction: Option<Direction>,
     /// How the values' dates are written, such as %d/%m/%Y
     #[arg(long, value_name = "FORMAT")]
     date_format: Option<String>,
@@ -35,12 +39,15 @@ pub(super) struct Get {
 
 impl Get {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
-        let Self { fileset, values, at, date_format, timezone, decimal_mark, output } = self;
+        let Self { fileset, values, at, direction, date_format, timezone, decimal_mark, output } =
+            self;
         let read = ReadOptions { date_format, timezone, decimal_mark, ..ReadOptions::default() };
         let key: Vec<Value<'_>> = values.iter().map(Value::from).collect();
-        let rows = Fileset::open(fileset)?
-            .reading(&read)?
-            .get_batch(&key, at.as_ref().map(Value::from))?;
+        let mut fileset = Fileset::open(fileset)?.reading(&read)?;
+        if let Some(direction) = direction {
+            fileset = fileset.looking(direction)?;
+        }
+        let rows = fileset.get_batch(&key, at.as_ref().map(Value::from))?;
         if rows.num_rows() == 0 {
             console.say("no row matches");
             return Ok(Verdict::No);

@@ -3,6 +3,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
+use fileset_keys::Direction;
 use serde::{Deserialize, Serialize};
 
 use super::build::KeyOptions;
@@ -22,7 +23,10 @@ pub struct LookupOptions {
     /// The input column to find among ranges or as-of values
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL"))]
     pub at: Option<String>,
-    /// How far an as-of row may lie before --at: a time such as 3d, or a number
+    /// Which as-of row to take: backward, forward or nearest [default: backward]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "WAY"))]
+    pub direction: Option<Direction>,
+    /// How far an as-of row may lie from --at: a time such as 3d, or a number
     #[cfg_attr(feature = "clap", arg(long, value_name = "SPAN"))]
     pub tolerance: Option<String>,
     /// Look up only rows where COL=VALUE, or COL!=VALUE; if repeated, all must hold

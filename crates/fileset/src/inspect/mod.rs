@@ -7,7 +7,7 @@ mod matching;
 mod scan;
 mod verify;
 
-pub use diff::Differences;
+pub use diff::{DiffOptions, Differences};
 pub use explain::{Explanation, MissingKey, Remedy};
 pub use info::{ColumnInfo, GenerationInfo, Info};
 pub use scan::Batches;

@@ -30,11 +30,12 @@ pub(super) fn lookups_to_sweep(
 ) -> Vec<usize> {
     let reloading = engines.iter().any(|engine| engine.setup.options.reload);
     let wants_sweep = |at: &usize| {
-        engines[*at].fileset.index().wants_sweep(
-            forced(options),
-            input_bytes,
-            memory_bytes as u64 / 8,
-        )
+        engines[*at].fileset.is_direct()
+            && engines[*at].fileset.index().wants_sweep(
+                forced(options),
+                input_bytes,
+                memory_bytes as u64 / 8,
+            )
     };
     // Each sweep has threads of its own, and a small window gains nothing.
     let most = if reloading { 0 } else { (memory_bytes / MIN_SWEEP_BYTES).max(2) };

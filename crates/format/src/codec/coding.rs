@@ -95,7 +95,7 @@ fn key_holds(key_type: KeyType, data_type: &DataType) -> bool {
         KeyType::Int => data_type.is_integer() || data_type.is_string(),
         KeyType::Date => *data_type == DataType::Date32,
         KeyType::Uuid if *data_type == DataType::FixedSizeBinary(16) => true,
-        KeyType::Text | KeyType::Bytes => {
+        KeyType::Text | KeyType::Prefix | KeyType::Bytes => {
             is_text(data_type) && !matches!(data_type, DataType::Dictionary(..))
         }
         _ => false,

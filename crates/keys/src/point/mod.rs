@@ -2,20 +2,25 @@
 
 mod numbers;
 mod quick;
+mod suggest;
 mod tolerance;
 
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 use fileset_values::{
     BadValue, Cells, Misread, Scalar, SpecError, Spelling, Zone, parse_plain_date,
-    parse_plain_integer, parse_plain_timestamp, printable, read_uuid,
+    parse_plain_integer, parse_plain_ipv4, parse_plain_timestamp, printable, read_uuid,
 };
 
-use self::numbers::{date_point, decimal_point, fixed_point, integer_point, linear_point};
+use self::numbers::{
+    date_point, decimal_point, fixed_point, integer_point, is_sum_negative, linear_point,
+};
 pub(crate) use self::quick::read_texts;
+pub use self::suggest::bound_types;
 pub use self::tolerance::Tolerance;
+use crate::network::ip_point;
 use crate::part::write_part;
-use crate::{KeyPart, KeyState, KeyType, Value};
+use crate::{Direction, KeyPart, KeyState, KeyType, Value};
 
 /// A number whose order is the order of the value that it stands for.
 pub type Point = u128;
@@ -44,14 +49,15 @@ pub struct PointEncoder {
 impl PointEncoder {
     /// `part` describes the column of the bounds.
     pub fn new(part: &KeyPart, spelling: &Spelling) -> Result<Self, SpecError> {
-        if let KeyType::Bool | KeyType::Bytes | KeyType::Cidr = part.key_type {
-            return Err(SpecError(format!(
-                "{} cannot bound a range or an as-of lookup; the types that can are int, decimal, \
-                 date, time, timestamp, text and uuid",
-                printable(&part.to_string())
-            )));
-        }
-        Ok(Self { part: part.clone(), spelling: spelling.clone() })
+        let advice = match part.key_type {
+            KeyType::Cidr => "for addresses, give the type ip",
+            KeyType::Bool | KeyType::Bytes | KeyType::Prefix => {
+                "the types that can are int, decimal, date, time, timestamp, ip, text and uuid"
+            }
+            _ => return Ok(Self { part: part.clone(), spelling: spelling.clone() }),
+        };
+        let part = printable(&part.to_string());
+        Err(SpecError(format!("{part} cannot bound a range or an as-of lookup; {advice}")))
     }
 
     /// Refuses a column type that could never be compared with the bounds.
@@ -78,7 +84,7 @@ impl PointEncoder {
         self.place_all(column, points, |row, value, placed| match placed {
             Ok((point, true)) => Some(point),
             placed => {
-                let misread = || placed.err().unwrap_or_else(|| self.inexact_bound());
+                let misread = || placed.err().unwrap_or_else(|| self.inexact_bound(value));
                 first_fault.get_or_insert_with(|| misread().at(row, value));
                 None
             }
@@ -128,6 +134,27 @@ impl PointEncoder {
         Tolerance::parse(span, self.part.key_type, zone)
     }
 
+    /// Refuses a direction that the type of the bounds cannot go in.
+    pub fn check_direction(&self, direction: Direction) -> Result<(), SpecError> {
+        match (direction, self.part.key_type) {
+            (Direction::Nearest, key_type @ (KeyType::Text | KeyType::Uuid | KeyType::Ip)) => {
+                Err(SpecError(format!(
+                    "--direction nearest needs numbers or times, and not the type {key_type}"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a point between two bounds is no further from the earlier than from the later.
+    #[inline]
+    pub fn is_earlier_as_near(&self, earlier: Point, at: Point, later: Point) -> bool {
+        match self.part.key_type {
+            KeyType::Decimal => !is_sum_negative([(1, earlier), (-2, at), (1, later)]),
+            _ => at.abs_diff(earlier) <= at.abs_diff(later),
+        }
+    }
+
     /// Replaces `points`. `settle` sees each value that no quick path takes, unless it is null.
     fn place_all(
         &self,
@@ -152,6 +179,9 @@ impl PointEncoder {
                     |it| parse_plain_integer(it).map(integer_point),
                     general,
                 );
+            }
+            (KeyType::Ip, _) => {
+                read_texts(column, points, |it| parse_plain_ipv4(it).map(Point::from), general);
             }
             (KeyType::Date, false) => {
                 read_texts(column, points, |it| parse_plain_date(it).map(date_point), general);
@@ -191,6 +221,7 @@ impl PointEncoder {
                 let (days, has_time) = spelling.date(value)?;
                 (date_point(days), !has_time)
             }
+            (KeyType::Ip, Some(value)) => (ip_point(value)?, true),
             (KeyType::Time, Some(value)) => (linear_point(spelling.time(value)?.into()), true),
             (_, Some(value)) => {
                 (linear_point(spelling.timestamp(value, self.part.zoned)?.total_nanos()), true)
@@ -198,11 +229,12 @@ impl PointEncoder {
         }))
     }
 
-    fn inexact_bound(&self) -> Misread {
+    fn inexact_bound(&self, value: Scalar<'_>) -> Misread {
         Misread::unfit(match self.part.key_type {
             KeyType::Int => "is not an integer of at most 28 digits; use the type decimal",
             KeyType::Decimal => "has more than the 34 significant digits that a bound can hold",
             KeyType::Date => "has a time of day; use the type timestamp",
+            _ if ip_point(value).is_ok() => "is an address; use the type ip",
             _ => "is longer than the 15 bytes that a text bound can hold",
         })
     }

@@ -1,6 +1,9 @@
 //! The points of numbers. An exact value has an even point, and the odd point between two even
 //! ones stands for every value between them.
 
+use std::cmp::Reverse;
+
+use arrow_buffer::i256;
 use fileset_values::{NANOS_PER_SECOND, Number, SECONDS_PER_DAY};
 
 use super::{Placed, Point};
@@ -68,8 +71,30 @@ pub(super) fn decimal_point(number: &Number) -> Placed {
 }
 
 /// A decimal point's signed coefficient and biased magnitude.
-pub(super) fn split_decimal(point: Point) -> (i128, u32) {
+fn split_decimal(point: Point) -> (i128, u32) {
     let distance = point.abs_diff(ZERO);
     let coefficient = (distance & ((1 << COEFFICIENT_BITS) - 1)) as i128;
     (if point < ZERO { -coefficient } else { coefficient }, (distance >> COEFFICIENT_BITS) as u32)
+}
+
+/// Whether small multiples of decimal points have a sum below zero. It adds exactly, from the
+/// largest magnitude down.
+pub(super) fn is_sum_negative(terms: [(i128, Point); 3]) -> bool {
+    let mut terms = terms.map(|(times, point)| {
+        let (coefficient, magnitude) = split_decimal(point);
+        (times * coefficient, magnitude)
+    });
+    terms.sort_unstable_by_key(|&(_, magnitude)| Reverse(magnitude));
+    let (mut sum, mut unit) = (i256::ZERO, 0);
+    for (coefficient, magnitude) in terms {
+        if sum != i256::ZERO {
+            let power = i256::from(10).checked_pow(unit - magnitude);
+            // A sum that overflows outweighs every term still to come.
+            let Some(scaled) = power.and_then(|power| sum.checked_mul(power)) else { break };
+            sum = scaled;
+        }
+        let Some(added) = sum.checked_add(i256::from_i128(coefficient)) else { break };
+        (sum, unit) = (added, magnitude);
+    }
+    sum.is_negative()
 }

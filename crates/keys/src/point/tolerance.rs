@@ -1,14 +1,11 @@
-//! How far back an as-of lookup may reach.
+//! How far an as-of lookup may reach.
 
-use std::cmp::Reverse;
-
-use arrow_buffer::i256;
 use fileset_values::{
     Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, SpecError, Zone, parse_number, printable,
 };
 
 use super::Point;
-use super::numbers::{decimal_point, fixed_point, linear_count, linear_point, split_decimal};
+use super::numbers::{decimal_point, fixed_point, is_sum_negative, linear_count, linear_point};
 use crate::KeyType;
 
 /// The greatest distance allowed from a row's point to the probed one.
@@ -56,14 +53,17 @@ impl Tolerance {
         reach.map(Self).ok_or_else(refusal)
     }
 
-    /// Whether `at - row` is at most the tolerance.
+    /// Whether a row is within the tolerance of `at`, before it or after.
     #[inline]
     pub fn allows(&self, row: Point, at: Point) -> bool {
         match self.0 {
-            Reach::Linear(reach) => at.saturating_sub(row) <= reach,
-            Reach::Decimal(reach) => decimal_allows(row, at, reach),
+            Reach::Linear(reach) => at.abs_diff(row) <= reach,
+            Reach::Decimal(reach) => {
+                !is_sum_negative([(1, row.min(at)), (1, reach), (-1, row.max(at))])
+            }
             Reach::Calendar { months, zone, rest } => {
-                calendar_allows(row.saturating_add(rest), at, months, zone)
+                let rest = rest.min(at.abs_diff(row));
+                calendar_allows(if row < at { row + rest } else { row - rest }, at, months, zone)
             }
         }
     }
@@ -95,12 +95,12 @@ fn parse_span(mut span: &str) -> Option<(u32, u128)> {
     }
 }
 
-/// Whether `row` is at or after `at` less some months, as SQL subtracts them.
+/// Whether `row` is within some months of `at`, as SQL adds or subtracts them.
 fn calendar_allows(row: Point, at: Point, months: u32, zone: Zone) -> bool {
     const DAY: u128 = 2 * (SECONDS_PER_DAY * NANOS_PER_SECOND) as u128;
     // The calendar decides only among the lengths that months can have, with a day to spare for
     // a change of the clocks.
-    let distance = at.saturating_sub(row);
+    let (distance, is_later) = (at.abs_diff(row), row > at);
     if distance <= u128::from(months) * 27 * DAY {
         return true;
     }
@@ -108,26 +108,9 @@ fn calendar_allows(row: Point, at: Point, months: u32, zone: Zone) -> bool {
         let (nanos, per_second) = (linear_count(at), i128::from(NANOS_PER_SECOND));
         let seconds = nanos.div_euclid(per_second).try_into().ok()?;
         let at = Moment { seconds, nanos: nanos.rem_euclid(per_second) as u32, zone };
-        Some(row >= linear_point(at.months_earlier(months)?.total_nanos()))
+        let months = if is_later { i64::from(months) } else { -i64::from(months) };
+        let limit = linear_point(at.add_months(months)?.total_nanos());
+        Some(if is_later { row <= limit } else { row >= limit })
     };
     distance <= u128::from(months) * 32 * DAY && exactly().unwrap_or(false)
-}
-
-/// Finds the sign of `row + reach - at` exactly, adding from the largest magnitude down.
-fn decimal_allows(row: Point, at: Point, reach: Point) -> bool {
-    let (at, at_magnitude) = split_decimal(at);
-    let mut terms = [split_decimal(row), split_decimal(reach), (-at, at_magnitude)];
-    terms.sort_unstable_by_key(|&(_, magnitude)| Reverse(magnitude));
-    let (mut sum, mut unit) = (i256::ZERO, 0);
-    for (coefficient, magnitude) in terms {
-        if sum != i256::ZERO {
-            let power = i256::from(10).checked_pow(unit - magnitude);
-            // A sum that overflows outweighs every term still to come.
-            let Some(scaled) = power.and_then(|power| sum.checked_mul(power)) else { break };
-            sum = scaled;
-        }
-        let Some(added) = sum.checked_add(i256::from_i128(coefficient)) else { break };
-        (sum, unit) = (added, magnitude);
-    }
-    !sum.is_negative()
 }

@@ -9,6 +9,7 @@ use fileset_format::{Coding, Column, Definition, Matching, OnDuplicate};
 use fileset_keys::{KeySpec, KeyType};
 use fileset_values::{Converter, Kind, NameIndex, Spelling, TypeSpec, find_column};
 
+use super::checks::{check_key, untyped_bound};
 use super::fault::Fault;
 
 /// [`KeyOptions`], parsed and checked.
@@ -159,11 +160,7 @@ impl KeyPlan {
         if key_type.is_none()
             && matches!(Kind::of(schema.field(index).data_type()), Kind::Text | Kind::Null)
         {
-            let name = fileset_values::printable(&first.name);
-            return Err(Error::usage(format!(
-                "{flag} needs the type of the text column \"{name}\": write {name}:date, \
-                 {name}:timestamp, {name}:time, {name}:int, {name}:decimal or {name}:text"
-            )));
+            return Err(untyped_bound(flag, &first.name, &columns[index], spelling));
         }
         let to = self.bounds.get(1).map(|spec| find(schema, &spec.name, flag)).transpose()?;
         // Whether timestamps are zoned shows in whichever bound has a value.
@@ -189,19 +186,4 @@ fn find(schema: &Schema, name: &str, flag: &str) -> Result<usize> {
             _ => error,
         }
     })
-}
-
-fn check_key(key: &[Column], matching: &Matching) -> Result<()> {
-    for (at, column) in key.iter().enumerate() {
-        if key[..at].iter().any(|earlier| earlier.index == column.index) {
-            return Err(Error::usage(format!("--key names {} twice", quoted(&column.part.name))));
-        }
-    }
-    match key.iter().filter(|column| column.part.key_type == KeyType::Cidr).count() {
-        2.. => Err(Error::usage("a key can have only one cidr column")),
-        1 if *matching != Matching::Key => {
-            Err(Error::usage("a cidr key cannot be combined with --range or --as-of"))
-        }
-        _ => Ok(()),
-    }
 }

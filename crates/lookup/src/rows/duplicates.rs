@@ -67,6 +67,6 @@ pub fn explain(
         return error.into();
     };
     let (rows, name) = (describe(rows, definition, place), definition.schema.field(column).name());
-    let hint = "give the column's type, as in --on-duplicate max:COL:text";
+    let hint = "give the column's type, as in --on-duplicate max:COL:TYPE";
     Error::from(error).within(format_args!("{rows}, column {}", quoted(name))).with_hint(hint)
 }

@@ -54,7 +54,8 @@ class Fileset:
         self._stages = lru_cache(STAGES_KEPT)(make)
         self._stages_with_caches = lru_cache(CACHES_KEPT)(make)
         self._gets_directly = all(
-            self._options.get(name) is None for name in ("fallback", "max_age", "tolerance")
+            self._options.get(name) is None
+            for name in ("fallback", "max_age", "tolerance", "direction")
         )
 
     def __getstate__(self) -> tuple[object, ...]:
@@ -109,7 +110,7 @@ class Fileset:
         return rows[0] if rows else None
 
     def get_all(self, *key: object, at: object = None) -> list[Row]:
-        """Every row that matches, in source order."""
+        """Every row that matches, in source order. With no `at`, a key's whole history."""
         return self._matches(key, at, sys.maxsize)
 
     def _matches(self, key: Sequence[object], at: object, limit: int) -> list[Row]:
@@ -120,7 +121,8 @@ class Fileset:
                 *key, at = (with_comma(value) for value in (*key, at))
         # This also checks the number of values, which a probe would report in other words.
         rows = self._native.matches(key, at, limit)
-        return rows if self._gets_directly else self._probe_one(key, at)[:limit]
+        is_history = at is None and limit > 1 and self._native.has_points
+        return rows if self._gets_directly or is_history else self._probe_one(key, at)[:limit]
 
     def _probe_one(self, key: Sequence[object], at: object) -> list[Row]:
         cells = {f"_fileset_{place}": [value] for place, value in enumerate(key)}
@@ -170,9 +172,14 @@ class Fileset:
         """Every row, with its values as the source had them."""
         return Stream(self._native.dump(to_json(resources)))
 
-    def diff(self, new: "Fileset", **resources: object) -> tuple[list[str], Stream]:
-        """How the columns and settings of `new` differ, and a row for each key that does."""
-        columns, keys = self._native.diff(new._native, to_json(resources))
+    def diff(self, new: object, **options: object) -> tuple[list[str], Stream]:
+        """How the columns and settings of `new` differ, and a row for each key that does.
+
+        `new` is a fileset, or any source that `build` takes. The options are those of
+        `fileset diff`, such as `compare=["name"]` and `rows=True`.
+        """
+        other = new._native if isinstance(new, Fileset) else to_native(new)
+        columns, keys = self._native.diff(other, to_json(options))
         return columns, Stream(keys)
 
 

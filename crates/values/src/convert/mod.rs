@@ -106,8 +106,8 @@ impl Converter {
 
     /// Converts `array`. One that has the type already is returned as it is.
     pub fn convert(&self, array: &ArrayRef) -> Result<ArrayRef, BadValue> {
-        if self.wanted == Some(Wanted::Cidr) {
-            check_networks(array)?;
+        if let Some(wanted @ (Wanted::Cidr | Wanted::Ip)) = self.wanted {
+            check_networks(array, wanted)?;
         }
         if *array.data_type() == self.target {
             return Ok(array.clone());
@@ -127,11 +127,12 @@ impl Converter {
     }
 }
 
-fn check_networks(array: &dyn Array) -> Result<(), BadValue> {
+fn check_networks(array: &dyn Array, wanted: Wanted) -> Result<(), BadValue> {
     let cells = Cells::new(array);
     (0..array.len()).try_for_each(|row| {
         let Some(value) = cells.get(row).present() else { return Ok(()) };
-        Network::read(value).map(drop).map_err(|misread| misread.at(row, value))
+        let read = if wanted == Wanted::Ip { Network::read_address } else { Network::read };
+        read(value).map(drop).map_err(|misread| misread.at(row, value))
     })
 }
 

@@ -1,16 +1,16 @@
 //! What differs between two filesets apart from their rows.
 
 use arrow_schema::{Field, Schema};
-use fileset_common::quoted;
+use fileset_common::{Error, Result, quoted};
 use fileset_format::Definition;
 use fileset_lookup::View;
 use fileset_lookup::properties::TIMEZONE;
-use fileset_values::{NameIndex, value_type};
+use fileset_values::{NameIndex, find_column, value_type};
 
 use crate::inspect::matching::MatchingOptions;
 
 /// Whether two columns store a value alike, as the encodings of text do.
-fn same_bytes(old: &Field, new: &Field) -> bool {
+pub(super) fn same_bytes(old: &Field, new: &Field) -> bool {
     let (old, new) = (value_type(old.data_type()), value_type(new.data_type()));
     old == new || old.is_string() && new.is_string()
 }
@@ -19,19 +19,44 @@ fn type_name(field: &Field) -> String {
     field.extension_type_name().map_or_else(|| field.data_type().to_string(), quoted)
 }
 
-/// Each column that can be compared, by its place in the old and in the new; and the differences.
-pub(super) fn compare_columns(old: &Schema, new: &Schema) -> (Vec<(usize, usize)>, Vec<String>) {
-    let (mut common, mut notes, mut places) = (Vec::new(), Vec::new(), Vec::new());
+/// Each column's place in the old and in the new: the old columns, and then the added ones.
+pub(super) fn pair_columns(old: &Schema, new: &Schema) -> Vec<[Option<usize>; 2]> {
     let (names, mut is_added) = (NameIndex::of(new), vec![true; new.fields().len()]);
+    let mut pairs = Vec::new();
     for (from, was) in old.fields().iter().enumerate() {
-        let name = quoted(was.name());
         // A name that is repeated can be followed only by its place.
         let in_place = (names.names().get(from) == Some(was.name())).then_some(from);
-        let Some(to) = in_place.or_else(|| names.get(was.name())) else {
-            notes.push(format!("the column {name} was removed"));
+        let to = in_place.or_else(|| names.get(was.name()));
+        to.inspect(|&to| is_added[to] = false);
+        pairs.push([Some(from), to]);
+    }
+    pairs.extend((0..is_added.len()).filter(|&to| is_added[to]).map(|to| [None, Some(to)]));
+    pairs
+}
+
+/// A column that holds only nulls can be compared with any other.
+fn are_comparable(old: &Field, new: &Field) -> bool {
+    same_bytes(old, new) || old.data_type().is_null() || new.data_type().is_null()
+}
+
+/// Each column that can be compared, by its place in the old and in the new; and the differences.
+pub(super) fn compare_columns(
+    old: &Schema,
+    new: &Schema,
+    order_counts: bool,
+) -> (Vec<(usize, usize)>, Vec<String>) {
+    let (mut common, mut notes, mut places) = (Vec::new(), Vec::new(), Vec::new());
+    for pair in pair_columns(old, new) {
+        let [Some(from), Some(to)] = pair else {
+            let removed = pair[0].map(|from| (old.field(from), "removed"));
+            let lone = removed.or(pair[1].map(|to| (new.field(to), "added")));
+            notes.extend(
+                lone.map(|(it, how)| format!("the column {} was {how}", quoted(it.name()))),
+            );
             continue;
         };
-        let is = new.field(to);
+        let (was, is) = (old.field(from), new.field(to));
+        let name = quoted(was.name());
         if is.name() != was.name() {
             notes.push(format!("the column {name} is now {}", quoted(is.name())));
         }
@@ -42,14 +67,28 @@ pub(super) fn compare_columns(old: &Schema, new: &Schema) -> (Vec<(usize, usize)
                 type_name(is)
             ));
         }
-        common.extend(same_bytes(was, is).then_some((from, to)));
+        common.extend(are_comparable(was, is).then_some((from, to)));
         places.push(to);
-        is_added[to] = false;
     }
-    let added = new.fields().iter().zip(is_added).filter(|(_, is_added)| *is_added);
-    notes.extend(added.map(|(field, _)| format!("the column {} was added", quoted(field.name()))));
-    notes.extend((!places.is_sorted()).then(|| "the columns are in another order".into()));
+    if order_counts && !places.is_sorted() {
+        notes.push("the columns are in another order".into());
+    }
     (common, notes)
+}
+
+/// The places of a column that `--compare` names.
+pub(super) fn compared_column(old: &Schema, new: &Schema, name: &str) -> Result<(usize, usize)> {
+    let find = |schema, side| {
+        find_column(schema, name)
+            .map_err(|error| Error::from(error).within(format_args!("--compare, in {side}")))
+    };
+    let (from, to) = (find(old, "OLD")?, find(new, "NEW")?);
+    let (was, is) = (old.field(from), new.field(to));
+    if are_comparable(was, is) {
+        return Ok((from, to));
+    }
+    let (name, was, is) = (quoted(name), type_name(was), type_name(is));
+    Err(Error::usage(format!("--compare: the column {name} was {was} and is {is}")))
 }
 
 pub(super) fn match_alike(old: &Definition, new: &Definition) -> bool {

@@ -1,0 +1,58 @@
+//! `diff` against a table.
+
+use fileset_tests::Sandbox;
+
+use super::built;
+
+/// The status, the header and then the sorted rows, with spaces between.
+fn diff(sandbox: &Sandbox, arguments: &str) -> String {
+    let outcome = sandbox.run(&format!("fileset diff ref.fs {arguments}"));
+    let mut lines: Vec<_> = outcome.stdout.lines().collect();
+    assert!(!lines.is_empty(), "{}", outcome.stderr);
+    lines[1..].sort_unstable();
+    format!("{} {}", outcome.status, lines.join(" "))
+}
+
+#[test]
+fn a_file_is_read_under_the_rules_of_the_build() {
+    let flags = "--key id:int --type day:date --date-format %d/%m/%Y --null NA --select v \
+                 --on-duplicate last";
+    let sandbox = built("id,day,v,other\n1,03/04/2024,z,x\n1,03/04/2024,a,x\n2,NA,b,y\n", flags);
+    assert_eq!(diff(&sandbox, "ref.csv"), "0 id,_change");
+    sandbox.write("new.csv", "V;day;id\na;2024-04-03;1\nb;04/04/2024;2\nc;NA;3\n");
+    assert_eq!(diff(&sandbox, "new.csv"), "1 id,_change 2,changed 3,added");
+    assert_eq!(diff(&sandbox, "- --compare v < new.csv"), "1 id,_change 3,added");
+    sandbox.write("new.csv", "id,day\n1,soon\n");
+    sandbox.says("fileset diff ref.fs new.csv", 1, &["new.csv, line 2", "soon"]);
+    sandbox.says("fileset diff ref.fs new.csv --compare v", 2, &["--compare, in NEW"]);
+    sandbox.says("fileset diff ref.fs new.csv --compare w", 2, &["--compare, in OLD"]);
+    sandbox.write("new.csv", "v\na\n").says("fileset diff ref.fs new.csv", 2, &["\"id\""]);
+}
+
+#[test]
+fn whole_rows_come_from_the_side_that_has_them() {
+    let sandbox = built("id,sk,v\n1,7,a\n2,8,b\n3,9,c\n", "--key id --type sk:int");
+    let database = rusqlite::Connection::open(sandbox.path("new.db")).unwrap();
+    let script =
+        "create table t(id int, v text); insert into t values (1, 'a'), (2, null), (4, 'd')";
+    database.execute_batch(script).unwrap();
+    let expected = "1 id,sk,v,_change 2,,,changed 3,9,c,removed 4,,d,added";
+    assert_eq!(diff(&sandbox, "sqlite:new.db --table t --compare v --rows"), expected);
+    sandbox.says("fileset diff ref.fs sqlite:new.db --table t", 1, &["\"sk\" was removed"]);
+    sandbox.ok("fileset build sqlite:new.db --table t --key id:text -o new.fs");
+    assert_eq!(diff(&sandbox, "new.fs --compare v --rows"), expected);
+    sandbox.says("fileset diff ref.fs new.fs --null NA", 2, &["NEW is a fileset"]);
+}
+
+#[test]
+fn every_row_of_a_changed_group_or_start_is_given() {
+    let sandbox = built("k,t,v\na,1,x\na,1,y\na,2,z\nb,1,w\n", "--key k --on-duplicate all");
+    sandbox.write("new.csv", "k,t,v\na,1,x\na,1,Y\na,2,z\n");
+    let expected = "1 k,t,v,_change a,1,Y,changed a,1,x,changed a,2,z,changed b,1,w,removed";
+    assert_eq!(diff(&sandbox, "new.csv --rows"), expected);
+    sandbox.ok("fileset build ref.csv -o ref.fs --key k --as-of t:int --on-duplicate all");
+    assert_eq!(diff(&sandbox, "new.csv --rows"), expected.replace(" a,2,z,changed", ""));
+    assert_eq!(diff(&sandbox, "new.csv --compare t"), "1 k,t,_change b,1,removed");
+    sandbox.write("new.csv", "k,t,v\n");
+    assert_eq!(diff(&sandbox, "new.csv"), "1 k,t,_change a,1,removed a,2,removed b,1,removed");
+}
