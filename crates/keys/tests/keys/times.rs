@@ -42,12 +42,12 @@ fn assert_ranks_rise(key_type: Option<KeyType>, column: &ArrayRef) {
 
 #[test]
 fn stored_codes_never_change() {
-    let names = "text int decimal date timestamp bool uuid bytes cidr time";
+    let names = "text int decimal date timestamp bool uuid bytes cidr time ip prefix";
     for (code, name) in (1..).zip(names.split(' ')) {
         let key_type: KeyType = name.parse().unwrap();
         assert_eq!((key_type.code(), KeyType::from_code(code)), (code, Some(key_type)));
     }
-    assert_eq!([0, 11].map(KeyType::from_code), [None, None]);
+    assert_eq!([0, 13].map(KeyType::from_code), [None, None]);
 }
 
 #[test]
