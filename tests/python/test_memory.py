@@ -168,9 +168,10 @@ def small(tmp_path):
     ("lines", "flags"),
     [
         ('reference = "ref.fs"', []),
+        ('reference = "ref.fs"', ["--paging", "swept"]),
         ('reference = "ref.csv"', []),
     ],
-    ids=["filesets", "files"],
+    ids=["filesets", "swept", "files"],
 )
 def test_fifty_lookups_share_the_memory(small, lines, flags):
     write_job(small, 50, lines)
