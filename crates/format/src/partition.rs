@@ -128,7 +128,13 @@ impl Partition {
     /// and has the key, it proves itself.
     #[inline(always)]
     pub fn locate(&self, hash: u64) -> usize {
-        let line = self.line(self.line_offset(hash));
+        self.locate_by(self.line_offset(hash), hash)
+    }
+
+    /// [`Self::locate`], given the offset of the hash's line.
+    #[inline(always)]
+    pub fn locate_by(&self, line_offset: usize, hash: u64) -> usize {
+        let line = self.line(line_offset);
         line.offset().wrapping_add(line.entry_of(hash).wrapping_mul(self.entry_bytes))
     }
 

@@ -6,7 +6,7 @@
 use fileset_keys::Point;
 
 use crate::checksum::bytes_at;
-use crate::vector::count_at_most;
+use crate::vector::{count_at_most, prefetch};
 
 /// The size of a node, and of the scale before the root.
 pub const NODE_BYTES: usize = 64;
@@ -37,9 +37,8 @@ impl Scale {
     }
 
     #[inline(always)]
-    fn read(bytes: &[u8], at: usize) -> Self {
-        let bytes: [u8; 17] = bytes_at(bytes, at);
-        Self { low: Point::from_le_bytes(bytes_at(&bytes, 0)), shift: bytes[16].into() }
+    fn read(bytes: &[u8; NODE_BYTES]) -> Self {
+        Self { low: Point::from_le_bytes(bytes_at(bytes, 0)), shift: bytes[16].into() }
     }
 
     /// The number that stands for a point.
@@ -69,8 +68,9 @@ pub fn write(out: &mut Vec<u8>, scale: Scale, leaves: &[i32]) {
 
 /// One point on its way down a tree, a node at a time, so that many can go in step.
 #[derive(Debug, Clone, Copy)]
-pub struct Descent {
-    level_at: usize,
+pub struct Descent<'a> {
+    /// The nodes from the start of its level on.
+    level: &'a [[u8; NODE_BYTES]],
     /// The node to read next; in the end, the leaf.
     node: u32,
     last_leaf: u32,
@@ -79,17 +79,19 @@ pub struct Descent {
     number: i32,
 }
 
-impl Descent {
+impl<'a> Descent<'a> {
     /// Reads the scale of the tree at `at`, over so many slots.
     #[inline(always)]
-    pub fn new(bytes: &[u8], at: usize, slots: usize, point: Point) -> Self {
+    pub fn new(bytes: &'a [u8], at: usize, slots: usize, point: Point) -> Self {
         let last_leaf = (slots - 1) >> stride_bits(slots);
+        let nodes = bytes.get(at..).unwrap_or_default().as_chunks().0;
+        let (scale, level) = nodes.split_first().unwrap_or((&[0; NODE_BYTES], nodes));
         Self {
-            level_at: at.wrapping_add(NODE_BYTES),
+            level,
             node: 0,
             last_leaf: last_leaf as u32,
             shift: root_shift(last_leaf + 1) + FANOUT_BITS,
-            number: Scale::read(bytes, at).number(point),
+            number: Scale::read(scale).number(point),
         }
     }
 
@@ -105,19 +107,26 @@ impl Descent {
         self.shift / FANOUT_BITS
     }
 
-    /// The offset of the node that the next step reads.
+    /// The offset, in the bytes that it was given, of the node that the next step reads.
+    pub fn next_offset(&self, bytes: &[u8]) -> usize {
+        self.level
+            .get(self.node as usize)
+            .map_or(0, |node| node.as_ptr().addr() - bytes.as_ptr().addr())
+    }
+
+    /// Asks for that node.
     #[inline(always)]
-    pub fn next_offset(&self) -> usize {
-        self.level_at.wrapping_add(self.node as usize * NODE_BYTES)
+    pub fn prefetch(&self) {
+        prefetch(self.level, self.node as usize * NODE_BYTES);
     }
 
     /// Goes down one level.
     #[inline(always)]
-    pub fn step(&mut self, bytes: &[u8]) {
-        let node = bytes.get(self.next_offset()..).and_then(<[u8]>::first_chunk);
+    pub fn step(&mut self) {
+        let node = self.level.get(self.node as usize);
         let child = node.map_or(0, |node| count_at_most(node, self.number)).saturating_sub(1);
         let level_nodes = (self.last_leaf >> self.shift) as usize + 1;
-        self.level_at = self.level_at.wrapping_add(level_nodes * NODE_BYTES);
+        self.level = self.level.get(level_nodes..).unwrap_or_default();
         self.node = self.node << FANOUT_BITS | child as u32;
         self.shift -= FANOUT_BITS;
     }
@@ -142,7 +151,7 @@ mod tests {
             for point in starts.iter().flat_map(|&start| [start - 1, start]).chain([Point::MAX]) {
                 let mut descent = Descent::new(&bytes, 0, slots, point);
                 while !descent.is_done() {
-                    descent.step(&bytes);
+                    descent.step();
                 }
                 let expected = starts.partition_point(|&start| start <= point).saturating_sub(1);
                 assert_eq!(descent.guess(slots), expected);

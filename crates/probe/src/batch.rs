@@ -1,6 +1,8 @@
 //! Batched lookups. Each key passes several steps, with other keys' work between them, so that what
 //! a step reads is on its way from memory, or from the disk, long before it is needed.
 
+use std::convert::Infallible;
+
 use fileset_format::tree::{self, Descent};
 use fileset_format::{Damage, Matches, Row, Run, Shape, Unchecked, prefetch};
 use fileset_store::OpenLayer;
@@ -30,7 +32,7 @@ struct Scratch<'a> {
     /// Keys that their entries did not settle, and whether those were sound and of other keys.
     unsettled: Vec<(Wanted, bool)>,
     searches: Vec<(Wanted, Search<'a>)>,
-    descents: Vec<(usize, &'a [u8], Descent)>,
+    descents: Vec<(usize, Descent<'a>)>,
     places: Vec<Unchecked<'a>>,
     /// For a layer of few keys: the run last found in each partition.
     recent: Vec<Option<(u64, Run<'a>)>>,
@@ -121,11 +123,16 @@ fn filter(
     }
     candidates.clear();
     let mut left = 0;
-    for &Wanted { hash, .. } in &*wanted {
-        let partition = layer.partition_for(hash);
-        prefetch(partition.storage().bytes(), partition.filter_offset(hash));
-    }
     for at in 0..wanted.len() {
+        if at % GROUP == 0 && layer.is_large() {
+            let ahead = if at == 0 { 0 } else { at + GROUP };
+            for &Wanted { hash, .. } in
+                wanted[..wanted.len().min(at + 2 * GROUP)].iter().skip(ahead)
+            {
+                let partition = layer.partition_for(hash);
+                prefetch(partition.storage().bytes(), partition.filter_offset(hash));
+            }
+        }
         let key = wanted[at];
         if layer.partition_for(key.hash).surely_lacks(key.hash) {
             wanted[left] = key;
@@ -173,8 +180,12 @@ fn advise(
         while descents.iter().any(|descent| !descent.is_done()) {
             for (descent, (number, _, run)) in descents.iter_mut().zip(&searched) {
                 if !descent.is_done() {
-                    descent.step(run.storage.bytes());
-                    requests.add(*number, descent.next_offset(), usize::from(!descent.is_done()));
+                    descent.step();
+                    requests.add(
+                        *number,
+                        descent.next_offset(run.storage.bytes()),
+                        usize::from(!descent.is_done()),
+                    );
                 }
             }
             requests.send();
@@ -216,19 +227,20 @@ fn each_group<'a>(
 ) -> Result<(), Damage> {
     let (first, groups) = (&layer.partitions[0], wanted.len().div_ceil(GROUP));
     let group = |number: usize| wanted.chunks(GROUP).nth(number).unwrap_or_default();
-    let mut located = [[Unchecked::new(first.storage(), 0); GROUP]; 2];
+    let (mut lines, mut located) =
+        ([[(first, 0); GROUP]; 2], [[Unchecked::new(first.storage(), 0); GROUP]; 2]);
     for step in 0..groups + 2 {
-        if layer.is_large() {
-            for key in group(step) {
-                let partition = layer.partition_for(key.hash);
-                prefetch(partition.storage().bytes(), partition.line_offset(key.hash));
-            }
+        for (key, line) in group(step).iter().zip(&mut lines[step % 2]) {
+            let partition = layer.partition_for(key.hash);
+            *line = (partition, partition.line_offset(key.hash));
+            prefetch(partition.storage().bytes(), line.1);
         }
         if step > 0 {
             let (keys, places) = (group(step - 1), &mut located[step % 2]);
-            for (key, place) in keys.iter().zip(&mut *places) {
-                let partition = layer.partition_for(key.hash);
-                *place = Unchecked::new(partition.storage(), partition.locate(key.hash));
+            for ((key, place), &(partition, line)) in
+                keys.iter().zip(&mut *places).zip(&lines[(step - 1) % 2])
+            {
+                *place = Unchecked::new(partition.storage(), partition.locate_by(line, key.hash));
             }
             if layer.is_large() {
                 Unchecked::prefetch(&places[..keys.len()], first.entry_bytes());
@@ -319,7 +331,7 @@ impl<'a, Hit: FnMut(usize, Matches<'a>)> Visit<'_, 'a, Hit> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn read_headers(&mut self, wanted: &[Wanted]) -> Result<(), Damage> {
         let (layer, Scratch { unsettled, searches, recent, .. }) = (self.layer, &mut *self.scratch);
         searches.clear();
@@ -328,13 +340,15 @@ impl<'a, Hit: FnMut(usize, Matches<'a>)> Visit<'_, 'a, Hit> {
             recent.resize(layer.partitions.len(), None);
             for &key in wanted {
                 let number = layer.number_for(key.hash, self.questions.point(key.row));
-                if recent[number].is_none_or(|(hash, _)| hash != key.hash) {
+                if recent[number].as_ref().is_none_or(|(hash, _)| *hash != key.hash) {
                     let partition = &layer.partitions[number];
                     recent[number] =
                         Run::of_header(partition.storage(), partition.locate(key.hash));
                 }
-                match recent[number] {
-                    Some((hash, run)) if hash == key.hash => searches.push((key, Search::new(run))),
+                match &recent[number] {
+                    Some((hash, run)) if *hash == key.hash => {
+                        searches.push((key, Search::new(*run)))
+                    }
                     _ => unsettled.push((key, false)),
                 }
             }
@@ -358,8 +372,7 @@ impl<'a, Hit: FnMut(usize, Matches<'a>)> Visit<'_, 'a, Hit> {
         places.extend(
             searches.iter().map(|(_, Search { run, .. })| Unchecked::new(run.storage, run.at)),
         );
-        Unchecked::prefetch(places, self.layer.layout().slot_bytes());
-        Unchecked::check_each(places, |at, slot| {
+        Unchecked::fetch_each(places, |at, slot| {
             let (key, search) = &searches[at];
             match slot {
                 Some(first) if first.has_key(self.questions.keys.get(key.row))? => {
@@ -375,60 +388,69 @@ impl<'a, Hit: FnMut(usize, Matches<'a>)> Visit<'_, 'a, Hit> {
     }
 
     /// Aims each search at the slot that seems to answer, by its tree or by its few slots.
-    #[inline(always)]
+    #[inline(never)]
     fn aim(&mut self) {
         let (questions, Scratch { searches, descents, places, .. }) =
             (self.questions, &mut *self.scratch);
-        let slot_bytes = self.layer.layout().slot_bytes();
-        if !self.layer.is_fenced() {
-            let (mut longest, start) =
-                (0, |it: &Search<'_>| if it.has_tree() { it.run.tree_offset() } else { it.run.at });
-            places.clear();
-            places.extend(searches.iter().map(|(_, search)| {
-                longest = longest.max(if search.has_tree() {
-                    2 * tree::NODE_BYTES
-                } else {
-                    search.run.bytes()
-                });
-                Unchecked::new(search.run.storage, start(search))
-            }));
-            Unchecked::prefetch(places, longest.min(tree::MIN_SLOTS * slot_bytes));
-        }
+        let mut longest = 0;
+        places.clear();
+        places.extend(searches.iter().map(|(_, search @ Search { run, .. })| {
+            let (at, len) = if search.has_tree() {
+                (run.tree_offset(), 2 * tree::NODE_BYTES)
+            } else {
+                (run.at, run.bytes())
+            };
+            longest = longest.max(len);
+            Unchecked::new(run.storage, at)
+        }));
         descents.clear();
-        for (at, (key, search)) in searches.iter_mut().enumerate() {
-            let point = questions.point(key.row);
-            match search.has_tree() {
-                true => descents.push((at, search.run.storage.bytes(), search.descent(point))),
-                false => search.aim(search.run.guess(point)),
+        let Ok(()) = Unchecked::paced::<Infallible>(places, longest, |few| {
+            for (at, (key, search)) in few.clone().zip(&mut searches[few]) {
+                let point = questions.point(key.row);
+                match search.has_tree() {
+                    true => descents.push((at, search.descent(point))),
+                    false => search.aim(search.run.guess(point)),
+                }
+            }
+            Ok(())
+        });
+        let most_steps = descents.iter().map(|(_, descent)| descent.steps_left()).max();
+        for steps_left in (1..=most_steps.unwrap_or(0)).rev() {
+            // Higher levels are small, and stay in the cache.
+            let is_far = steps_left <= 2 && Some(steps_left) < most_steps;
+            let ask = |few: &[(usize, Descent<'_>)]| {
+                few.iter().filter(|_| is_far).for_each(|(_, it)| it.prefetch())
+            };
+            ask(&descents[..descents.len().min(GROUP)]);
+            for first in (0..descents.len()).step_by(GROUP) {
+                let (few, later) = {
+                    let rest = &mut descents[first..];
+                    rest.split_at_mut(rest.len().min(GROUP))
+                };
+                ask(&later[..later.len().min(GROUP)]);
+                few.iter_mut()
+                    .filter(|(_, it)| it.steps_left() == steps_left)
+                    .for_each(|(_, it)| it.step());
             }
         }
-        for _ in 1..descents.iter().map(|(.., descent)| descent.steps_left()).max().unwrap_or(0) {
-            descents
-                .iter_mut()
-                .filter(|(.., it)| it.steps_left() > 1)
-                .for_each(|(_, bytes, it)| it.step(bytes));
-            descents.iter().for_each(|(_, bytes, descent)| prefetch(bytes, descent.next_offset()));
-        }
-        for (at, bytes, descent) in descents {
+        for (at, descent) in descents {
             let search = &mut searches[*at].1;
-            descent.step(bytes);
             search.aim(descent.guess(search.run.count));
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn search(&mut self) -> Result<(), Damage> {
         self.aim();
-        let Self { index, layer, questions, undecided, scratch, hit } = self;
+        let Self { index, questions, undecided, scratch, hit, .. } = self;
         let Scratch { unsettled, searches, places, .. } = &mut **scratch;
         while !searches.is_empty() {
             places.clear();
             places.extend(
                 searches.iter().map(|(_, it)| Unchecked::new(it.run.storage, it.next_offset())),
             );
-            Unchecked::prefetch(places, layer.layout().slot_bytes());
             let mut left = 0;
-            Unchecked::check_each(places, |at, slot| {
+            Unchecked::fetch_each(places, |at, slot| {
                 let (key, search) = &searches[at];
                 let (key, point) = (*key, questions.point(key.row));
                 match slot {

@@ -32,7 +32,7 @@ impl<'a> Search<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn descent(&self, point: Point) -> Descent {
+    pub(crate) fn descent(&self, point: Point) -> Descent<'a> {
         Descent::new(self.run.storage.bytes(), self.run.tree_offset(), self.run.count, point)
     }
 
@@ -108,7 +108,7 @@ pub fn search(
     if has_tree && search.has_tree() {
         let mut descent = search.descent(point);
         while !descent.is_done() {
-            descent.step(run.storage.bytes());
+            descent.step();
         }
         search.aim(descent.guess(run.count));
     }

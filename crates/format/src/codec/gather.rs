@@ -3,13 +3,12 @@
 //! Nearly all rows of a block have one layout, and are read in tight loops. The null row and the few
 //! *strangers* of other layouts are read there as zeros, and the strangers are put right afterwards.
 
-use std::hint::select_unpredictable;
-
 use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, Buffer, NullBuffer};
 use arrow_schema::ArrowError;
 
 use super::nested_read::fixed_array;
+use super::slots::Slots;
 use super::text::TextColumn;
 use super::{Codec, Form, Stored};
 use crate::checksum::Damage;
@@ -38,7 +37,7 @@ pub(super) struct Block<'a, 'r, R> {
     pub(super) layout: &'r Layout,
     pub(super) rows: &'a [R],
     /// Each row's bytes, or zeros if it does not have the layout.
-    pub(super) slots: &'a [&'r [u8]],
+    pub(super) slots: &'a Slots<'r>,
     /// Those that have the layout.
     pub(super) present: &'a Marked,
     present_bits: [u8; BLOCK_ROWS / 8],
@@ -65,7 +64,7 @@ impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
         }
         let mut marked = *self.present;
         if !null.is_never_set() {
-            let pairs = marked.iter_mut().zip(self.slots);
+            let pairs = marked.iter_mut().zip(self.slots.all());
             pairs.for_each(|(valid, slot)| *valid &= u8::from(!null.is_set(slot)));
         }
         for &row in self.strangers {
@@ -99,7 +98,7 @@ impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
         let Some(number) = self.number_of(column) else {
             return (0..self.slots.len()).try_for_each(|row| of_cell(row).map(|it| out.push(it)));
         };
-        out.extend(self.slots.iter().map(|slot| T::read(&number, slot)));
+        out.extend(self.slots.all().map(move |slot| T::read(&number, slot)));
         for &row in self.strangers {
             out[start + usize::from(row)] = of_cell(row.into())?;
         }
@@ -120,7 +119,7 @@ impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
     /// Asks for the values of these columns that lie in the heap.
     fn prefetch_heap(&self, columns: &[usize]) {
         let (mut far, mut count) = ([0; BLOCK_ROWS], 0);
-        for (row, slot) in self.slots.iter().enumerate() {
+        for (row, slot) in self.slots.all().enumerate() {
             far[count % BLOCK_ROWS] = row as u16;
             count += usize::from(self.layout.reaches_heap(slot));
         }
@@ -265,7 +264,7 @@ impl<'a> Gather<'a> {
         }
         const CACHED_BYTES: usize = 32 << 10;
         let slot_bytes = self.main_layout(rows).slot_bytes.max(1);
-        let block_rows = (CACHED_BYTES / slot_bytes / 32 * 32).clamp(32, BLOCK_ROWS);
+        let block_rows = (CACHED_BYTES / slot_bytes / 64 * 64).clamp(64, BLOCK_ROWS);
         rows.chunks(block_rows).try_for_each(|block| self.append_block(block))
     }
 
@@ -291,19 +290,34 @@ impl<'a> Gather<'a> {
         'a: 'r,
     {
         let (codec, layout) = (self.codec, self.main_layout(rows));
-        let mut slots = [&layout.blank[..]; BLOCK_ROWS];
-        let (mut present, mut strangers, mut count) = ([0; BLOCK_ROWS], [0; BLOCK_ROWS], 0);
-        for (at, row) in rows.iter().map(AsRef::as_ref).enumerate().take(BLOCK_ROWS) {
-            let is_row = !std::ptr::eq(row.storage, &codec.null);
-            let has_layout = std::ptr::eq(row.layout(), layout);
-            slots[at] = select_unpredictable(is_row & has_layout, row.bytes, &layout.blank);
-            present[at] = u8::from(is_row & has_layout);
-            strangers[count % BLOCK_ROWS] = at as u16;
-            count += usize::from(is_row & !has_layout);
+        let is_row = |row: &Row<'_>| !std::ptr::eq(row.storage, &codec.null);
+        let read = |row: &R| {
+            let row = row.as_ref();
+            (row.bytes, is_row(row) & std::ptr::eq(row.layout(), layout))
+        };
+        let mut present = [0; BLOCK_ROWS];
+        let slots = &Slots::new(rows, &layout.blank, read, &mut present);
+        let (present, present_bits) = (&present, packed(&present));
+        let (mut strangers, mut count) = ([0; BLOCK_ROWS], 0);
+        for (first, bits) in (0..).step_by(64).zip(present_bits.as_chunks().0) {
+            let mut absent = !u64::from_le_bytes(*bits);
+            while let at = first + absent.trailing_zeros() as usize
+                && let Some(row) = rows.get(at).filter(|_| absent != 0)
+            {
+                strangers[count % BLOCK_ROWS] = at as u16;
+                count += usize::from(is_row(row.as_ref()));
+                absent &= absent - 1;
+            }
         }
-        let (slots, present, strangers) = (&slots[..rows.len()], &present, &strangers[..count]);
-        let block =
-            Block { codec, layout, rows, slots, present, present_bits: packed(present), strangers };
+        let block = Block {
+            codec,
+            layout,
+            rows,
+            slots,
+            present,
+            present_bits,
+            strangers: &strangers[..count],
+        };
         if layout.has_heap() {
             block.prefetch_heap(self.columns);
         }

@@ -6,6 +6,7 @@ mod encode;
 mod gather;
 mod nested_read;
 mod nested_write;
+mod slots;
 mod text;
 
 use std::sync::Arc;

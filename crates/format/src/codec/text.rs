@@ -1,5 +1,6 @@
 //! Gathering of variable-size values: text, binary, categories and nested values.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BinaryArray, Int32Array};
@@ -84,12 +85,12 @@ impl TextColumn {
         // Each case has a loop of its own. Zeros spell an empty value, unless all have one size.
         match &block.codec.columns[column].1 {
             Form::Words(words) if longest == 0 => {
-                self.copy(block, column, words.longest, |_, slot| {
+                self.copy(block, column, words.longest, move |_, slot| {
                     word(words, number.read_low(slot))
                 })
             }
             Form::Words(words) => {
-                self.copy(block, column, words.longest.max(longest), |at, slot| {
+                self.copy(block, column, words.longest.max(longest), move |at, slot| {
                     match number.read_low(slot) {
                         0 => {
                             inline(&text, slot).filter(|_| text.varies() || block.present[at] == 1)
@@ -100,13 +101,15 @@ impl TextColumn {
             }
             Form::KeyText(from) if !field.same.is_never_set() => {
                 let is_key = from.parts == 1 && !from.digits;
-                self.copy(block, column, key.longest as usize, |at, slot| {
+                self.copy(block, column, key.longest as usize, move |at, slot| {
                     inline(&key, slot)
                         .filter(|_| is_key & field.same.is_set(slot) & (block.present[at] == 1))
                 })
             }
-            _ if text.varies() => self.copy(block, column, longest, |_, slot| inline(&text, slot)),
-            _ => self.copy(block, column, longest, |at, slot| {
+            _ if text.varies() => {
+                self.copy(block, column, longest, move |_, slot| inline(&text, slot))
+            }
+            _ => self.copy(block, column, longest, move |at, slot| {
                 Some((slot, text.start_base as usize, longest * usize::from(block.present[at])))
             }),
         }
@@ -118,20 +121,20 @@ impl TextColumn {
         block: &Block<'_, 'r, R>,
         column: usize,
         longest: usize,
-        find: impl Fn(usize, &'r [u8]) -> Found<'r>,
+        find: impl Fn(usize, &'r [u8]) -> Found<'r> + Copy,
     ) -> Result<(), GatherError> {
         let (rows, first) = (block.slots.len(), self.offsets.len());
         self.offsets.resize(first + rows, 0);
         let mut strangers = block.strangers.iter().map(|&row| usize::from(row));
         let (mut row, mut stranger, buffer) = (0, strangers.next().unwrap_or(rows), &mut vec![]);
         while row < rows {
-            let (slots, at) = (&block.slots[..stranger], (row, first));
+            let (slots, at) = (block.slots.of(row..stranger), (row, first));
             row = match longest {
-                ..=16 => self.copy_blocks::<16>(slots, at, &find),
-                17..=32 => self.copy_blocks::<32>(slots, at, &find),
-                33..=48 => self.copy_blocks::<48>(slots, at, &find),
-                49..=64 => self.copy_blocks::<64>(slots, at, &find),
-                _ => self.copy_blocks::<MAX_BLOCK_BYTES>(slots, at, &find),
+                ..=16 => self.copy_blocks::<16>(slots, at, find),
+                17..=32 => self.copy_blocks::<32>(slots, at, find),
+                33..=48 => self.copy_blocks::<48>(slots, at, find),
+                49..=64 => self.copy_blocks::<64>(slots, at, find),
+                _ => self.copy_blocks::<MAX_BLOCK_BYTES>(slots, at, find),
             };
             if row < rows {
                 if let Stored::Bytes(value) = block.cell(row, column, buffer)? {
@@ -154,32 +157,42 @@ impl TextColumn {
         }
     }
 
-    /// Copies values from `row` on, and returns the first row that it cannot.
-    #[inline(always)]
+    /// Copies values from `row` on, and returns the first row that it cannot. On its own, the loop
+    /// has the registers that it needs.
+    #[inline(never)]
     fn copy_blocks<'r, const BYTES: usize>(
         &mut self,
-        slots: &[&'r [u8]],
+        slots: impl ExactSizeIterator<Item = &'r [u8]>,
         (row, first_offset): (usize, usize),
         find: impl Fn(usize, &'r [u8]) -> Found<'r>,
     ) -> usize {
-        self.make_room((slots.len() - row) * BYTES);
-        let (out, mut len, mut done) = (&mut self.bytes[..], self.len, row);
-        for (slot, offset) in slots[row..].iter().zip(&mut self.offsets[first_offset + row..]) {
-            let Some((source, start, value_len)) = find(done, slot) else { break };
-            let Some(block) = source.get(start..start + BYTES).filter(|_| value_len <= BYTES)
-            else {
+        self.make_room(slots.len() * BYTES);
+        let (out, mut len) = (&mut self.bytes[..], self.len as u32 as usize);
+        let offsets = &mut self.offsets[first_offset + row..][..slots.len()];
+        let mut done = 0;
+        for slot in slots {
+            let Some((source, start, value_len)) = find(row + done, slot) else { break };
+            let (Some(block), Some(room), true) = (
+                source.get(start..start + BYTES),
+                out.get_mut(len..len + BYTES),
+                value_len <= BYTES,
+            ) else {
                 break;
             };
             // The steps stop at the value's end, as the next cache line may not have been fetched.
-            let (room, last) = (&mut out[len..len + BYTES], value_len.clamp(16, BYTES) - 16);
-            for at in (0..BYTES).step_by(16).map(|at| at.min(last)) {
+            let last = select_unpredictable(value_len < 16, 16, value_len) - 16;
+            for at in (0..BYTES)
+                .step_by(16)
+                .map(|at| if at + 16 == BYTES && at > 0 { last } else { at.min(last) })
+            {
                 room[at..at + 16].copy_from_slice(&block[at..at + 16]);
             }
-            (len, done) = (len + value_len, done + 1);
-            *offset = len as i32;
+            len = (len + value_len) as u32 as usize;
+            offsets[done] = len as i32;
+            done += 1;
         }
-        self.len = len;
-        done
+        self.len += (len as u32).wrapping_sub(self.len as u32) as usize;
+        row + done
     }
 
     #[inline(always)]

@@ -56,7 +56,7 @@ pub struct Layout {
     heap_bits: Vec<u64>,
     /// Where the texts that vary begin.
     pub(crate) texts_at: usize,
-    /// Zeros, which a gather reads in place of a row that it does not have.
+    /// Zeros, which a gather reads in place of a row that it does not have. It reads as many of each row.
     pub(crate) blank: Vec<u8>,
 }
 
@@ -130,7 +130,7 @@ impl Layout {
             has_heap: profile.has_heap,
             ends_at: ends_at as usize,
             texts_at: texts_at as usize,
-            blank: vec![0; texts_at as usize + 256],
+            blank: vec![0; texts_at.max(profile.slot_bytes) as usize + 128],
         }
     }
 
