@@ -133,7 +133,8 @@ impl Plan {
     /// sake of threads; more only slowly, since every open maps them all.
     fn partition_bits(bytes: u64) -> u32 {
         let halvings_to = |size: u64| (bytes / size).max(1).ilog2();
-        halvings_to(16 << 20).min(6).max(halvings_to(64 << 20)).min(MAX_BITS)
+        let steps = [(8 << 20, 3), (32 << 20, 6), (64 << 20, MAX_BITS)];
+        steps.into_iter().map(|(size, most)| halvings_to(size).min(most)).fold(0, u32::max)
     }
 
     /// Only the base layer may have fences.

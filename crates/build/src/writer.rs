@@ -284,6 +284,11 @@ impl<S: Sink> PartitionWriter<S> {
             seal(&mut block, self.info.salt.wrapping_add(index.len() as u64));
             index.extend_from_slice(&block);
         }
+        // A last part in small pages takes as long to map as hundreds of large ones.
+        let padding = out.position().next_multiple_of(CHUNK_BYTES as u64) - out.position();
+        if padding <= out.position() / 10 {
+            out.buffer.resize(out.buffer.len() + padding as usize, 0);
+        }
         let is_all_here = out.written == 0;
         if is_all_here {
             out.buffer[..index.len()].copy_from_slice(&index);

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use fileset_keys::Point;
 
-use crate::checksum::{Damage, bytes_at, seal, u48, u48_at};
+use crate::checksum::{Damage, bytes_at, seal, start, u48, u48_at};
 use crate::row::{Row, Storage, write_heap_value};
 use crate::tree;
-use crate::unchecked::Unchecked;
+use crate::vector::crc32c_each;
 
 /// The size of the header that leads to a key's several slots.
 pub const HEADER_BYTES: usize = 24;
@@ -139,25 +139,27 @@ impl<'a> Matches<'a> {
         point: Option<Point>,
         rows: &mut Vec<Row<'a>>,
     ) -> Result<(), Damage> {
-        const AT_A_TIME: usize = 32;
         if self.count == 1 {
             rows.push(self.first);
             return Ok(());
         }
-        let run = self.run();
-        let mut places = [Unchecked::new(run.storage, 0); AT_A_TIME];
-        for first in slots.clone().step_by(AT_A_TIME) {
-            let places = &mut places[..AT_A_TIME.min(slots.end - first)];
-            (first..)
-                .zip(&mut *places)
-                .for_each(|(at, place)| *place = Unchecked::new(run.storage, run.offset(at)));
-            Unchecked::check_each(places, |at, row| {
-                let row = row.ok_or_else(|| run.storage.damage("a row", run.offset(first + at)))?;
-                if point.is_none_or(|point| row.covers(point)) {
-                    rows.push(row);
-                }
-                Ok(())
-            })?;
+        let (run, before) = (self.run(), rows.len());
+        let (storage, slot_bytes) = (run.storage, run.storage.layout.slot_bytes);
+        let rest = |slot: usize| &storage.bytes[run.offset(slot).min(storage.bytes.len())..];
+        let mut remainders = [0; 32];
+        for first in slots.clone().step_by(remainders.len()) {
+            let count = remainders.len().min(slots.end - first);
+            let sealed = |at| {
+                (start(storage.salt.wrapping_add(run.offset(first + at) as u64)), rest(first + at))
+            };
+            crc32c_each(count, slot_bytes / 8, sealed, &mut remainders);
+            if remainders[..count].iter().fold(0, |any, remainder| any | remainder) != 0 {
+                (first..first + count).try_for_each(|slot| run.row(slot).map(drop))?;
+            }
+        }
+        rows.extend(slots.map(|slot| Row { bytes: rest(slot), storage }));
+        if let Some(point) = point {
+            rows.extract_if(before.., |row| !row.covers(point)).for_each(drop);
         }
         Ok(())
     }

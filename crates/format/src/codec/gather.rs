@@ -1,18 +1,16 @@
-//! From rows to Arrow columns, column by column over a block of rows that is still in cache.
-//!
-//! Nearly all rows of a block have one layout, and are read in tight loops. The null row and the few
-//! *strangers* of other layouts are read there as zeros, and the strangers are put right afterwards.
+//! From rows to Arrow columns, a block at a time.
 
 use arrow_array::ArrayRef;
-use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, Buffer, NullBuffer};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::ArrowError;
 
+use super::block::Block;
 use super::nested_read::fixed_array;
 use super::slots::Slots;
 use super::text::TextColumn;
-use super::{Codec, Form, Stored};
+use super::{Codec, Form};
 use crate::checksum::Damage;
-use crate::layout::{COLUMNS, Flag, KEY, Layout, Number};
+use crate::layout::{COLUMNS, KEY, Layout};
 use crate::row::Row;
 
 const BLOCK_ROWS: usize = Gather::BLOCK_ROWS;
@@ -28,140 +26,19 @@ pub enum GatherError {
     Arrow(#[from] ArrowError),
 }
 
-/// One byte, 0 or 1, for each row of a block.
-type Marked = [u8; BLOCK_ROWS];
-
-/// Rows that are ready to be read column by column.
-pub(super) struct Block<'a, 'r, R> {
-    pub(super) codec: &'r Codec,
-    pub(super) layout: &'r Layout,
-    pub(super) rows: &'a [R],
-    /// Each row's bytes, or zeros if it does not have the layout.
-    pub(super) slots: &'a Slots<'r>,
-    /// Those that have the layout.
-    pub(super) present: &'a Marked,
-    present_bits: [u8; BLOCK_ROWS / 8],
-    pub(super) strangers: &'a [u16],
+/// One bit for each of eight bytes: the multiplication collects their low bits in the highest byte.
+fn packed(eight: [u8; 8]) -> u8 {
+    (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
 }
 
-impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
-    pub(super) fn cell<'b>(
-        &self,
-        row: usize,
-        column: usize,
-        buffer: &'b mut Vec<u8>,
-    ) -> Result<Stored<'b>, Damage>
-    where
-        'r: 'b,
-    {
-        self.codec.cell(self.rows[row].as_ref(), column, buffer)
-    }
-
-    fn append_validity(&self, column: usize, valid: &mut BooleanBufferBuilder) {
-        let null = self.layout.fields[COLUMNS + column].null;
-        if null.is_never_set() && self.strangers.is_empty() {
-            return valid.append_packed_range(0..self.slots.len(), &self.present_bits);
-        }
-        let mut marked = *self.present;
-        if !null.is_never_set() {
-            let pairs = marked.iter_mut().zip(self.slots.all());
-            pairs.for_each(|(valid, slot)| *valid &= u8::from(!null.is_set(slot)));
-        }
-        for &row in self.strangers {
-            let stranger = self.rows[usize::from(row)].as_ref();
-            let null: Flag = stranger.layout().fields[COLUMNS + column].null;
-            marked[usize::from(row)] = u8::from(!null.is_set(stranger.bytes));
-        }
-        valid.append_packed_range(0..self.slots.len(), &packed(&marked));
-    }
-
-    /// The number that holds a column in every slot, if one does.
-    fn number_of(&self, column: usize) -> Option<Number> {
-        let key = &self.layout.fields[KEY].text;
-        match self.codec.columns[column].1 {
-            Form::Number(_) => Some(self.layout.fields[COLUMNS + column].number),
-            Form::InKey { width, .. }
-                if self.codec.key_parts == 1 && !key.varies() && width <= key.longest as usize =>
-            {
-                Some(Number { least: 0, mask: u128::MAX, at: key.start_base, bytes: 16 })
-            }
-            _ => None,
-        }
-    }
-
-    fn append_numbers<T: Integer>(&self, column: usize, out: &mut Vec<T>) -> Result<(), Damage> {
-        let (start, buffer) = (out.len(), &mut Vec::new());
-        let mut of_cell = |row| match self.cell(row, column, buffer)? {
-            Stored::Number(number) => Ok(T::of(number)),
-            _ => Ok::<_, Damage>(T::of(0)),
-        };
-        let Some(number) = self.number_of(column) else {
-            return (0..self.slots.len()).try_for_each(|row| of_cell(row).map(|it| out.push(it)));
-        };
-        out.extend(self.slots.all().map(move |slot| T::read(&number, slot)));
-        for &row in self.strangers {
-            out[start + usize::from(row)] = of_cell(row.into())?;
-        }
-        Ok(())
-    }
-
-    fn append_bytes(&self, column: usize, width: usize, out: &mut Vec<u8>) -> Result<(), Damage> {
-        for row in 0..if width == 0 { 0 } else { self.slots.len() } {
-            match self.cell(row, column, &mut Vec::new())? {
-                Stored::Bytes(bytes) if bytes.len() == width => out.extend_from_slice(bytes),
-                Stored::Null => out.resize(out.len() + width, 0),
-                _ => return Err(Damage::of("a row")),
-            }
-        }
-        Ok(())
-    }
-
-    /// Asks for the values of these columns that lie in the heap.
-    fn prefetch_heap(&self, columns: &[usize]) {
-        let (mut far, mut count) = ([0; BLOCK_ROWS], 0);
-        for (row, slot) in self.slots.all().enumerate() {
-            far[count % BLOCK_ROWS] = row as u16;
-            count += usize::from(self.layout.reaches_heap(slot));
-        }
-        for row in far[..count].iter().map(|&row| self.rows[usize::from(row)].as_ref()) {
-            for field in columns.iter().map(|column| COLUMNS + column) {
-                let longest = self.layout.fields[field].text.longest as usize;
-                row.heap_offset(field)
-                    .inspect(|&at| row.storage.prefetch(at, 8 + longest.min(248)));
-            }
-        }
-    }
+/// Takes one byte for each row.
+fn nulls_of(mut valid: Vec<u8>) -> Option<NullBuffer> {
+    let rows = valid.len();
+    valid.resize(rows.next_multiple_of(8), 0);
+    let bits: Vec<u8> = valid.as_chunks().0.iter().copied().map(packed).collect();
+    let nulls = NullBuffer::new(BooleanBuffer::new(bits.into(), 0, rows));
+    (nulls.null_count() > 0).then_some(nulls)
 }
-
-/// One bit for each.
-fn packed(marked: &Marked) -> [u8; BLOCK_ROWS / 8] {
-    // The multiplication collects the low bit of each of eight bytes in the highest byte.
-    let pack = |eight| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-    std::array::from_fn(|at| pack(marked.as_chunks().0[at]))
-}
-
-/// An integer of the width of some Arrow type.
-trait Integer: Sized {
-    fn of(number: i128) -> Self;
-    fn read(number: &Number, slot: &[u8]) -> Self;
-}
-
-macro_rules! integers {
-    ($($type:ty: $read:ident),+) => {$(
-        impl Integer for $type {
-            fn of(number: i128) -> Self {
-                number as Self
-            }
-
-            #[inline(always)]
-            fn read(number: &Number, slot: &[u8]) -> Self {
-                number.$read(slot) as Self
-            }
-        }
-    )+};
-}
-
-integers!(i8: read_low, i16: read_low, i32: read_low, i64: read_low, i128: read);
 
 enum Values {
     Of1(Vec<i8>),
@@ -174,7 +51,8 @@ enum Values {
 }
 
 struct Output {
-    valid: BooleanBufferBuilder,
+    /// One byte for each row, once that differs from the gather's `present`.
+    valid: Option<Vec<u8>>,
     values: Values,
 }
 
@@ -192,7 +70,7 @@ impl Output {
             },
             _ => Values::Text(TextColumn::new(data_type, form, rows)),
         };
-        Self { valid: BooleanBufferBuilder::new(rows), values }
+        Self { valid: None, values }
     }
 }
 
@@ -203,7 +81,8 @@ pub struct Gather<'a> {
     expected_rows: usize,
     limit_bytes: usize,
     outputs: Vec<Output>,
-    rows: usize,
+    /// One byte for each row so far: whether it had the layout of its block.
+    present: Vec<u8>,
     /// The room that a row takes in the columns of one width.
     fixed_bytes: usize,
     text_bytes: usize,
@@ -217,8 +96,17 @@ impl<'a> Gather<'a> {
     pub fn new(codec: &'a Codec, columns: &'a [usize], expected_rows: usize) -> Self {
         let width = |&column: &usize| super::fixed_width(&codec.columns[column].0).unwrap_or(0);
         let (outputs, fixed_bytes) = (Vec::new(), columns.iter().map(width).sum());
-        let (limit_bytes, rows, text_bytes) = (usize::MAX, 0, 0);
-        Self { codec, columns, expected_rows, limit_bytes, outputs, rows, fixed_bytes, text_bytes }
+        let (limit_bytes, present, text_bytes) = (usize::MAX, Vec::new(), 0);
+        Self {
+            codec,
+            columns,
+            expected_rows,
+            limit_bytes,
+            outputs,
+            present,
+            fixed_bytes,
+            text_bytes,
+        }
     }
 
     /// Makes room for no more rows than fill about `limit_bytes`.
@@ -228,7 +116,7 @@ impl<'a> Gather<'a> {
 
     /// The size of the columns so far.
     pub fn memory_bytes(&self) -> usize {
-        self.rows * self.fixed_bytes + self.text_bytes
+        self.present.len() * (self.fixed_bytes + self.columns.len()) + self.text_bytes
     }
 
     /// No row of this layout takes more room in the columns.
@@ -297,7 +185,8 @@ impl<'a> Gather<'a> {
         };
         let mut present = [0; BLOCK_ROWS];
         let slots = &Slots::new(rows, &layout.blank, read, &mut present);
-        let (present, present_bits) = (&present, packed(&present));
+        let present_bits: [u8; BLOCK_ROWS / 8] =
+            std::array::from_fn(|at| packed(present.as_chunks().0[at]));
         let (mut strangers, mut count) = ([0; BLOCK_ROWS], 0);
         for (first, bits) in (0..).step_by(64).zip(present_bits.as_chunks().0) {
             let mut absent = !u64::from_le_bytes(*bits);
@@ -309,21 +198,14 @@ impl<'a> Gather<'a> {
                 absent &= absent - 1;
             }
         }
-        let block = Block {
-            codec,
-            layout,
-            rows,
-            slots,
-            present,
-            present_bits,
-            strangers: &strangers[..count],
-        };
+        let block =
+            Block { codec, layout, rows, slots, present: &present, strangers: &strangers[..count] };
         if layout.has_heap() {
             block.prefetch_heap(self.columns);
         }
         // Text comes last, so that the heap has time to arrive.
         for (&column, Output { valid, values }) in self.columns.iter().zip(&mut self.outputs) {
-            block.append_validity(column, valid);
+            block.append_validity(column, valid, &self.present);
             match values {
                 Values::Of1(out) => block.append_numbers(column, out)?,
                 Values::Of2(out) => block.append_numbers(column, out)?,
@@ -341,19 +223,18 @@ impl<'a> Gather<'a> {
                 self.text_bytes += text.memory_bytes();
             }
         }
-        self.rows += rows.len();
+        self.present.extend_from_slice(&present[..rows.len()]);
         Ok(())
     }
 
     /// The columns so far, in the order asked for. The gather is then empty.
     pub fn finish(&mut self) -> Result<Vec<ArrayRef>, GatherError> {
         self.append::<Row<'_>>(&[])?;
-        let rows = std::mem::take(&mut self.rows);
+        let (rows, absent) = (self.present.len(), nulls_of(std::mem::take(&mut self.present)));
         self.text_bytes = 0;
-        let finish = |(&column, Output { mut valid, values }): (&usize, Output)| {
-            let (data_type, valid): (_, BooleanBuffer) =
-                (&self.codec.columns[column].0, valid.finish());
-            let nulls = Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0);
+        let finish = |(&column, Output { valid, values }): (&usize, Output)| {
+            let (data_type, nulls) =
+                (&self.codec.columns[column].0, valid.map_or_else(|| absent.clone(), nulls_of));
             let values = match values {
                 Values::Of1(values) => Buffer::from_vec(values),
                 Values::Of2(values) => Buffer::from_vec(values),

@@ -1,5 +1,6 @@
 //! Columns as the fields of rows, and back.
 
+mod block;
 mod cell;
 mod coding;
 mod encode;

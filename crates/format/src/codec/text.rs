@@ -9,7 +9,7 @@ use arrow_schema::{ArrowError, DataType};
 use fileset_values::string_array;
 use hashbrown::HashMap;
 
-use super::gather::Block;
+use super::block::Block;
 use super::nested_read::{self, cast, dictionary_array};
 use super::{Form, GatherError, Stored, Words, is_text};
 use crate::layout::{COLUMNS, KEY, Text};

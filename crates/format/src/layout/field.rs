@@ -41,8 +41,10 @@ pub(crate) struct Number {
 impl Number {
     #[inline(always)]
     pub(crate) fn read(&self, row: &[u8]) -> i128 {
-        let distance = u128::from_le_bytes(bytes_at(row, self.at as usize)) & self.mask;
-        self.least.wrapping_add_unsigned(distance)
+        // By halves, since sixteen bytes at once would reach their registers through the stack.
+        let half = |at: u32| u128::from(u64::from_le_bytes(bytes_at(row, at as usize)));
+        let high = if self.bytes > 8 { half(self.at + 8) } else { 0 };
+        self.least.wrapping_add_unsigned((half(self.at) | high << 64) & self.mask)
     }
 
     /// The low 64 bits.
@@ -53,13 +55,13 @@ impl Number {
     }
 
     #[inline(always)]
-    pub(crate) fn distance(&self, value: i128) -> [u8; 16] {
-        (value.wrapping_sub(self.least) as u128 & self.mask).to_le_bytes()
+    pub(crate) fn distance(&self, value: i128) -> u128 {
+        value.wrapping_sub(self.least) as u128 & self.mask
     }
 
     #[inline(always)]
     pub(crate) fn write(&self, row: &mut [u8], value: i128) {
-        let (distance, room) = (self.distance(value), &mut row[self.at as usize..]);
+        let (distance, room) = (self.distance(value).to_le_bytes(), &mut row[self.at as usize..]);
         // Copies of a known size need no call.
         match self.bytes {
             0 => {}

@@ -93,7 +93,9 @@ impl Layout {
         for &at in &self.numbered {
             let (number, value) = (&self.fields[at].number, source[at].number.read(row.bytes));
             let value = if source[at].null.is_set(row.bytes) { number.least } else { value };
-            bytes[number.at as usize..][..16].copy_from_slice(&number.distance(value));
+            let (room, distance) = (&mut bytes[number.at as usize..][..16], number.distance(value));
+            room[..8].copy_from_slice(&(distance as u64).to_le_bytes());
+            room[8..].copy_from_slice(&((distance >> 64) as u64).to_le_bytes());
         }
         for &at in &self.fixed_texts {
             copy_text(row, at, bytes, self.fields[at].text.start_base as usize)?;
