@@ -118,7 +118,8 @@ impl Survey {
 #[derive(Debug, Clone)]
 pub struct Plan {
     pub(crate) rules: Rules,
-    profile: Profile,
+    /// What its rows hold.
+    pub profile: Profile,
     pub(crate) layout: Arc<Layout>,
     /// The number of partitions, as a power of two.
     pub bits: u32,

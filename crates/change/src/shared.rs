@@ -52,6 +52,7 @@ struct Receipt {
     number: usize,
     /// The fields of [`PartitionInfo`], in order.
     info: [u64; 7],
+    longest_texts: Vec<u32>,
     null_keys: u64,
     duplicates: u64,
 }
@@ -135,7 +136,8 @@ impl SharedBuild {
             PartitionInfo { token, salt, bytes, lines, keys, rows, digest }
         };
         let partitions = receipts.iter().map(info).collect();
-        let layer = Layer { partitions, ..self.layer };
+        let mut layer = Layer { partitions, ..self.layer };
+        layer.profile.learn_longest_texts(receipts.iter().map(|it| &it.longest_texts[..]));
         let keys = layer.total(|info| info.keys);
         OpenLayer::map(self.transaction.folder(), &layer, self.first.definition.shape())
             .map_err(|error| Error::from(error).with_hint(SAME_PATH_HINT))?;
@@ -225,6 +227,7 @@ impl BuildPlan {
 
         let (mut staged, profile) =
             (loading.staging.finish(false)?, self.manifest.layers[0].profile.clone());
+        let longest_texts = staged.plan.profile.longest_texts();
         staged.plan = Plan::with_profile(loading.staging.rules(), profile, *bits, staged.plan.keys);
         if staged.partition_bytes(number) != staged.bytes() {
             let message = format!("partition {number} was given rows of another partition");
@@ -244,6 +247,7 @@ impl BuildPlan {
         let receipt = Receipt {
             number,
             info,
+            longest_texts,
             null_keys: counts.null_keys,
             duplicates: duplicates.rows_dropped,
         };

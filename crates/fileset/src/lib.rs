@@ -29,7 +29,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `files` | CSV, JSON, Parquet, Arrow IPC and xlsx, in and out |
-//! | `sqlite`, `postgres`, `mysql`, `mongodb`, `odbc` | One database driver each |
+//! | `sqlite`, `postgres`, `mysql`, `oracle`, `mongodb`, `odbc` | One database driver each |
 //! | `clap` | Flags derived from the options types |
 
 pub mod fallback;

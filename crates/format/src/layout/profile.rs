@@ -64,6 +64,23 @@ impl Profile {
         self.fields.get(RANK).map_or(0, |field| field.greatest.saturating_add(1))
     }
 
+    /// For each field, the size of its longest text.
+    pub fn longest_texts(&self) -> Vec<u32> {
+        self.fields.iter().map(|field| field.longest).collect()
+    }
+
+    /// Replaces room for any text by what the [`Self::longest_texts`] of each part of the rows show.
+    /// The layout stays as it is.
+    pub fn learn_longest_texts<'a>(&mut self, parts: impl Iterator<Item = &'a [u32]> + Clone) {
+        for (at, field) in
+            self.fields.iter_mut().enumerate().filter(|(_, it)| it.longest == u32::MAX)
+        {
+            // At zero the texts would have one size.
+            field.longest =
+                parts.clone().filter_map(|part| part.get(at).copied()).fold(1, u32::max);
+        }
+    }
+
     /// The size of a row before the texts that vary.
     pub(crate) fn fixed_bytes(&self) -> usize {
         let field_bytes = |field: &Extremes| {
