@@ -169,8 +169,8 @@ CASES = [
     pytest.param(front_end, scenario, id=f"{front_end.__name__}-{name}")
     for front_end in [command, python, c_streams, c_stage_cursor, c_key_cursor]
     for name, scenario in SCENARIOS.items()
-    # A key's values alone leave no column for `when` to test.
-    if not (front_end is c_key_cursor and "when" in scenario["probe"])
+    # A key's values alone leave no column for `when` to test, or for `let` to read.
+    if not (front_end is c_key_cursor and {"when", "let"} & set(scenario["probe"]))
 ]
 
 

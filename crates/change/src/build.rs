@@ -6,6 +6,7 @@ use fileset_common::{
     BuildOptions, DatabaseOpening, Error, ErrorKind, Opening, Result, Table, items,
 };
 use fileset_format::{Definition, Layer, Manifest};
+use fileset_lookup::derived::Lets;
 use fileset_lookup::properties::{Properties, now_unix_millis};
 use fileset_lookup::rows::KeyPlan;
 use fileset_store::{Snapshot, Transaction};
@@ -55,6 +56,7 @@ pub fn build(
 ) -> Result<BuildReport> {
     let (source, output) = (source.into(), writable(output.as_ref())?);
     let (plan, spelling) = (KeyPlan::new(&options.keys)?, options.read.spelling()?);
+    let lets = Lets::parse(&options.lets)?;
     let transaction = Transaction::create(output)?;
     let resources = (budget(&options.resources, transaction.folder())?, &options.resources.monitor);
     let started_unix_millis = now_unix_millis();
@@ -68,11 +70,15 @@ pub fn build(
             "{output:?} is inside the source {folder:?}, and would be read with it; give another -o"
         )));
     }
-    let (expected, columns) = (plan.expected_columns(), plan.columns_for(items(&options.select)));
+    let columns = stored_columns(&plan, &lets, options);
+    let inputs = columns.as_ref().map(|columns| lets.inputs(columns));
+    let expected = lets.inputs(
+        &plan.expected_columns().into_iter().chain(lets.names().cloned()).collect::<Vec<_>>(),
+    );
     let opening = Opening::new(&options.read, &options.resources, &expected);
     let database = DatabaseOpening {
         relation: &options.relation,
-        columns: columns.as_deref(),
+        columns: inputs.as_deref(),
         since: None,
         any_order: options.keys.on_duplicate.as_deref().is_none_or(|policy| policy == "error"),
     };
@@ -95,7 +101,7 @@ pub fn build(
         return Ok(BuildReport::of(&manifest, false));
     }
 
-    let mut rows = SourceRows::new(reader, columns)?;
+    let mut rows = SourceRows::computing(reader, columns, &lets, &spelling)?;
     let (places, notes) = (rows.places.clone(), rows.notes());
     let defined = rows.define(&plan, &spelling)?;
     let (loading, definition, counts) =
@@ -108,6 +114,16 @@ pub fn build(
     let report = first.publish((written.layer.layer, written.keys), transaction, options)?;
     let (null_keys, duplicates) = (counts.null_keys, written.duplicates.rows_dropped);
     Ok(BuildReport { null_keys, duplicates, notes: notes.lines(), ..report })
+}
+
+/// `None` for all that the source has.
+pub(crate) fn stored_columns(
+    plan: &KeyPlan,
+    lets: &Lets,
+    options: &BuildOptions,
+) -> Option<Vec<String>> {
+    let selected = plan.columns_for(items(&options.select))?;
+    Some(selected.into_iter().chain(lets.names().cloned()).collect())
 }
 
 fn holds(folder: &Path, path: &Path) -> bool {

@@ -4,6 +4,7 @@ mod build;
 mod compact;
 pub mod format1;
 pub mod load;
+mod mint;
 pub mod provenance;
 mod publish;
 mod reading;
@@ -14,6 +15,7 @@ mod update;
 
 pub use build::{BuildReport, build};
 pub use compact::{compact, rollback};
+pub use mint::Minter;
 pub use reading::Reading;
 pub use shared::{BuildPlan, SharedBuild};
 pub use update::{UpdateReport, update};

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use fileset_common::{BuildOptions, Error, ErrorKind, ReadOptions, Result};
+use fileset_lookup::derived::Lets;
 use fileset_lookup::properties::{Properties, TIMEZONE};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 /// The source of the last build, in words, with no password.
 pub const SOURCE: &str = "source";
-/// What made the generation: `build`, `update` or `compact`.
+/// What made the generation: `build`, `update`, `mint` or `compact`.
 pub const MADE_BY: &str = "made_by";
 pub(crate) const KEEP: &str = "keep";
 const FILES: &str = "source_files";
@@ -76,6 +77,7 @@ pub(crate) fn of_build(
         (FILES, stamps(files)),
         (FOLDERS, stamps(&folders)),
         (OPTIONS, shaping),
+        (Lets::PROPERTY, serde_json::to_string(&options.lets).ok().filter(|it| it != "[]")),
     ];
     properties.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
@@ -101,7 +103,8 @@ pub(crate) fn read_options(properties: &Properties) -> Result<ReadOptions> {
 
 /// Whether a build with `new` properties would read what the build of `old` read, in the same way.
 pub(crate) fn is_same_build(old: &Properties, new: &Properties) -> bool {
-    new.contains_key(FILES) && [FILES, OPTIONS].iter().all(|&name| old.get(name) == new.get(name))
+    new.contains_key(FILES)
+        && [FILES, OPTIONS, Lets::PROPERTY].iter().all(|&name| old.get(name) == new.get(name))
 }
 
 /// How the files of a generation's last build compare with what they were then.

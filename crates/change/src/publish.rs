@@ -67,6 +67,7 @@ pub(crate) fn publish(
     let kept_so_far = previous.and_then(|previous| previous.properties.get(KEEP)?.parse().ok());
     let keep = guards.keep.map(usize::from).or(kept_so_far).unwrap_or(DEFAULT_KEEP);
     manifest.properties.insert(KEEP.into(), keep.to_string());
+    crate::mint::carry_highest(&transaction, &mut manifest.properties)?;
     if Manifest::from_bytes(&manifest.to_bytes()).is_err() {
         let message =
             "the columns' types are nested too deeply to be stored; leave them out with --select";

@@ -1,12 +1,17 @@
 //! An update reads its tables as the build read its source, but for the options that it is given.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
-use fileset_common::{Error, FileOpening, Opening, Options, ReadOptions, Result, Table, to_map};
+use fileset_common::{
+    Error, FileOpening, Opening, Options, ReadOptions, Result, Table, quoted, to_map,
+};
+use fileset_lookup::derived::Lets;
 use fileset_lookup::properties::Properties;
-use fileset_tables::{Format, Reader};
-use fileset_values::find_name;
+use fileset_tables::{Format, Reader, outer_column};
+use fileset_values::NameIndex;
 
+use crate::load::SourceRows;
 use crate::provenance;
 
 /// The options that say what a value means, in any format. The others describe a file's layout.
@@ -16,6 +21,8 @@ const VALUE_RULES: [&str; 4] = ["null", "date_format", "timezone", "decimal_mark
 pub struct Reading {
     /// The options given, and the build's rules for values.
     pub values: ReadOptions,
+    /// The columns that the build computed.
+    pub(crate) lets: Lets,
     /// Those, and the build's layout.
     whole: ReadOptions,
     /// Of the build's source, where an option or an extension named it.
@@ -49,6 +56,7 @@ impl Reading {
         let built = provenance::read_options(properties)?;
         Ok(Self {
             values: inherit(given, &built, |name| VALUE_RULES.contains(&name))?,
+            lets: Lets::stored(properties)?,
             whole: inherit(given, &built, |name| name != "input_format")?,
             built_format: named_format(&built, &provenance::source_files(properties)),
         })
@@ -56,7 +64,7 @@ impl Reading {
 
     /// The options to try in turn: the first under which the header is found serves.
     fn attempts(&self, paths: &[PathBuf]) -> Vec<ReadOptions> {
-        let Self { values, whole, built_format } = self;
+        let Self { values, whole, built_format, .. } = self;
         let is_other_format = |own| built_format.map_or(is_json(own), |built| built != own);
         if named_format(values, paths).is_some_and(is_other_format) {
             return vec![values.clone()];
@@ -76,8 +84,49 @@ impl Reading {
         attempts
     }
 
-    /// Opens a table.
+    /// The build's lets, but for those whose results a table has in place of their inputs.
+    fn lets_for(&self, reader: &Reader) -> Lets {
+        let names = NameIndex::new(reader.seen_names());
+        self.lets.lacking_in(|name| outer_column(&names, name).is_ok())
+    }
+
+    /// Whether a table has a column of the fileset, or what that is made of.
+    pub fn has(&self, reader: &Reader, column: &str) -> bool {
+        let given = NameIndex::new(reader.column_names());
+        self.inputs(reader, &[column.to_owned()]).iter().all(|it| outer_column(&given, it).is_ok())
+    }
+
+    /// A note for each column of a table that plays no part in these of the fileset.
+    pub fn left_out(&self, reader: &Reader, columns: &[String]) -> Vec<String> {
+        let (given, used) = (NameIndex::new(reader.seen_names()), self.inputs(reader, columns));
+        let used = columns.iter().chain(&used).filter_map(|name| outer_column(&given, name).ok());
+        let used: HashSet<_> = used.map(|(at, _)| at).collect();
+        let extra = given.names().iter().enumerate().filter(|(at, _)| !used.contains(at));
+        extra
+            .map(|(_, name)| {
+                format!("left out the column {}, which the fileset lacks", quoted(name))
+            })
+            .collect()
+    }
+
+    /// The columns of a table that it takes to have these of the fileset.
+    fn inputs(&self, reader: &Reader, columns: &[String]) -> Vec<String> {
+        self.lets_for(reader).inputs(columns)
+    }
+
+    /// Reads these columns of the fileset from a table, computing those that the build computed.
+    pub fn rows(&self, reader: Reader, columns: Vec<String>) -> Result<SourceRows> {
+        let lets = self.lets_for(&reader);
+        SourceRows::computing(reader, Some(columns), &lets, &self.values.spelling()?)
+    }
+
+    /// Opens a table. The columns that `opening` names are the fileset's.
     pub fn open(&self, table: Table, opening: Opening<'_>) -> Result<Reader> {
+        let stored = opening.files.expected;
+        let expected = self.lets.inputs(stored);
+        let columns = opening.database.columns.map(|columns| self.lets.inputs(columns));
+        let mut opening = opening;
+        (opening.files.expected, opening.database.columns) = (&expected, columns.as_deref());
         let paths = match table {
             Table::Files(paths) if !self.inherited_layout().is_empty() => paths,
             other => return Ok(other.open(opening)?.0),
@@ -93,9 +142,10 @@ impl Reading {
                     "{name} is JSON, which may be in another encoding"
                 )));
             }
-            let columns = reader.column_names();
-            for column in opening.files.expected {
-                find_name(&columns, column).map_err(|error| Error::from(error).within(&name))?;
+            let columns = NameIndex::new(reader.column_names());
+            for column in self.inputs(&reader, stored) {
+                outer_column(&columns, &column)
+                    .map_err(|error| Error::from(error).within(&name))?;
             }
             Ok(reader)
         };

@@ -8,16 +8,17 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Int32Array, RecordBatch, RecordBatchReader};
 use fileset_build::{Budget, Plan, Rules, Staged};
-use fileset_common::{BuildOptions, Error, ErrorKind, Opening, Result, Table, items};
+use fileset_common::{BuildOptions, Error, ErrorKind, Opening, Result, Table};
 use fileset_format::{Layer, Manifest, PartitionInfo, hash_key, partition_of};
 use fileset_keys::Keys;
+use fileset_lookup::derived::{Lets, Projection};
 use fileset_lookup::properties::now_unix_millis;
 use fileset_lookup::rows::{KeyPlan, RowCounts, RowMaker, check_duplicates, explain};
 use fileset_store::{Folder, OpenLayer, Transaction};
 use fileset_tables::{Batch, Reader};
 use serde::{Deserialize, Serialize};
 
-use crate::build::{BuildReport, FirstLayer};
+use crate::build::{BuildReport, FirstLayer, stored_columns};
 use crate::load::{FileSink, Loading, SourceRows};
 use crate::provenance;
 use crate::publish::{budget, writable};
@@ -78,8 +79,9 @@ impl SharedBuild {
         let (output, plan) = (writable(output.as_ref())?, KeyPlan::new(&options.keys)?);
         let reader = Table::from(sample.clone());
         let (reader, _) = reader.open(Opening::new(&options.read, &options.resources, &[]))?;
-        let mut rows = SourceRows::new(reader, plan.columns_for(items(&options.select)))?;
-        let spelling = options.read.spelling()?;
+        let (lets, spelling) = (Lets::parse(&options.lets)?, options.read.spelling()?);
+        let columns = stored_columns(&plan, &lets, options);
+        let mut rows = SourceRows::computing(reader, columns, &lets, &spelling)?;
         let (defined, memory) =
             (rows.define(&plan, &spelling)?, (Budget::unlimited(), &options.resources.monitor));
         let definition = defined.definition.clone();
@@ -172,17 +174,29 @@ impl BuildPlan {
         1 << self.settings.partition_bits
     }
 
-    fn maker(&self, schema: &arrow_schema::Schema, columns: &[usize]) -> Result<RowMaker> {
-        let spelling = self.settings.options.read.spelling()?;
-        RowMaker::for_existing(&self.manifest.definition, schema, columns, &spelling)
+    /// What makes these columns of a source's, and what makes rows of them.
+    fn maker(
+        &self,
+        source: &arrow_schema::Schema,
+        columns: &[usize],
+    ) -> Result<(Projection, RowMaker)> {
+        let (options, definition) = (&self.settings.options, &self.manifest.definition);
+        let (lets, spelling) = (Lets::parse(&options.lets)?, options.read.spelling()?);
+        let names: Vec<_> =
+            columns.iter().map(|&at| definition.schema.field(at).name().clone()).collect();
+        let projection = Projection::new(source, (&names, false), &lets, &spelling)?;
+        let maker = RowMaker::for_existing(definition, &projection.schema, columns, &spelling)?;
+        Ok((projection, maker))
     }
 
     /// The partition of each row.
     pub fn partition_of(&self, batch: &RecordBatch) -> Result<Int32Array> {
         let columns: Vec<_> =
             self.manifest.definition.key.iter().map(|column| column.index).collect();
-        let (maker, mut keys) = (self.maker(batch.schema_ref(), &columns)?, Keys::default());
-        let encoded = maker.convert(batch).and_then(|batch| maker.encode_keys(&batch, &mut keys));
+        let ((projection, maker), mut keys) =
+            (self.maker(batch.schema_ref(), &columns)?, Keys::default());
+        let converted = projection.apply(batch).and_then(|batch| maker.convert(&batch));
+        let encoded = converted.and_then(|batch| maker.encode_keys(&batch, &mut keys));
         encoded.map_err(|fault| fault.at(|_| "the source".into()))?;
         let partition =
             |row| partition_of(hash_key(keys.get(row)), self.settings.partition_bits) as i32;
@@ -209,7 +223,7 @@ impl BuildPlan {
         let (budget, rules) = (budget(&options.resources, &folder)?, Rules::of(definition));
         let loading = Loading::new(budget, rules, &options.resources.monitor);
         let all: Vec<usize> = (0..definition.schema.fields().len()).collect();
-        let (maker, loader) = (self.maker(&rows.schema(), &all)?, loading.clone());
+        let ((projection, maker), loader) = (self.maker(&rows.schema(), &all)?, loading.clone());
         let rows = SourceRows::new(Reader::from_arrow(Box::new(rows), "the source"), None)?;
         let add = move |batch: &Batch| {
             let order = batch
@@ -219,7 +233,8 @@ impl BuildPlan {
                 .and_then(|last| last.as_primitive_opt::<Int64Type>());
             let order =
                 order.ok_or_else(|| Error::usage("the last column must be the rows' order"))?;
-            loader.add(&maker, &maker.convert(batch.columns())?, |row| order.value(row) as u64)
+            let converted = maker.convert(&projection.apply(batch.columns())?)?;
+            loader.add(&maker, &converted, |row| order.value(row) as u64)
         };
         let mut counted = rows.map(loading.budget.threads, &loading.monitor, add);
         let counts = counted

@@ -12,9 +12,9 @@ mod table;
 pub use error::{Error, ErrorKind, Result, needs_files, quoted};
 pub use monitor::{Monitor, Phase};
 pub use options::{
-    Address, BuildOptions, DatabaseOpening, FileOpening, Format, Guards, KeyOptions, LookupOptions,
-    OnMiss, Options, Paging, Percent, Period, RangeEnd, ReadOptions, Relation, Resources,
-    RunOptions, Size, UpdateOptions, items, to_map,
+    Address, Alternative, BuildOptions, DatabaseOpening, FileOpening, Format, Guards, KeyOptions,
+    LookupOptions, OnHit, OnMiss, Options, Paging, Percent, Period, RangeEnd, ReadOptions,
+    Relation, Resources, RunOptions, Size, UpdateOptions, items, to_map,
 };
 #[cfg(feature = "files")]
 pub use table::Output;

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use fileset_common::{
-    Error, ErrorKind, LookupOptions, OnMiss, Options, Result, RunOptions, to_map,
+    Alternative, Error, ErrorKind, LookupOptions, OnMiss, Options, Result, RunOptions, to_map,
 };
 use serde_json::{Map, Value};
 
-use crate::lookup::{Lookup, Reference};
+use crate::lookup::Lookup;
 
 /// Lookups and the options that they share: what [`Stage::open`](crate::Stage::open) takes.
 #[derive(Debug, Clone)]
@@ -25,7 +25,7 @@ impl Job {
     }
 
     /// As [`Self::read`], with options from a command line, which win over the file's. Of `shared`,
-    /// only `rejects` and `batch_wait` may be set.
+    /// only `rejects`, `batch_wait` and `let` may be set.
     pub fn read_with(path: &Path, shared: &LookupOptions, run: &RunOptions) -> Result<Self> {
         let text = std::fs::read_to_string(path)
             .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read {path:?}: {error}")))?;
@@ -54,7 +54,9 @@ impl Job {
         let top = LookupOptions::take_from(&mut table)?;
         for (options, place) in [(&top, "at the top"), (shared, "given beside the job file")] {
             let mut given = options.given().into_iter();
-            if let Some(name) = given.find(|name| name != "rejects" && name != "batch_wait") {
+            if let Some(name) =
+                given.find(|name| !["rejects", "batch_wait", "let"].contains(&&**name))
+            {
                 return Err(Error::usage(format!(
                     "{name} belongs inside a [[lookup]] table, not {place}"
                 )));
@@ -67,6 +69,7 @@ impl Job {
             if options.on_miss.map_or(!named, |action| action == OnMiss::Reject) {
                 options.rejects = options.rejects.take().or(rejects.clone());
             }
+            options.lets = [&top.lets[..], &shared.lets, &options.lets].concat();
             options.batch_wait = shared.batch_wait.or(options.batch_wait).or(top.batch_wait);
         }
         if rejects.is_some() && !lookups.iter().any(|lookup| lookup.options.rejects == rejects) {
@@ -105,18 +108,9 @@ fn to_json(value: toml::Value) -> Value {
 }
 
 fn read_lookup(table: Value, base: &Path) -> Result<Lookup> {
-    let Value::Object(mut table) = table else { return Err(Error::usage("it is not a table")) };
-    let reference = table.remove("reference");
-    let mut options = LookupOptions::from_named(table)?;
-    let Some(Value::String(reference)) = reference else {
-        return Err(Error::usage("it needs reference = \"FILESET, FILE or URL\""));
-    };
+    let Alternative { reference, mut options } = table.try_into()?;
     for path in [&mut options.rejects, &mut options.save_fetched].into_iter().flatten() {
         *path = base.join(&path);
     }
-    let reference = match Reference::from(reference.as_str()) {
-        Reference::Path(path) => Reference::Path(base.join(path)),
-        other => other,
-    };
-    Ok(Lookup { base: Some(base.to_owned()), ..Lookup::new(reference, options) })
+    Ok(Lookup::relative_to(Some(base), &reference, options))
 }

@@ -49,18 +49,15 @@ pub use fileset_change::{
 #[cfg(feature = "files")]
 pub use fileset_common::Output;
 pub use fileset_common::{
-    Address, BuildOptions, Error, ErrorKind, Format, Guards, KeyOptions, LookupOptions, Monitor,
-    OnMiss, Options, Paging, Percent, Period, Phase, RangeEnd, ReadOptions, Relation, Resources,
-    Result, RunOptions, Size, Table, UpdateOptions,
+    Address, Alternative, BuildOptions, Error, ErrorKind, Format, Guards, KeyOptions,
+    LookupOptions, Monitor, OnHit, OnMiss, Options, Paging, Percent, Period, Phase, RangeEnd,
+    ReadOptions, Relation, Resources, Result, RunOptions, Size, Table, UpdateOptions,
 };
 pub use fileset_keys::{Direction, Value};
 pub use fileset_lookup::{Cell, Record};
 #[cfg(feature = "files")]
 pub use fileset_tables::is_catching_panics;
-pub use inspect::{
-    Batches, ColumnInfo, DiffOptions, Differences, Explanation, GenerationInfo, Info, MissingKey,
-    Remedy,
-};
+pub use inspect::*;
 pub use job::Job;
 pub use lookup::{Lookup, Reference};
 pub use stage::{LookupStats, Probed, Stage, Stats};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fileset_common::{Address, LookupOptions};
+use fileset_common::{Address, Alternative, Error, LookupOptions, Options, Result};
 use fileset_fallback::Source;
 
 use crate::fileset::Fileset;
@@ -57,6 +57,54 @@ impl Lookup {
     /// Describes a lookup. Nothing is opened yet.
     pub fn new(reference: impl Into<Reference>, options: LookupOptions) -> Self {
         Self { reference: reference.into(), options, source: None, base: None }
+    }
+
+    pub(crate) fn relative_to(
+        base: Option<&Path>,
+        reference: &Path,
+        options: LookupOptions,
+    ) -> Self {
+        let reference = match (Reference::from(reference), base) {
+            (Reference::Path(path), Some(base)) => Reference::Path(base.join(path)),
+            (other, _) => other,
+        };
+        Self { base: base.map(Path::to_owned), ..Self::new(reference, options) }
+    }
+
+    /// Its alternatives, with what they inherit.
+    pub(crate) fn alternatives(&self) -> Result<Vec<Self>> {
+        /// These speak of the lookup as a whole.
+        const NOT_ITS_OWN: [&str; 11] = [
+            "default",
+            "source_column",
+            "on_miss",
+            "on_hit",
+            "mint",
+            "otherwise",
+            "rejects",
+            "max_miss_rate",
+            "name",
+            "save_fetched",
+            "batch_wait",
+        ];
+        let own = &self.options;
+        let inherit = |(Alternative { reference, options }, number): (&Alternative, usize)| {
+            if let Some(name) =
+                options.given().iter().find(|name| NOT_ITS_OWN.contains(&name.as_str()))
+            {
+                return Err(Error::usage(format!(
+                    "otherwise {number}: {name} belongs to the lookup itself"
+                )));
+            }
+            let options = LookupOptions {
+                lets: [&own.lets[..], &options.lets].concat(),
+                on_hit: own.on_hit,
+                reload: own.reload || options.reload,
+                ..options.clone()
+            };
+            Ok(Self::relative_to(self.base.as_deref(), reference, options))
+        };
+        own.otherwise.iter().zip(1..).map(inherit).collect()
     }
 
     /// Asks a source of your own for the keys that the reference lacks.

@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use fileset_build::Budget;
 use fileset_change::format1;
 use fileset_change::load::{Destination, Loading, SourceRows, Written};
-use fileset_common::{Error, KeyOptions, Opening, ReadOptions, Resources, Result, Table, items};
+use fileset_common::{Error, KeyOptions, OnHit, Opening, Resources, Result, Table, items};
 use fileset_fallback::{Database, Source};
 use fileset_format::{Definition, Manifest};
 use fileset_lookup::rows::KeyPlan;
@@ -26,6 +26,13 @@ pub(crate) fn open(
     let Lookup { reference, options, base, .. } = lookup;
     let connect = |address| options.relation.open(address, base.as_deref()).map(Arc::new);
     let has_fallback = options.fallback.is_some() || lookup.source.is_some();
+    let is_plain =
+        matches!(reference, Reference::Path(path) if !Location::parse(path).folder.is_fileset());
+    if !is_plain && !options.reference_option.is_empty() {
+        return Err(Error::usage(
+            "reading options for the reference need one that is a plain file",
+        ));
+    }
     if let Reference::Database(address) = reference {
         if has_fallback {
             return Err(Error::usage("a reference that is a URL takes no --fallback"));
@@ -41,9 +48,7 @@ pub(crate) fn open(
         ));
     }
     let opened = match reference {
-        Reference::Path(path) if !Location::parse(path).folder.is_fileset() => {
-            load(path, lookup, resources, budget)?
-        }
+        Reference::Path(path) if is_plain => load(path, lookup, resources, budget)?,
         _ if options.keys != KeyOptions::default() => {
             return Err(Error::usage(
                 "a fileset keeps the key that it was built with; --key, --type, --on-duplicate, \
@@ -119,7 +124,8 @@ fn load(
     if path != Path::new("-") {
         path.metadata().map_err(fileset_store::Error::io("open", path))?;
     }
-    let (plan, read, spelling) = (key_plan(lookup)?, ReadOptions::default(), Spelling::default());
+    let (plan, read) = (key_plan(lookup)?, lookup.options.reference_reading()?);
+    let spelling = read.spelling()?;
     let expected = plan.expected_columns();
     let (reader, _) =
         Table::Files(vec![path.to_owned()]).open(Opening::new(&read, resources, &expected))?;
@@ -135,7 +141,11 @@ fn load(
         items(&lookup.options.select).into_iter().map(|item| split_selection(&item, &names).0);
     // Rows that the fallback saves need every column.
     let selected = selected.filter(|_| lookup.options.save_fetched.is_none()).collect();
-    let mut rows = SourceRows::new(reader, plan.columns_for(selected))?;
+    let columns = match lookup.options.on_hit {
+        Some(OnHit::Drop) if lookup.options.save_fetched.is_none() => Some(plan.named_columns()),
+        _ => plan.columns_for(selected),
+    };
+    let mut rows = SourceRows::new(reader, columns)?;
     let (places, notes) = (rows.places.clone(), rows.notes());
     let defined = rows.define(&plan, &spelling)?;
     let resources = (budget, &resources.monitor);

@@ -7,9 +7,9 @@ use fileset_common::Result;
 use fileset_format::{Damage, Matches, Matching, hash_key};
 use fileset_keys::{KeyState, Keys, Point, address_points};
 use fileset_probe::{Prober, Questions, SweptRows, Wanted};
-use fileset_tables::Batch;
 use fileset_values::BadValue;
 
+use crate::attempt::Inputs;
 use crate::binding::Binding;
 use crate::database::Fetched;
 use crate::engine::Engine;
@@ -32,11 +32,11 @@ impl Asked {
         &mut self,
         engine: &Engine,
         binding: &Binding,
-        batch: &Batch,
+        inputs: &Inputs<'_>,
         slice: Range<usize>,
     ) {
         // Slicing the whole batch would cost as much as it has columns, for every lookup.
-        let sliced = |column: usize| batch.columns().column(column).slice(slice.start, slice.len());
+        let sliced = |column: usize| inputs.slice(column, &slice);
         let Self { columns, keys, points, point_faults, outcomes, wanted } = self;
         outcomes.clear();
         outcomes.resize(slice.len(), Outcome::Miss);

@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 
 use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field, FieldRef};
 use fileset_common::{Error, Result, quoted};
+use fileset_expressions::Context;
 use fileset_format::Gather;
 use fileset_keys::{KeyEncoder, KeySpec, KeyState, Keys};
 use fileset_tables::Places;
 use fileset_values::{NameIndex, Spelling};
 
 use crate::columns::Test;
+use crate::derived::{Derived, Lets, Scope};
 use crate::engine::Engine;
 use crate::outcome::Outcome;
 use crate::view::View;
@@ -36,11 +39,8 @@ impl Names {
         Self { all: NameIndex::new(all), decoded, fields, suffixes_taken: HashMap::new() }
     }
 
-    fn find(&self, name: &str, flag: &str) -> Result<(usize, &FieldRef)> {
-        let found = self.all.find(name).and_then(|at| self.decoded.find(&self.all.names()[at]));
-        let at = found
-            .map_err(|error| Error::from(error).within(format_args!("{flag}, in the input")))?;
-        Ok((at, &self.fields[at]))
+    fn scope<'a>(&'a self, lets: &'a Lets, context: &'a Context) -> Scope<'a> {
+        Scope::new((&self.all, &self.decoded, &self.fields), lets, context)
     }
 
     /// Adds a column, with a suffix if its name is taken.
@@ -70,6 +70,12 @@ impl Names {
     }
 }
 
+fn find(scope: &mut Scope<'_>, name: &str, flag: &str) -> Result<(usize, FieldRef)> {
+    let column =
+        scope.find(name).map_err(|error| error.within(format_args!("{flag}, in the input")))?;
+    Ok((column, scope.field(column).clone()))
+}
+
 /// A `--when` test, which compares as a key of the column's type would.
 pub(crate) struct Condition {
     pub(crate) column: usize,
@@ -79,13 +85,13 @@ pub(crate) struct Condition {
 }
 
 impl Condition {
-    fn new(test: &Test, names: &Names, spelling: &Spelling) -> Result<Self> {
-        let (column, field) = names.find(&test.column, "--when")?;
+    fn new(test: &Test, scope: &mut Scope<'_>, spelling: &Spelling) -> Result<Self> {
+        let (column, field) = find(scope, &test.column, "--when")?;
         let text: ArrayRef = Arc::new(StringArray::from(vec![&*test.value]));
         let spec =
             KeySpec { name: field.name().clone(), key_type: None, exact: false, nocase: false };
         let part =
-            spec.resolve(field, &arrow_array::new_empty_array(field.data_type()), spelling)?;
+            spec.resolve(&field, &arrow_array::new_empty_array(field.data_type()), spelling)?;
         let (encoder, mut value) = (KeyEncoder::new(&[part], spelling), Keys::default());
         encoder.encode(&[text], 1, &mut value);
         if let Some(fault) = value.faults().first() {
@@ -111,7 +117,8 @@ impl Condition {
 impl Engine {
     /// The most that the columns which it adds take in one row of its fileset.
     pub fn widest_row_bytes(&self) -> usize {
-        self.fileset.widest_row_bytes(&self.columns)
+        let widest = self.with_alternatives().map(|it| it.fileset.widest_row_bytes(&it.columns));
+        widest.max().unwrap_or(0)
     }
 }
 
@@ -128,6 +135,11 @@ pub struct Binding {
     pub(crate) keys: Vec<usize>,
     pub(crate) at: Option<usize>,
     pub(crate) conditions: Vec<Condition>,
+    /// The columns among those that a batch does not have as such.
+    pub(crate) derived: Derived,
+    pub(crate) otherwise: Vec<Self>,
+    /// The least number that the run has minted.
+    pub(crate) first_minted: AtomicI64,
     /// The columns that it adds, with their final names.
     pub added: Vec<FieldRef>,
     pub(crate) places: Places,
@@ -143,32 +155,66 @@ impl Binding {
         places: Places,
         limit_bytes: usize,
     ) -> Result<Self> {
+        let context = Context::new(&engine.setup.spelling);
+        let reading =
+            |engine| Self::reading(engine, (names, &context), places.clone(), limit_bytes);
+        let (own, others) = (reading(engine)?, engine.otherwise.iter().zip(1..));
+        let otherwise = others.map(|(other, number)| {
+            reading(other).map_err(|error| error.within(format_args!("otherwise {number}")))
+        });
+        let otherwise = otherwise.collect::<Result<_>>()?;
+        let source = engine.setup.options.source_column.iter();
+        let source = source.map(|name| Arc::new(Field::new(name, DataType::Utf8, false)));
+        let added =
+            engine.fields.iter().cloned().chain(source).map(|field| names.add(&field)).collect();
+        Ok(Self { added, otherwise, ..own })
+    }
+
+    /// A binding that adds nothing.
+    fn reading(
+        engine: &Engine,
+        (names, context): (&Names, &Context),
+        places: Places,
+        limit_bytes: usize,
+    ) -> Result<Self> {
+        let lets = &engine.setup.lets;
+        // A let that nothing uses is checked, but never computed.
+        let (mut checked, mut scope) = (names.scope(lets, context), names.scope(lets, context));
+        lets.names().try_for_each(|name| checked.find(name).map(drop))?;
         let in_column = |field: &FieldRef| {
             let name = quoted(field.name());
             move |error| Error::from(error).within(format_args!("the input's column {name}"))
         };
         let mut keys = Vec::new();
         for (part, name) in engine.on.iter().enumerate() {
-            let (column, field) = names.find(name, "--on")?;
+            let (column, field) = find(&mut scope, name, "--on")?;
             engine
                 .fileset
                 .key_encoder()
                 .check(part, field.data_type())
-                .map_err(in_column(field))?;
+                .map_err(in_column(&field))?;
             keys.push(column);
         }
         let mut at = None;
         if let Some((name, points)) = engine.at.as_ref().zip(engine.fileset.point_encoder()) {
-            let (column, field) = names.find(name, "--at")?;
-            points.check(field.data_type()).map_err(in_column(field))?;
+            let (column, field) = find(&mut scope, name, "--at")?;
+            points.check(field.data_type()).map_err(in_column(&field))?;
             at = Some(column);
         }
-        let condition = |test| Condition::new(test, names, &engine.setup.spelling);
+        let condition = |test| Condition::new(test, &mut scope, &engine.setup.spelling);
         let conditions = engine.setup.tests.iter().map(condition).collect::<Result<_>>()?;
-        let source = engine.setup.options.source_column.iter();
-        let source = source.map(|name| Arc::new(Field::new(name, DataType::Utf8, false)));
-        let added =
-            engine.fields.iter().cloned().chain(source).map(|field| names.add(&field)).collect();
-        Ok(Self { keys, at, conditions, added, places, limit_bytes })
+        let (derived, first_minted, (added, otherwise)) =
+            (scope.derived, i64::MAX.into(), Default::default());
+        Ok(Self {
+            keys,
+            at,
+            conditions,
+            derived,
+            otherwise,
+            first_minted,
+            added,
+            places,
+            limit_bytes,
+        })
     }
 }

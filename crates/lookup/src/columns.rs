@@ -1,8 +1,10 @@
 //! The options that name columns: `--on`, `--select`, `--default` and `--when`.
 
+use arrow_schema::Schema;
 use fileset_common::{Error, Result, items, quoted};
 use fileset_format::Definition;
-use fileset_values::{NameIndex, find_name, printable};
+use fileset_tables::{FieldPath, outer_column};
+use fileset_values::{NameIndex, find_column, find_name, printable};
 
 /// An item of `--on`: the input's column, and the key's if it is named.
 fn split_on(item: &str) -> (&str, Option<&str>) {
@@ -77,51 +79,86 @@ pub fn split_selection(item: &str, columns: &NameIndex) -> (String, Option<Strin
     }
 }
 
-/// The columns to add: each one's place in the fileset, and its name in the output.
-pub(crate) fn selection(
-    select: &[String],
-    definition: &Definition,
-) -> Result<Vec<(usize, String)>> {
-    let index = NameIndex::of(&definition.schema);
-    let names = index.names();
+/// A column to add.
+#[derive(Debug, Clone)]
+pub(crate) struct Selected {
+    /// Its place in the fileset, and the way to it if it is a field inside that column.
+    pub(crate) column: usize,
+    pub(crate) path: Option<FieldPath>,
+    /// Its names in the fileset and in the output.
+    pub(crate) source: String,
+    pub(crate) name: String,
+}
+
+impl Selected {
+    pub(crate) fn find(
+        source: &str,
+        name: Option<String>,
+        (schema, index): (&Schema, &NameIndex),
+    ) -> Result<Self> {
+        let (column, rest) = outer_column(index, source)?;
+        let path = rest.map(|rest| FieldPath::new(schema.field(column), rest)).transpose()?;
+        let source = path
+            .as_ref()
+            .map_or_else(|| schema.fields()[column].clone(), FieldPath::field)
+            .name()
+            .clone();
+        Ok(Self { column, path, name: name.unwrap_or_else(|| source.clone()), source })
+    }
+}
+
+/// The columns to add.
+pub(crate) fn selection(select: &[String], definition: &Definition) -> Result<Vec<Selected>> {
+    let (schema, index) = (&*definition.schema, NameIndex::of(&definition.schema));
     if select.is_empty() {
-        let is_value = |column: &usize| definition.key.iter().all(|key| key.index != *column);
-        return Ok((0..names.len())
-            .filter(is_value)
-            .map(|column| (column, names[column].clone()))
-            .collect());
+        let is_value =
+            |(column, _): &(usize, _)| definition.key.iter().all(|key| key.index != *column);
+        let whole = |(column, name): (usize, &String)| Selected {
+            column,
+            path: None,
+            source: name.clone(),
+            name: name.clone(),
+        };
+        return Ok(index.names().iter().enumerate().filter(is_value).map(whole).collect());
     }
     let resolve = |item: String| {
-        let (column, name) = split_selection(&item, &index);
-        let column = index.find(&column).map_err(|error| {
-            let error = Error::from(error).within("--select");
-            if item.contains('=') {
-                error.with_hint("to rename, write COL:NEW_NAME")
-            } else {
-                error
+        let (source, name) = split_selection(&item, &index);
+        Selected::find(&source, name, (schema, &index)).map_err(|error| {
+            match error.within("--select") {
+                error if item.contains('=') => error.with_hint("to rename, write COL:NEW_NAME"),
+                error => error,
             }
-        })?;
-        Ok((column, name.unwrap_or_else(|| names[column].clone())))
+        })
     };
     items(select).into_iter().map(resolve).collect()
 }
 
-/// An item of `--default`: the column's place in the fileset, and the value.
+/// An item of `--default`: the column's place in the fileset, and the value. It must be one of those
+/// `selected`, unless `any` will do.
 pub(crate) fn default<'a>(
     item: &'a str,
-    selected: &[(usize, String)],
+    (selected, any): (&[Selected], bool),
     definition: &Definition,
 ) -> Result<(usize, &'a str)> {
     let Some((name, value)) = item.split_once('=') else {
         return Err(Error::usage(format!("--default is written COL=VALUE, not {}", quoted(item))));
     };
-    let outputs: Vec<_> = selected.iter().map(|(_, name)| name).collect();
-    let sources: Vec<_> =
-        selected.iter().map(|(column, _)| definition.schema.field(*column).name()).collect();
+    let outputs: Vec<_> = selected.iter().map(|it| &it.name).collect();
+    let sources: Vec<_> = selected.iter().map(|it| &it.source).collect();
     let found =
         find_name(&outputs, name).or_else(|error| find_name(&sources, name).map_err(|_| error));
-    let (column, _) = selected
-        [found.map_err(|error| Error::from(error).within("--default, among those selected"))?];
+    let column = match found.map(|at| &selected[at]) {
+        Ok(Selected { column, path: None, .. }) => *column,
+        Ok(Selected { source, .. }) => {
+            let source = printable(source);
+            return Err(Error::usage(format!(
+                "--default cannot set a field inside a column; build with --select {source}"
+            )));
+        }
+        Err(_) if any => find_column(&definition.schema, name)
+            .map_err(|error| Error::from(error).within("--default"))?,
+        Err(error) => return Err(Error::from(error).within("--default, among those selected")),
+    };
     let mut later_names = value.split(',').skip(1).filter_map(|part| part.split_once('='));
     if later_names.any(|(name, _)| find_name(&outputs, name).or(find_name(&sources, name)).is_ok())
     {

@@ -4,24 +4,19 @@ use std::sync::Arc;
 
 use arrow_array::StringArray;
 use fileset_common::parallel::Emit;
-use fileset_common::{Error, ErrorKind, OnMiss, Result, quoted};
+use fileset_common::{OnMiss, Result};
 use fileset_format::{Gather, Row};
 use fileset_tables::Batch;
-use fileset_values::display_value;
 
-use crate::answers::{Answers, Asked};
+use crate::attempt::Attempt;
 use crate::binding::Binding;
 use crate::engine::Engine;
+use crate::misses::{Misses, Reject};
+use crate::otherwise::Mixture;
 use crate::outcome::Outcome;
 
-/// An input row that a lookup turned away.
-#[derive(Debug)]
-pub struct Reject {
-    /// Where the input has it.
-    pub position: u64,
-    /// Why, for the rejects file.
-    pub reason: std::borrow::Cow<'static, str>,
-}
+/// Past this many repeats, an input row's own size is worth finding out.
+const FEW_REPEATS: usize = 8;
 
 /// A piece of what a lookup makes of a batch.
 pub enum Emitted {
@@ -37,6 +32,8 @@ pub(crate) struct Emitter<'a, 'r> {
     batch: &'r Batch,
     emit: Emit<'a, Emitted>,
     gather: Gather<'r>,
+    /// In place of `gather`, for a lookup with alternatives.
+    mixture: Option<Mixture<'r>>,
     /// A size that no row passes, if that is so small that rows need not be measured.
     narrow_bytes: Option<usize>,
     /// For each row of the output so far: the input row, and its outcome.
@@ -44,7 +41,7 @@ pub(crate) struct Emitter<'a, 'r> {
     outcomes: Vec<Outcome>,
     /// The size of the output so far. The input counts only where a row is repeated.
     bytes: usize,
-    rejects: Vec<Reject>,
+    pub(crate) misses: Misses<'r>,
     counts: [u64; Outcome::COUNT],
 }
 
@@ -58,11 +55,8 @@ impl<'a, 'r> Emitter<'a, 'r> {
         let expected_rows = batch.len().min(binding.limit_bytes / (4 * engine.columns.len() + 1));
         let gather = Gather::new(engine.fileset.codec(), &engine.columns, expected_rows)
             .within(binding.limit_bytes);
-        let narrow_bytes = engine.fileset.narrow_row_bytes(&gather, binding.limit_bytes);
-        let narrow_bytes = narrow_bytes.filter(|bytes| {
-            engine.database.is_none() && gather.row_bytes(&engine.miss_row()) <= 8 * bytes
-        });
-        let (taken, outcomes, rejects) = (Vec::with_capacity(batch.len()), Vec::new(), Vec::new());
+        let narrow_bytes = engine.narrow_row_bytes(&gather, binding.limit_bytes);
+        let (taken, outcomes) = (Vec::with_capacity(batch.len()), Vec::new());
         Self {
             engine,
             binding,
@@ -73,25 +67,24 @@ impl<'a, 'r> Emitter<'a, 'r> {
             taken,
             outcomes,
             bytes: 0,
-            rejects,
+            mixture: None,
+            misses: Misses { setup: &engine.setup, batch, rejects: Vec::new() },
             counts: [0; Outcome::COUNT],
         }
     }
 
-    /// Adds a slice that begins at the batch's row `start`.
-    pub(crate) fn push(
-        &mut self,
-        start: usize,
-        asked: &Asked,
-        answers: &Answers<'r>,
-    ) -> Result<()> {
+    /// Adds the attempt's latest slice.
+    pub(crate) fn push(&mut self, attempt: &Attempt<'r>) -> Result<()> {
+        if self.engine.setup.drops_hits {
+            return self.push_misses(attempt);
+        }
+        let (start, answers) = (attempt.start, &attempt.answers);
         let mut pending = Vec::new();
         for first in (0..answers.outcomes.len()).step_by(Gather::BLOCK_ROWS) {
             let block = first..answers.outcomes.len().min(first + Gather::BLOCK_ROWS);
             let (outcomes, found) =
                 (&answers.outcomes[block.clone()], &answers.found[block.clone()]);
-            let counts = count(outcomes);
-            self.counts.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+            let counts = self.count(outcomes);
             let first_refused = if self.engine.setup.on_miss == OnMiss::Keep {
                 Outcome::Unreadable
             } else {
@@ -107,7 +100,7 @@ impl<'a, 'r> Emitter<'a, 'r> {
                 self.outcomes.extend_from_slice(outcomes);
                 self.append(found, 0)?;
             } else {
-                self.push_each(start, block, asked, answers, &mut pending)?;
+                self.push_each(attempt, block, &mut pending)?;
             }
         }
         Ok(())
@@ -115,15 +108,12 @@ impl<'a, 'r> Emitter<'a, 'r> {
 
     fn push_each(
         &mut self,
-        start: usize,
+        attempt: &Attempt<'r>,
         block: std::ops::Range<usize>,
-        asked: &Asked,
-        answers: &Answers<'r>,
         pending: &mut Vec<Row<'r>>,
     ) -> Result<()> {
-        /// Past this many repeats, an input row's own size is worth finding out.
-        const FEW_REPEATS: usize = 8;
         const ROWS_AHEAD: usize = 4;
+        let (start, asked, answers) = (attempt.start, &attempt.asked, &attempt.answers);
         let (engine, room_bytes) = (self.engine, self.binding.limit_bytes / 2);
         let (mut pending_bytes, mut repeated_bytes) = (0, 0);
         for row in block {
@@ -131,7 +121,7 @@ impl<'a, 'r> Emitter<'a, 'r> {
                 ahead.prefetch();
             }
             let outcome = answers.outcomes[row];
-            if !outcome.is_hit() && !self.keeps(start, row, asked, answers)? {
+            if !outcome.is_hit() && !self.misses.keeps(attempt, row)? {
                 continue;
             }
             let point = engine.fileset.point_to_cover(asked.points.get(row).copied().flatten());
@@ -176,65 +166,43 @@ impl<'a, 'r> Emitter<'a, 'r> {
         self.outcomes.extend(std::iter::repeat_n(outcome, times));
     }
 
-    /// Whether a row that found nothing stays. Rejects it, or fails, as the options say.
-    fn keeps(
+    /// Adds one match, in the reference of this `number` among the lookup's alternatives.
+    #[inline]
+    pub(crate) fn push_mixed(
         &mut self,
-        start: usize,
-        row: usize,
-        asked: &Asked,
-        answers: &Answers<'_>,
-    ) -> Result<bool> {
-        let outcome = answers.outcomes[row];
-        let (setup, position) = (&self.engine.setup, self.batch.position(start + row));
-        let place = || self.binding.places.describe(position);
-        let name = |column: usize| self.batch.columns().schema_ref().field(column).name();
-        let key_fault = || {
-            let found =
-                asked.keys.faults().binary_search_by_key(&row, |fault| fault.value.row).ok();
-            found
-                .map(|at| &asked.keys.faults()[at])
-                .map(|fault| (self.binding.keys[fault.part], &fault.value))
-        };
-        let point_fault = || {
-            let found = asked.point_faults.binary_search_by_key(&row, |fault| fault.row).ok();
-            let network = self.engine.fileset.definition().network_part();
-            self.binding
-                .at
-                .or(network.map(|part| self.binding.keys[part]))
-                .zip(found.map(|at| &asked.point_faults[at]))
-        };
-        let fault =
-            (outcome == Outcome::Unreadable).then(|| key_fault().or_else(point_fault)).flatten();
-        let reason = match (outcome, setup.on_miss, fault) {
-            (_, OnMiss::Reject, Some((column, value))) => {
-                format!("unreadable key: column {}: {value}", quoted(name(column))).into()
+        (row, repeats): (usize, usize),
+        outcome: Outcome,
+        number: usize,
+        found: Row<'r>,
+    ) -> Result<()> {
+        self.repeat(row, outcome, 1);
+        self.bytes += if repeats < FEW_REPEATS { 0 } else { self.batch.row_bytes(row) };
+        let (engine, limit_bytes) = (self.engine, self.binding.limit_bytes);
+        let mixture = self.mixture.get_or_insert_with(|| Mixture::new(engine, limit_bytes));
+        mixture.push(number, found)?;
+        if self.bytes + mixture.bytes >= limit_bytes { self.flush() } else { Ok(()) }
+    }
+
+    /// Counts outcomes, and returns how many of each there were.
+    #[inline]
+    pub(crate) fn count(&mut self, outcomes: &[Outcome]) -> [u64; Outcome::COUNT] {
+        let mut all = [0; Outcome::COUNT];
+        for block in outcomes.chunks(Gather::BLOCK_ROWS) {
+            all.iter_mut().zip(count(block)).for_each(|(sum, count)| *sum += count);
+        }
+        self.counts.iter_mut().zip(all).for_each(|(sum, count)| *sum += count);
+        all
+    }
+
+    /// Adds the rows of a slice that have no match, and no columns.
+    fn push_misses(&mut self, attempt: &Attempt<'r>) -> Result<()> {
+        self.count(&attempt.answers.outcomes);
+        for (row, outcome) in attempt.answers.outcomes.iter().enumerate() {
+            if !outcome.is_hit() && self.misses.keeps(attempt, row)? {
+                self.taken.push((attempt.start + row) as u32);
             }
-            (_, _, Some((column, value))) => {
-                let error = Error::bad_value(&place(), name(column), value);
-                return Err(error.with_hint("--rejects FILE sets such rows aside"));
-            }
-            (Outcome::Skipped, ..) | (_, OnMiss::Keep, _) => return Ok(true),
-            (_, OnMiss::Drop, _) => return Ok(false),
-            (Outcome::NullKey, OnMiss::Reject, _) => "null key".into(),
-            (_, OnMiss::Reject, _) => {
-                let fetched = answers.fetched.binary_search(&row).is_ok();
-                self.engine.fileset.why_missed(&asked.keys, row, fetched)?.into()
-            }
-            (_, OnMiss::Fail, _) => {
-                let tell = |&column: &usize| {
-                    let value = display_value(self.batch.columns().column(column), start + row);
-                    format!("{} = {}", fileset_values::printable(name(column)), quoted(&value))
-                };
-                let key: Vec<_> =
-                    self.binding.keys.iter().chain(&self.binding.at).map(tell).collect();
-                let (place, lookup, key) = (place(), quoted(&setup.name), key.join(", "));
-                let message =
-                    format!("{place}: {lookup} has no match for {key}, and --on-miss is fail");
-                return Err(Error::new(ErrorKind::Miss, message));
-            }
-        };
-        self.rejects.push(Reject { position, reason });
-        Ok(false)
+        }
+        Ok(())
     }
 
     fn append(&mut self, rows: &[impl AsRef<Row<'r>>], repeated_bytes: usize) -> Result<()> {
@@ -249,12 +217,15 @@ impl<'a, 'r> Emitter<'a, 'r> {
 
     fn flush(&mut self) -> Result<()> {
         let Some(&first) = self.taken.first() else { return Ok(()) };
-        let mut arrays =
-            self.gather.finish().map_err(|error| self.engine.fileset.ungathered(error))?;
+        let mut arrays = match &mut self.mixture {
+            Some(mixture) => mixture.finish()?,
+            None => self.engine.finish(&mut self.gather)?,
+        };
         if self.engine.setup.options.source_column.is_some() {
             let source = |outcome: &Outcome| match outcome {
                 Outcome::Hit => "fileset",
                 Outcome::DatabaseHit => "database",
+                Outcome::Minted => "minted",
                 Outcome::Skipped => "skipped",
                 _ => "miss",
             };
@@ -274,8 +245,8 @@ impl<'a, 'r> Emitter<'a, 'r> {
 
     pub(crate) fn finish(mut self) -> Result<[u64; Outcome::COUNT]> {
         self.flush()?;
-        if !self.rejects.is_empty() {
-            (self.emit)(Emitted::Rejects(self.rejects))?;
+        if !self.misses.rejects.is_empty() {
+            (self.emit)(Emitted::Rejects(self.misses.rejects))?;
         }
         Ok(self.counts)
     }

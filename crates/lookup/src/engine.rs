@@ -5,12 +5,16 @@ use std::time::Duration;
 
 use arrow_array::{ArrayRef, StringArray, new_null_array};
 use arrow_schema::FieldRef;
-use fileset_common::{Error, ErrorKind, Result};
-use fileset_format::{EncodedRows, Matching, OnDuplicate, Row, RowEncoder};
+use fileset_common::{Error, ErrorKind, Result, quoted};
+use fileset_format::{EncodedRows, Gather, Matching, OnDuplicate, Row, RowEncoder};
 use fileset_keys::{Keys, Point, Tolerance};
-use fileset_values::{Converter, without_enum};
+use fileset_tables::FieldPath;
+use fileset_values::{Converter, NameIndex, without_enum};
 
+use crate::columns::Selected;
 use crate::database::DatabaseLookup;
+use crate::derived::Lets;
+use crate::mint::Mint;
 use crate::setup::Setup;
 use crate::view::View;
 use crate::{columns, properties};
@@ -27,11 +31,16 @@ pub struct Engine {
     /// The columns to add: their places in the fileset, and their names and types in the output.
     pub(crate) columns: Vec<usize>,
     pub(crate) fields: Vec<FieldRef>,
+    selected: Vec<Selected>,
     /// Whether one key can give several rows.
     pub(crate) several: bool,
     tolerance: Option<Tolerance>,
     /// Its fallback.
     pub database: Option<DatabaseLookup>,
+    /// What is tried in turn for the rows that it misses.
+    pub otherwise: Vec<Arc<Self>>,
+    /// How it adds unknown keys, if it does.
+    pub mint: Option<Mint>,
     /// A row of the defaults, if there are any.
     defaults: Option<Vec<u8>>,
 }
@@ -39,11 +48,14 @@ pub struct Engine {
 impl Engine {
     /// The lookup in its first generation.
     pub fn open(setup: Setup, fileset: &View) -> Result<Self> {
-        let selected = columns::selection(&setup.options.select, fileset.definition())?;
-        Self::new(Arc::new(setup), fileset, &selected)
+        let selected = match setup.drops_hits {
+            true => Vec::new(),
+            false => columns::selection(&setup.options.select, fileset.definition())?,
+        };
+        Self::new(Arc::new(setup), fileset, selected)
     }
 
-    fn new(setup: Arc<Setup>, fileset: &View, selected: &[(usize, String)]) -> Result<Self> {
+    fn new(setup: Arc<Setup>, fileset: &View, selected: Vec<Selected>) -> Result<Self> {
         let options = &setup.options;
         let fileset = fileset.reading(&setup.read)?.looking(options.direction)?;
         let definition = fileset.definition();
@@ -64,13 +76,27 @@ impl Engine {
             (_, at) => at,
         };
         let tolerance = fileset.tolerance(options.tolerance.as_deref())?;
-        let field = |(column, name): &(usize, String)| {
-            let field = definition.schema.field(*column).clone().with_name(name);
-            // A default or a fetched row may hold any value.
-            let is_open = setup.source.is_some() || !options.default.is_empty();
+        let field = |Selected { column, path, name, .. }: &Selected| {
+            let whole = || definition.schema.fields()[*column].clone();
+            let field = Arc::unwrap_or_clone(path.as_ref().map_or_else(whole, FieldPath::field))
+                .with_name(name);
+            // A default, a fetched row or an alternative's may hold any value.
+            let is_open = setup.source.is_some()
+                || !options.default.is_empty()
+                || !options.otherwise.is_empty();
             Arc::new(if is_open { without_enum(&field) } else { field })
         };
-        let columns: Vec<usize> = selected.iter().map(|(column, _)| *column).collect();
+        let columns: Vec<usize> = selected.iter().map(|it| it.column).collect();
+        if setup.source.is_some()
+            && options.relation.query.is_none()
+            && let Some(name) = Lets::stored(&fileset.manifest().properties)?.replacing()
+        {
+            return Err(Error::usage(format!(
+                "the build's --let changes the column {}, so a fallback needs a --query that does too",
+                quoted(name)
+            )));
+        }
+        let defaults = default_values(&setup, &fileset, &selected)?;
         let engine = Self {
             on: columns::key_inputs(&options.on, definition)?,
             at,
@@ -78,7 +104,14 @@ impl Engine {
             several: definition.on_duplicate == OnDuplicate::All,
             tolerance,
             database: DatabaseLookup::open(&setup, &fileset, &columns)?,
-            defaults: default_row(&setup, &fileset, selected)?,
+            defaults: defaults
+                .as_ref()
+                .filter(|_| !options.default.is_empty())
+                .map(|it| default_row(&fileset, it))
+                .transpose()?,
+            mint: Mint::new(&setup, &fileset, defaults.as_deref().unwrap_or_default())?,
+            otherwise: Vec::new(),
+            selected,
             columns,
             fileset,
             setup,
@@ -90,13 +123,15 @@ impl Engine {
     /// The same lookup in another generation, with nothing cached.
     pub fn moved_to(&self, fileset: &View) -> Result<Self> {
         let moved = || {
-            let reselect = |(column, field): (&usize, &FieldRef)| {
-                let name = self.fileset.definition().schema.field(*column).name();
-                Ok((fileset.column(name)?, field.name().clone()))
+            let schema = &*fileset.definition().schema;
+            let index = NameIndex::of(schema);
+            let reselect =
+                |it: &Selected| Selected::find(&it.source, Some(it.name.clone()), (schema, &index));
+            let selected = self.selected.iter().map(reselect).collect::<Result<_>>()?;
+            let newer = Self {
+                otherwise: self.otherwise.clone(),
+                ..Self::new(self.setup.clone(), fileset, selected)?
             };
-            let selected =
-                self.columns.iter().zip(&self.fields).map(reselect).collect::<Result<Vec<_>>>()?;
-            let newer = Self::new(self.setup.clone(), fileset, &selected)?;
             match (&newer.on, &newer.at, &newer.fields) == (&self.on, &self.at, &self.fields) {
                 true => Ok(newer),
                 false => Err(Error::usage(
@@ -129,9 +164,47 @@ impl Engine {
         ))
     }
 
-    /// The input columns that this lookup reads.
-    pub fn input_names(&self) -> impl Iterator<Item = &String> {
-        self.on.iter().chain(&self.at).chain(self.setup.tests.iter().map(|test| &test.column))
+    /// The input columns that this lookup and its alternatives read.
+    pub fn input_names(&self) -> Vec<String> {
+        let of = |Self { on, at, setup, .. }: &Self| {
+            let tested = setup.tests.iter().map(|test| &test.column);
+            let named = on.iter().chain(at).chain(tested).chain(setup.lets.names());
+            setup.lets.inputs(&named.cloned().collect::<Vec<_>>())
+        };
+        self.with_alternatives().flat_map(of).collect()
+    }
+
+    /// The items of `select` that choose the columns which it adds.
+    pub fn selection(&self) -> Vec<String> {
+        self.selected.iter().map(|it| format!("\"{}\"", it.source.replace('"', "\"\""))).collect()
+    }
+
+    /// Its fallback, and those of its alternatives.
+    pub fn databases(&self) -> impl Iterator<Item = &DatabaseLookup> {
+        self.with_alternatives().flat_map(|engine| &engine.database)
+    }
+
+    /// A size that no gathered row passes, if that is so small that rows need not be measured.
+    pub(crate) fn narrow_row_bytes(
+        &self,
+        gather: &Gather<'_>,
+        limit_bytes: usize,
+    ) -> Option<usize> {
+        let narrow_bytes = self.fileset.narrow_row_bytes(gather, limit_bytes);
+        narrow_bytes.filter(|bytes| {
+            self.database.is_none() && gather.row_bytes(&self.miss_row()) <= 8 * bytes
+        })
+    }
+
+    /// The columns to add, of the rows that have been gathered.
+    pub(crate) fn finish(&self, gather: &mut Gather<'_>) -> Result<Vec<ArrayRef>> {
+        let mut arrays = gather.finish().map_err(|error| self.fileset.ungathered(error))?;
+        for (array, selected) in arrays.iter_mut().zip(&self.selected) {
+            if let Some(path) = &selected.path {
+                *array = path.extract(array)?;
+            }
+        }
+        Ok(arrays)
     }
 
     /// The columns that it adds, before any suffix.
@@ -157,19 +230,21 @@ impl Engine {
     }
 }
 
-fn default_row(
+/// One value for each column of the fileset, if any are needed.
+fn default_values(
     setup: &Setup,
     fileset: &View,
-    selected: &[(usize, String)],
-) -> Result<Option<Vec<u8>>> {
-    if setup.options.default.is_empty() {
+    selected: &[Selected],
+) -> Result<Option<Vec<ArrayRef>>> {
+    let mints = setup.options.mint.is_some();
+    if setup.options.default.is_empty() && !mints {
         return Ok(None);
     }
     let schema = fileset.schema();
     let mut values: Vec<_> =
         schema.fields().iter().map(|field| new_null_array(field.data_type(), 1)).collect();
     for item in &setup.options.default {
-        let (column, text) = columns::default(item, selected, fileset.definition())?;
+        let (column, text) = columns::default(item, (selected, mints), fileset.definition())?;
         let (field, text) =
             (schema.field(column), Arc::new(StringArray::from(vec![text])) as ArrayRef);
         let value = Converter::to_type(field.data_type(), &setup.spelling).convert(&text);
@@ -177,10 +252,14 @@ fn default_row(
             Error::usage(Error::bad_value("--default", field.name(), &value).to_string())
         })?;
     }
+    Ok(Some(values))
+}
+
+fn default_row(fileset: &View, values: &[ArrayRef]) -> Result<Vec<u8>> {
     let (mut keys, mut rows) = (Keys::default(), EncodedRows::default());
     keys.push(&[]);
     let encoder = RowEncoder::new(fileset.codec().clone());
-    let encoded = encoder.encode(&values, (&keys, &Keys::default()), &mut rows);
+    let encoded = encoder.encode(values, (&keys, &Keys::default()), &mut rows);
     encoded.map_err(|error| Error::usage(format!("--default: {error}")))?;
-    Ok(Some(rows.get(0).to_vec()))
+    Ok(rows.get(0).to_vec())
 }

@@ -7,6 +7,8 @@ pub enum Outcome {
     Hit,
     /// The fallback answered.
     DatabaseHit,
+    /// The fileset answered, with a key that this run added. Told only for a source column.
+    Minted,
     /// It failed a `when` test.
     Skipped,
     /// Nothing matched.
@@ -19,10 +21,10 @@ pub enum Outcome {
 
 impl Outcome {
     /// How many outcomes there are.
-    pub const COUNT: usize = 6;
+    pub const COUNT: usize = 7;
 
     #[inline]
     pub(crate) fn is_hit(self) -> bool {
-        matches!(self, Self::Hit | Self::DatabaseHit)
+        matches!(self, Self::Hit | Self::DatabaseHit | Self::Minted)
     }
 }

@@ -1,25 +1,36 @@
 //! The way of a batch through a lookup.
 
+use std::ops::Range;
+
 use fileset_common::Result;
 use fileset_common::parallel::Emit;
-use fileset_probe::{Prober, SweptBatch, SweptRows, Way};
+use fileset_probe::{SweptBatch, SweptRows, Way};
 use fileset_tables::Batch;
 
-use crate::answers::{Answers, Asked, Finder};
+use crate::attempt::{Attempt, FetchedRows};
 use crate::binding::Binding;
 use crate::emit::{Emitted, Emitter};
 use crate::engine::Engine;
+use crate::otherwise::Alternatives;
 use crate::outcome::Outcome;
 
 /// Rows are looked up this many at a time, so that what is fetched is gathered from cache.
 const SLICE_ROWS: usize = 512;
 
+/// With a fallback the whole batch is one slice, so that its misses travel together.
+pub(crate) fn slices(engine: &Engine, rows: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+    let size = if engine.databases().next().is_some() { rows.max(1) } else { SLICE_ROWS };
+    (0..rows).step_by(size).map(move |at| at..rows.min(at + size))
+}
+
 impl Binding {
     /// What a batch will ask, for a sweep.
-    pub fn questions(&self, engine: &Engine, batch: &Batch) -> SweptBatch {
-        let mut asked = Asked::default();
-        asked.read(engine, self, batch, 0..batch.len());
-        SweptBatch::new(engine.fileset.index(), asked.keys, asked.points, &asked.wanted)
+    pub fn questions(&self, engine: &Engine, batch: &Batch) -> Result<SweptBatch> {
+        let fetched = FetchedRows::new();
+        let mut attempt = Attempt::new((engine, self), batch, None, &fetched)?;
+        attempt.ask(0..batch.len());
+        let asked = attempt.asked;
+        Ok(SweptBatch::new(engine.fileset.index(), asked.keys, asked.points, &asked.wanted))
     }
 
     /// Looks a batch up, in what a sweep has copied out for it if any has, and passes on the output in
@@ -31,29 +42,22 @@ impl Binding {
         batch: &Batch,
         emit: Emit<'_, Emitted>,
     ) -> Result<([u64; Outcome::COUNT], Way)> {
-        let mut asked = Asked::default();
-        let slices = (0..batch.len()).step_by(SLICE_ROWS);
-        let slices = slices.map(|at| at..batch.len().min(at + SLICE_ROWS));
-        let fetched;
-        let prober = Prober::new(engine.fileset.index(), &engine.columns, engine.setup.paging);
-        let (mut finder, mut answers) = (Finder { prober, swept }, Answers::default());
+        let (fetched, others_fetched) =
+            (FetchedRows::new(), vec![FetchedRows::new(); self.otherwise.len()]);
+        let mut first = Attempt::new((engine, self), batch, swept, &fetched)?;
+        let mut alternatives = Alternatives::new((engine, self), batch, &others_fetched)?;
         let mut emitter = Emitter::new(engine, self, batch, emit);
-        if let Some(database) = &engine.database {
-            // The whole batch is one slice, so that its misses travel together.
-            asked.read(engine, self, batch, 0..batch.len());
-            answers.find(engine, (0, &mut asked), &mut finder)?;
-            let doubtful = answers.doubtful(engine, &asked);
-            fetched = database.0.resolve(&asked.keys, &asked.columns, &doubtful)?;
-            let added = answers.add_fetched(engine, &asked, &doubtful, &fetched);
-            added.map_err(|damage| engine.fileset.damaged(damage))?;
-            emitter.push(0, &asked, &answers)?;
-        } else {
-            for slice in slices {
-                asked.read(engine, self, batch, slice.clone());
-                answers.find(engine, (slice.start, &mut asked), &mut finder)?;
-                emitter.push(slice.start, &asked, &answers)?;
+        for slice in slices(engine, batch.len()) {
+            first.ask(slice);
+            first.answer()?;
+            if let Some(mint) = &engine.mint {
+                mint.mark(&mut first)?;
+            }
+            match &mut alternatives {
+                Some(alternatives) => alternatives.push(&first, &mut emitter)?,
+                None => emitter.push(&first)?,
             }
         }
-        Ok((emitter.finish()?, if swept.is_some() { Way::Swept } else { finder.prober.way() }))
+        Ok((emitter.finish()?, first.way()))
     }
 }

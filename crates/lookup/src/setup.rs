@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fileset_common::{Error, LookupOptions, OnMiss, ReadOptions, Result, RunOptions};
+use fileset_common::{
+    Error, LookupOptions, OnHit, OnMiss, Options, ReadOptions, Result, RunOptions,
+};
 use fileset_fallback::Source;
 use fileset_probe::Way;
 use fileset_values::Spelling;
 
 use crate::columns::Test;
+use crate::derived::Lets;
 use crate::saved::Saved;
 use crate::view::View;
 
@@ -42,6 +45,8 @@ pub struct Setup {
     pub options: LookupOptions,
     /// What they imply for a miss.
     pub on_miss: OnMiss,
+    /// Whether only the rows without a match leave.
+    pub drops_hits: bool,
     /// What loading its reference skipped.
     pub notes: Vec<String>,
     /// Of a reference that is plain files.
@@ -49,6 +54,7 @@ pub struct Setup {
     /// Where the fallback's rows go during a run.
     pub saved: Arc<Saved>,
     pub(crate) paging: Option<Way>,
+    pub(crate) lets: Lets,
     pub(crate) tests: Vec<Test>,
     pub(crate) spelling: Spelling,
     pub(crate) source: Option<Arc<dyn Source>>,
@@ -65,6 +71,8 @@ impl Setup {
         cache_bytes: usize,
         open: impl FnOnce() -> Result<OpenReference>,
     ) -> Result<(Self, View)> {
+        check_together(options)?;
+        let lets = Lets::parse(&options.lets)?;
         let (on_miss, spelling) = (on_miss(options)?, run.read.spelling()?);
         let tests = options.when.iter().map(|item| Test::parse(item)).collect::<Result<_>>()?;
         let OpenReference { fileset, source, name, notes, reference_files } = open()?;
@@ -80,6 +88,8 @@ impl Setup {
             saved: Arc::default(),
             options: options.clone(),
             on_miss,
+            drops_hits: options.on_hit == Some(OnHit::Drop),
+            lets,
             notes,
             tests,
             spelling,
@@ -87,12 +97,45 @@ impl Setup {
         };
         Ok((setup, fileset))
     }
+
+    /// Whether it may turn rows away.
+    pub fn rejects(&self) -> bool {
+        self.on_miss == OnMiss::Reject || self.options.rejects.is_some()
+    }
+
+    /// Whether a run begins in the current generation.
+    pub fn starts_afresh(&self) -> bool {
+        self.options.reload || self.options.mint.is_some()
+    }
+}
+
+fn check_together(options: &LookupOptions) -> Result<()> {
+    if options.mint.is_some() && !options.otherwise.is_empty() {
+        return Err(Error::usage(
+            "mint cannot go with otherwise, since a rerun would find the minted key first; \
+             mint in a later lookup, with `when`",
+        ));
+    }
+    if options.on_hit != Some(OnHit::Drop) {
+        return Ok(());
+    }
+    let is_idle = |name: &String| match &**name {
+        "on_miss" => options.on_miss != Some(OnMiss::Keep),
+        name => ["select", "default", "source_column", "mint"].contains(&name),
+    };
+    options.given().into_iter().find(is_idle).map_or(Ok(()), |name| {
+        let flag = name.replace('_', "-");
+        Err(Error::usage(format!(
+            "--on-hit drop passes the misses on as they are, so it takes no --{flag}"
+        )))
+    })
 }
 
 fn on_miss(options: &LookupOptions) -> Result<OnMiss> {
     match (options.on_miss, &options.rejects) {
+        // The misses are the output, which leaves the rejects file only the unreadable keys.
+        _ if options.on_hit == Some(OnHit::Drop) => Ok(OnMiss::Keep),
         (None | Some(OnMiss::Reject), Some(_)) => Ok(OnMiss::Reject),
-        (Some(OnMiss::Reject), None) => Err(Error::usage("--on-miss reject needs --rejects FILE")),
         (Some(_), Some(_)) => Err(Error::usage("--rejects goes only with --on-miss reject")),
         (action, None) => Ok(action.unwrap_or_default()),
     }

@@ -47,7 +47,8 @@ impl Stage {
         let writes_rejects = any(|options| options.rejects.is_some());
         let needs_whole_input = writes_rejects
             || job.options.stats.is_some()
-            || any(|options| options.max_miss_rate.is_some() || options.save_fetched.is_some());
+            || any(|options| options.max_miss_rate.is_some() || options.save_fetched.is_some())
+            || any(|options| options.mint.is_some());
         let interrupt = Interrupt::default();
         job.options.resources.monitor = interrupt.monitor.clone();
         let stage = desk.run(py, &interrupt, || fileset::Stage::open_job(job))?;
@@ -108,23 +109,28 @@ impl Stage {
         Ok(Stream::new(probed, |it| Some(it.stats()), desk.clone(), interrupt, Some(hold)))
     }
 
-    /// Every row, and the stats if they are wanted.
+    /// Every row; and the stats and the rejects, if they are wanted.
     fn collect(
         &self,
         input: &Bound<'_, PyAny>,
         with_stats: bool,
-    ) -> PyResult<(Batch, Option<String>)> {
+        with_rejects: bool,
+    ) -> PyResult<(Batch, Option<String>, Option<Batch>)> {
         let Open { stage, desk, .. } = self.open.get()?;
         let interrupt = Interrupt::default();
         let (rows, stage) = (table(input, &interrupt)?, stage.clone());
         let watch = interrupt.clone();
-        let (batch, stats) = desk.run(input.py(), &interrupt, move || {
-            let mut probed = stage.probe(rows)?;
+        let (batch, stats, rejects) = desk.run(input.py(), &interrupt, move || {
+            let mut probed =
+                if with_rejects { stage.probe_holding_rejects(rows) } else { stage.probe(rows) }?;
             let pieces = probed.by_ref().take_while(|_| !watch.is_raised());
             let pieces = pieces.collect::<Result<_, _>>()?;
-            Ok((Batch::new(probed.schema(), pieces), with_stats.then(|| probed.stats())))
+            let rejects = probed.take_rejects();
+            let rejects =
+                rejects.first().map(RecordBatch::schema).map(|it| Batch::new(it, rejects));
+            Ok((Batch::new(probed.schema(), pieces), with_stats.then(|| probed.stats()), rejects))
         })?;
-        Ok((batch, stats.as_ref().map(to_json).transpose()?))
+        Ok((batch, stats.as_ref().map(to_json).transpose()?, rejects))
     }
 
     /// Writes a file. Ctrl-C spoils the stage, so it must be one that nothing else uses.

@@ -21,6 +21,7 @@ pub struct Transaction {
     /// `None` before the first generation, and if the pointer is damaged.
     pointer: Option<Pointer>,
     generation: u64,
+    supersedes: bool,
     syncs: Mutex<Vec<JoinHandle<Result<(), Error>>>>,
     lock: File,
 }
@@ -59,7 +60,8 @@ impl Transaction {
             Err(error) => return Err(error),
         };
         let syncs = Mutex::default();
-        let mut this = Self { folder, made_folder, pointer, generation: 0, syncs, lock };
+        let mut this =
+            Self { folder, made_folder, pointer, generation: 0, supersedes: false, syncs, lock };
         this.clear_debris()?;
         let on_disk = this.folder.files()?.into_iter().filter_map(|(_, kind)| match kind {
             Kind::Of(generation) => Some(generation),
@@ -84,6 +86,17 @@ impl Transaction {
     pub fn previous(&self) -> Result<Option<Manifest>, Error> {
         let Some(pointer) = &self.pointer else { return Ok(None) };
         self.sound_manifest(pointer.current)
+    }
+
+    /// The sound manifests of all the generations that are kept, even those that were rolled back.
+    pub fn kept(&self) -> Result<Vec<Manifest>, Error> {
+        let kept = self.pointer.iter().flat_map(|pointer| &pointer.kept);
+        kept.filter_map(|&generation| self.sound_manifest(generation).transpose()).collect()
+    }
+
+    /// Makes the new generation take the current one's place among those that are kept.
+    pub fn supersede(&mut self) {
+        self.supersedes = true;
     }
 
     fn sound_manifest(&self, generation: u64) -> Result<Option<Manifest>, Error> {
@@ -116,6 +129,7 @@ impl Transaction {
         let mut kept: Vec<u64> = self.pointer.as_ref().map_or_else(Vec::new, |pointer| {
             pointer.kept.iter().copied().filter(|&kept| kept <= pointer.current).collect()
         });
+        kept.pop_if(|_| self.supersedes);
         kept.push(self.generation);
         kept.drain(..kept.len().saturating_sub(keep.max(1)));
         self.point_at(Pointer { current: self.generation, kept })

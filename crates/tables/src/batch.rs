@@ -104,6 +104,12 @@ impl Batch {
         Ok(self)
     }
 
+    /// The same rows, with other columns.
+    pub fn with_columns(self, columns: RecordBatch) -> Self {
+        debug_assert_eq!(columns.num_rows(), self.len());
+        Self { columns, ..self }
+    }
+
     /// The memory that a copy of one row would take.
     pub fn row_bytes(&self, row: usize) -> usize {
         let bytes: usize = self.columns.columns().iter().map(|it| value_bytes(it, row)).sum();

@@ -10,6 +10,7 @@ mod arrays;
 mod batch;
 mod chunk;
 mod error;
+mod fields;
 mod layout;
 mod locations;
 mod reader;
@@ -53,6 +54,7 @@ mod xlsx;
 pub use batch::Batch;
 pub use chunk::{Chunk, Chunks, Shape};
 pub use error::Error;
+pub use fields::{FieldPath, outer_column};
 #[cfg(feature = "files")]
 pub use guard::is_catching_panics;
 pub use layout::{Format, Layout};

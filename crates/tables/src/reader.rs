@@ -10,7 +10,7 @@ use fileset_values::{NameIndex, printable};
 
 use crate::arrays::ArrowTable;
 use crate::layout::Syntax;
-use crate::{Chunks, Error, Format, Layout, Places};
+use crate::{Chunks, Error, Format, Layout, Places, outer_column};
 
 /// How to read a table.
 #[derive(Debug, Default, Clone)]
@@ -61,7 +61,8 @@ impl ReadOptions {
 /// What to make of a table's rows.
 #[derive(Debug, Clone)]
 pub struct ReadPlan {
-    /// The columns to decode, or `None` for all. They come in the file's order.
+    /// The columns to decode, or `None` for all. They come in the file's order. For a nested field
+    /// there comes either the column that holds it, or one with its whole name.
     pub columns: Option<Vec<String>>,
     /// The layouts that whole rows will be written in. Unless the records' own bytes serve
     /// them all, every column is decoded.
@@ -85,7 +86,7 @@ impl ReadPlan {
         place: &str,
     ) -> Result<Vec<usize>, Error> {
         let index = NameIndex::new(names);
-        let found = self.columns.iter().flatten().map(|name| index.find(name));
+        let found = self.columns.iter().flatten().map(|name| Ok(outer_column(&index, name)?.0));
         let mut found: Vec<usize> = found
             .collect::<Result<_, _>>()
             .map_err(|cause| Error::Column { place: place.to_owned(), cause })?;
@@ -101,6 +102,9 @@ impl ReadPlan {
 /// The part of a [`Reader`] that differs by format.
 pub(crate) trait Table: Send {
     fn names(&self) -> Vec<String>;
+    fn seen_names(&self) -> Vec<String> {
+        self.names()
+    }
     fn layout(&self) -> Option<Layout>;
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error>;
 }
@@ -166,6 +170,11 @@ impl Reader {
     /// The columns' names. For JSON: those of the first records, and the expected ones.
     pub fn column_names(&self) -> Vec<String> {
         self.table.names()
+    }
+
+    /// As [`Self::column_names`], but for JSON only those of the first records.
+    pub fn seen_names(&self) -> Vec<String> {
+        self.table.seen_names()
     }
 
     /// Starts reading the rows.

@@ -1,12 +1,16 @@
 //! The command, run as a process.
 
+mod alternatives;
 mod core;
+mod derived_keys;
 mod docs;
 mod explain;
 mod files;
 mod jobs;
+mod minting;
 mod names;
 mod outputs;
 mod rules;
 mod rules_ordered;
 mod scenarios;
+mod stored_lets;

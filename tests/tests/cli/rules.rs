@@ -124,7 +124,7 @@ fn stats_account_for_every_row() {
         "rows_in": 7, "rows_out": 3, "rows_rejected": 4, "rows_dropped": 0, "notes": [],
         "lookups": [{
             "name": "customers", "hits": 2, "database_hits": 0, "misses": 2, "null_keys": 1,
-            "unreadable_keys": 1, "skipped": 1, "queries": 0, "keys_queried": 0,
+            "unreadable_keys": 1, "skipped": 1, "minted": 0, "queries": 0, "keys_queried": 0,
             "paging": "resident",
         }],
     });

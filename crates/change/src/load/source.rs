@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
-use fileset_tables::{Batch, Chunks, Notes, Places, ReadPlan, Reader};
+use arrow_schema::{Schema, SchemaRef};
+use fileset_tables::{Batch, Chunk, Chunks, Notes, Places, ReadPlan, Reader, outer_column};
 
 use fileset_common::parallel::{Ordered, ordered};
 use fileset_common::{Monitor, Phase, Result};
+use fileset_lookup::derived::{Lets, Projection};
 use fileset_lookup::rows::{Defined, Fault, KeyPlan};
 use fileset_values::{NameIndex, Spelling, TypeSpec};
 
@@ -16,9 +17,35 @@ const CHUNK_BYTES: usize = 1 << 20;
 const SAMPLE_ROWS: usize = 16_384;
 const SAMPLE_BYTES: usize = 2 << 20;
 
-type Batches = Box<dyn Iterator<Item = Result<Batch, fileset_tables::Error>> + Send>;
+type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
 type Rereader = Arc<dyn Fn() -> Result<Reader, fileset_tables::Error> + Send + Sync>;
+
+/// The columns to make of a source's.
+struct Wanted {
+    names: Vec<String>,
+    keeps_all: bool,
+    lets: Lets,
+    spelling: Spelling,
+}
+
+impl Wanted {
+    fn projection(&self, source: &Schema) -> Result<Arc<Projection>> {
+        Projection::new(source, (&self.names, self.keeps_all), &self.lets, &self.spelling)
+            .map(Arc::new)
+    }
+}
+
+/// The rows of a chunk, which are decoded only when they are asked for.
+fn batches(chunk: Chunk, projection: &Arc<Projection>, places: &Places) -> Batches {
+    let (projection, places) = (projection.clone(), places.clone());
+    Box::new(chunk.decode().map(move |batch| {
+        let batch = batch?;
+        let place = |row| places.describe(batch.position(row));
+        let columns = projection.apply(batch.columns()).map_err(|fault| fault.at(place))?;
+        Ok(batch.with_columns(columns))
+    }))
+}
 
 /// A table that is being read.
 pub struct SourceRows {
@@ -28,6 +55,8 @@ pub struct SourceRows {
     /// Opens the source anew, unless it can be read only once.
     again: Option<Rereader>,
     total_bytes: Option<u64>,
+    wanted: Wanted,
+    projection: Arc<Projection>,
     /// What describes the position of a row.
     pub places: Places,
 }
@@ -35,16 +64,34 @@ pub struct SourceRows {
 impl SourceRows {
     /// Reads `columns`, or all of them.
     pub fn new(reader: Reader, columns: Option<Vec<String>>) -> Result<Self> {
+        Self::computing(reader, columns, &Lets::default(), &Spelling::default())
+    }
+
+    /// As [`Self::new`], where `lets` count among the columns.
+    pub fn computing(
+        reader: Reader,
+        columns: Option<Vec<String>>,
+        lets: &Lets,
+        spelling: &Spelling,
+    ) -> Result<Self> {
+        let wanted = Wanted {
+            keeps_all: columns.is_none(),
+            names: columns.clone().unwrap_or_else(|| lets.names().cloned().collect()),
+            lets: lets.clone(),
+            spelling: spelling.clone(),
+        };
+        let columns = columns.map(|columns| lets.inputs(&columns));
         let (places, total_bytes, again) =
             (reader.places(), reader.total_bytes(), reader.rereader());
         let chunks =
             reader.chunks(ReadPlan { columns, pass_to: vec![], chunk_bytes: CHUNK_BYTES })?;
-        Ok(Self { begun: Vec::new(), chunks, again, total_bytes, places })
+        let projection = wanted.projection(&chunks.schema())?;
+        Ok(Self { begun: Vec::new(), chunks, again, total_bytes, wanted, projection, places })
     }
 
     /// The columns that are read.
     pub fn schema(&self) -> SchemaRef {
-        self.chunks.schema()
+        self.projection.schema.clone()
     }
 
     /// What the reader skips.
@@ -54,6 +101,12 @@ impl SourceRows {
 
     /// The definition that the plan and the first rows give.
     pub fn define(&mut self, plan: &KeyPlan, spelling: &Spelling) -> Result<Defined> {
+        // A nested field that the plan names becomes a column.
+        let names = NameIndex::of(&self.schema());
+        let is_nested =
+            |name: &String| outer_column(&names, name).is_ok_and(|(_, rest)| rest.is_some());
+        self.wanted.names.extend(plan.named_columns().into_iter().filter(is_nested));
+        self.projection = self.wanted.projection(&self.chunks.schema())?;
         let ((sample, positions, is_whole), mut plan) = (self.sample()?, plan.clone());
         if !is_whole {
             self.settle_scales(plan.types_mut(), spelling)?;
@@ -77,11 +130,11 @@ impl SourceRows {
             open.into_iter().for_each(TypeSpec::leave_room);
             return Ok(());
         };
-        let rows =
-            Self::new(again()?, Some(open.iter().map(|spec| spec.column.clone()).collect()))?;
+        let columns = open.iter().map(|spec| spec.column.clone()).collect();
+        let rows = Self::computing(again()?, Some(columns), &self.wanted.lets, spelling)?;
         let names = NameIndex::of(&rows.schema());
         for chunk in rows.chunks {
-            for batch in chunk?.decode() {
+            for batch in batches(chunk?, &rows.projection, &rows.places) {
                 let batch = batch?;
                 for spec in &mut open {
                     spec.fit(batch.columns().column(names.find(&spec.column)?), spelling);
@@ -100,7 +153,7 @@ impl SourceRows {
             && let Some(chunk) = self.chunks.next().transpose()?
         {
             let (source_bytes, mut rest, mut taken) =
-                (chunk.source_bytes(), chunk.decode(), vec![]);
+                (chunk.source_bytes(), batches(chunk, &self.projection, &self.places), vec![]);
             while wants_more(positions.len(), bytes)
                 && let Some(batch) = rest.next().transpose()?
             {
@@ -127,10 +180,11 @@ impl SourceRows {
         work: impl Fn(&Batch) -> Result<T, Fault> + Send + Sync + 'static,
     ) -> Ordered<T> {
         monitor.begin(Phase::Reading, self.total_bytes);
-        let fresh = self.chunks.map(|chunk| {
+        let (projection, places) = (self.projection, self.places.clone());
+        let fresh = self.chunks.map(move |chunk| {
             let chunk = chunk?;
             let source_bytes = chunk.source_bytes();
-            Ok((Box::new(chunk.decode()) as Batches, source_bytes))
+            Ok((batches(chunk, &projection, &places), source_bytes))
         });
         let (places, monitor) = (Arc::new(self.places), monitor.clone());
         ordered(

@@ -9,16 +9,16 @@ mod widen;
 use std::path::Path;
 use std::sync::Arc;
 
-use fileset_common::{Error, ErrorKind, Result, Table, UpdateOptions};
+use fileset_common::{Error, ErrorKind, Guards, Resources, Result, Table, UpdateOptions};
 use fileset_format::Manifest;
 use fileset_lookup::View;
 use fileset_lookup::properties::now_unix_millis;
-use fileset_store::Snapshot;
+use fileset_store::{Snapshot, Transaction};
 use fileset_values::Spelling;
 pub(crate) use patch::{STORED, Stretches};
 use serde::Serialize;
 
-use self::sources::Changes;
+pub(crate) use self::sources::Changes;
 use crate::compact::{merge, merge_from};
 use crate::load::Destination;
 use crate::provenance::MADE_BY;
@@ -76,9 +76,21 @@ pub fn update(
     let resources = &options.resources;
     let (transaction, current) = begin_change(path.as_ref(), resources)?;
     let started_unix_millis = now_unix_millis();
-    let Changes { current, mut manifest, loading, places, mut report } =
-        Changes::read(current, (source, delete), options, &transaction)?;
+    let mut changes = Changes::read(current, (source, delete), options, &transaction)?;
+    crate::mint::keep_highest(&changes.current, &mut changes.manifest.properties, resources)?;
+    changes.manifest.loaded_unix_millis = started_unix_millis;
+    changes.manifest.properties.insert(MADE_BY.into(), "update".into());
+    apply(changes, transaction, &options.guards, resources)
+}
 
+/// Writes staged changes as a layer, merges layers if that is due, and publishes.
+pub(crate) fn apply(
+    changes: Changes,
+    transaction: Transaction,
+    guards: &Guards,
+    resources: &Resources,
+) -> Result<UpdateReport> {
+    let Changes { current, mut manifest, loading, places, mut report } = changes;
     let place = |at| places.as_ref().map_or_else(String::new, |places| places.describe(at));
     let written = layer::write(&current, &loading, Destination::Fileset(&transaction), &place);
     let (written, tally) = written.map_err(|error| match error.kind() {
@@ -108,10 +120,8 @@ pub fn update(
         snapshot.layers.splice(first.., [Arc::new(merged)]);
     }
     manifest.layers = snapshot.layers.iter().map(|open| open.layer.clone()).collect();
-    (manifest.generation, manifest.loaded_unix_millis) =
-        (transaction.generation(), started_unix_millis);
-    manifest.properties.insert(MADE_BY.into(), "update".into());
+    manifest.generation = transaction.generation();
     let Manifest { generation, rows, layers, .. } =
-        publish(transaction, manifest, &options.guards, resources)?;
+        publish(transaction, manifest, guards, resources)?;
     Ok(UpdateReport { generation, rows, layers: layers.len(), ..report })
 }

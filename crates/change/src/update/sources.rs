@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use fileset_build::Rules;
 use fileset_common::{
-    DatabaseOpening, Error, ErrorKind, Opening, Result, Table, UpdateOptions, quoted,
+    DatabaseOpening, Error, ErrorKind, Opening, Resources, Result, Table, UpdateOptions, quoted,
 };
 use fileset_format::{Manifest, OnDuplicate, Shape, hash_key};
 use fileset_keys::{KeyState, Keys, Point, Span};
@@ -13,7 +14,7 @@ use fileset_lookup::View;
 use fileset_lookup::rows::{Fault, RowCounts, RowMaker};
 use fileset_store::Transaction;
 use fileset_tables::{Batch, Places};
-use fileset_values::{Kind, NameIndex, Spelling, find_name, is_uuid};
+use fileset_values::{Kind, NameIndex, Spelling, is_uuid};
 
 use super::UpdateReport;
 use super::patch::WHOLE_KEY;
@@ -24,11 +25,11 @@ use crate::reading::Reading;
 use crate::since::{Since, note_other_rows};
 
 /// All that an update was given.
-pub(super) struct Changes {
+pub(crate) struct Changes {
     /// The generation to follow, with types for any columns that had none.
     pub(super) current: View,
     /// Its manifest, with what has been learnt from the source.
-    pub(super) manifest: Manifest,
+    pub(crate) manifest: Manifest,
     pub(super) loading: Loading,
     pub(super) places: Option<Places>,
     pub(super) report: UpdateReport,
@@ -86,12 +87,9 @@ impl Readers<'_> {
         };
         let opening = Opening::new(&self.reading.values, &options.resources, &expected);
         let reader = self.reading.open(source, Opening { database, ..opening })?;
-        let known = NameIndex::new(&names);
-        for extra in reader.column_names().iter().filter(|name| known.get(name).is_none()) {
-            notes.push(format!("left out the column {}, which the fileset lacks", quoted(extra)));
-        }
+        notes.extend(self.reading.left_out(&reader, &names));
         let rows =
-            SourceRows::new(reader, Some(names.clone())).map_err(|error| match error.kind() {
+            self.reading.rows(reader, names.clone()).map_err(|error| match error.kind() {
                 ErrorKind::Usage => {
                     error.with_hint("an update replaces whole rows, so it needs every column")
                 }
@@ -102,6 +100,39 @@ impl Readers<'_> {
 }
 
 impl Changes {
+    fn new(current: View, resources: &Resources, transaction: &Transaction) -> Result<Self> {
+        let (budget, rules) =
+            (budget(resources, transaction.folder())?, Rules::of(current.definition()));
+        let loading = Loading {
+            seed: 2 * transaction.generation(),
+            ..Loading::new(budget, rules, &resources.monitor)
+        };
+        let layers = current.layers().iter().map(|open| open.layer.clone()).collect();
+        let manifest = Manifest { layers, ..current.manifest().clone() };
+        Ok(Self { current, manifest, loading, places: None, report: UpdateReport::default() })
+    }
+
+    /// Rows to add that have the fileset's own columns, of keys that it lacks.
+    pub(crate) fn of_rows(
+        current: View,
+        batches: impl Iterator<Item = Result<RecordBatch>>,
+        spelling: &Spelling,
+        resources: &Resources,
+        transaction: &Transaction,
+    ) -> Result<Self> {
+        let (definition, columns) = (current.definition(), all_columns(&current));
+        let maker = RowMaker::for_existing(definition, &definition.schema, &columns, spelling)?;
+        let mut this = Self::new(current, resources, transaction)?;
+        for batch in batches {
+            let added =
+                maker.convert(&batch?).and_then(|rows| this.loading.add(&maker, &rows, |_| 0));
+            added.map_err(|fault| fault.at(|_| "a new row".into()))?;
+        }
+        maker.categories.settle(&mut this.manifest.definition, &mut this.manifest.properties);
+        note_other_rows(&mut this.manifest);
+        Ok(this)
+    }
+
     pub(super) fn read(
         mut current: View,
         (source, delete): (Option<Table>, Option<Table>),
@@ -117,15 +148,7 @@ impl Changes {
         if let Some((rows, _)) = &source {
             current = widen(&current, &rows.schema())?;
         }
-        let (budget, rules) =
-            (budget(resources, transaction.folder())?, Rules::of(current.definition()));
-        let loading = Loading {
-            seed: 2 * transaction.generation(),
-            ..Loading::new(budget, rules, &resources.monitor)
-        };
-        let layers = current.layers().iter().map(|open| open.layer.clone()).collect();
-        let manifest = Manifest { layers, ..current.manifest().clone() };
-        let mut this = Self { current, manifest, loading, places: None, report };
+        let mut this = Self { report, ..Self::new(current, resources, transaction)? };
         if let Some(keys) = delete {
             this.delete(keys, &readers).map_err(|error| error.within("--delete"))?;
         }
@@ -157,11 +180,10 @@ impl Changes {
         let expected = names(&current, &columns);
         let opening = Opening::new(&readers.reading.values, &readers.options.resources, &expected);
         let reader = readers.reading.open(keys, opening)?;
-        let start =
-            start.filter(|start| find_name(&reader.column_names(), &start.part.name).is_ok());
+        let start = start.filter(|start| readers.reading.has(&reader, &start.part.name));
         columns.extend(start.map(|column| column.index));
         let by_row = start.is_some() || definition.network_part().is_some();
-        let rows = SourceRows::new(reader, Some(names(&current, &columns)))?;
+        let rows = readers.reading.rows(reader, names(&current, &columns))?;
         let maker = readers.maker(&current, &rows.schema(), &columns)?;
         self.run(rows, move |batch| {
             let (converted, codec) = (maker.convert(batch.columns())?, current.codec());
@@ -228,11 +250,7 @@ impl Changes {
 }
 
 /// Returns the rows' keys. Each will be looked up alone, which is slow unless a batch has read its pages.
-fn fetch_pages(
-    current: &View,
-    maker: &RowMaker,
-    rows: &arrow_array::RecordBatch,
-) -> Result<Keys, Fault> {
+fn fetch_pages(current: &View, maker: &RowMaker, rows: &RecordBatch) -> Result<Keys, Fault> {
     let mut keys = Keys::default();
     maker.encode_keys(rows, &mut keys)?;
     if current.shape() != Shape::Ordered {

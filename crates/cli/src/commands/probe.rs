@@ -16,6 +16,8 @@ Examples:
   fileset probe customers.fs orders.csv --on customer=id -o enriched.csv
   fileset probe customers.csv orders.parquet --on customer=id --rejects unknown.csv -o out.parquet
   fileset probe rates.fs trades.csv --on currency --at traded_at --tolerance 3d
+  fileset probe days.fs sales.csv --let 'day=date(sold_at)'
+  fileset probe customers.fs orders.jsonl --on buyer.id=id --mint customer_key
   tail -f events.jsonl | fileset probe users.fs --fallback env:DB --table users --reload
   fileset probe --job load_sales.toml sales.csv -o facts.parquet";
 
@@ -75,6 +77,7 @@ fn summarise(stats: &Stats, console: &Console) {
         let of = |count, noun| (count, counted(count, noun));
         let others = [
             of(lookup.database_hits, "database hit"),
+            (lookup.minted, format!("{} minted", counted(lookup.minted, "key"))),
             of(lookup.null_keys, "null key"),
             of(lookup.unreadable_keys, "unreadable key"),
             rows(lookup.skipped, "skipped"),

@@ -60,6 +60,10 @@ pub struct BuildOptions {
     /// The columns to store beside those that matching needs [default: all]
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL,..."))]
     pub select: Vec<String>,
+    /// Store a column that is computed in SQL, here and by every update; may be repeated
+    #[serde(rename = "let")]
+    #[cfg_attr(feature = "clap", arg(long = "let", value_name = "NAME=EXPR"))]
+    pub lets: Vec<String>,
     /// Do nothing if the source files and the options are as they were
     #[cfg_attr(feature = "clap", arg(long))]
     pub if_changed: bool,

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use fileset_keys::Direction;
 use serde::{Deserialize, Serialize};
 
+use super::alternative::Alternative;
 use super::build::KeyOptions;
 use super::read::ReadOptions;
 use super::relation::Relation;
 use super::resources::Resources;
-use super::values::{Address, OnMiss, Paging, Percent, Period, Size};
+use super::values::{Address, OnHit, OnMiss, Paging, Percent, Period, Size};
 
 /// The options of one lookup.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -29,6 +30,10 @@ pub struct LookupOptions {
     /// How far an as-of row may lie from --at: a time such as 3d, or a number
     #[cfg_attr(feature = "clap", arg(long, value_name = "SPAN"))]
     pub tolerance: Option<String>,
+    /// A column for --on, --at and --when, computed in SQL and not output; may be repeated
+    #[serde(rename = "let")]
+    #[cfg_attr(feature = "clap", arg(long = "let", value_name = "NAME=EXPR"))]
+    pub lets: Vec<String>,
     /// Look up only rows where COL=VALUE, or COL!=VALUE; if repeated, all must hold
     #[cfg_attr(feature = "clap", arg(long, value_name = "TEST"))]
     pub when: Vec<String>,
@@ -38,12 +43,21 @@ pub struct LookupOptions {
     /// The value of a selected column on a miss; may be repeated
     #[cfg_attr(feature = "clap", arg(long, value_name = "COL=VALUE"))]
     pub default: Vec<String>,
-    /// Add a column that says who answered: fileset, database, miss or skipped
+    /// Add a column that says who answered: fileset, database, minted, miss or skipped
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub source_column: Option<String>,
     /// What becomes of a row with no match [default: keep]
     #[cfg_attr(feature = "clap", arg(long, value_name = "ACTION"))]
     pub on_miss: Option<OnMiss>,
+    /// What becomes of a row with a match [default: keep]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "ACTION"))]
+    pub on_hit: Option<OnHit>,
+    /// Add each unknown key to the fileset, with the next integer in this column
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL"))]
+    pub mint: Option<String>,
+    /// Tried in turn for the rows that missed. They fill the same columns.
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub otherwise: Vec<Alternative>,
     /// Write missed rows here, with _row, _lookup and _reason; implies --on-miss reject
     #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
     pub rejects: Option<PathBuf>,
@@ -62,6 +76,9 @@ pub struct LookupOptions {
     /// The lookup's name in stats and rejects [default: the reference's]
     #[cfg_attr(feature = "clap", arg(long))]
     pub name: Option<String>,
+    /// A reading option for a reference that is a plain file, such as encoding=latin1; may be repeated
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME=VALUE"))]
+    pub reference_option: Vec<String>,
     /// The table behind the fallback, or behind a reference that is a URL.
     #[serde(flatten)]
     #[cfg_attr(feature = "clap", command(flatten))]

@@ -2,6 +2,7 @@
 //!
 //! Doc comments on fields are also the command's help.
 
+mod alternative;
 mod build;
 mod lookup;
 mod named;
@@ -10,6 +11,7 @@ mod relation;
 mod resources;
 mod values;
 
+pub use alternative::Alternative;
 pub use build::{BuildOptions, Guards, KeyOptions, UpdateOptions};
 pub use lookup::{LookupOptions, RunOptions};
 pub use named::{Options, to_map};
@@ -17,7 +19,7 @@ pub(crate) use read::open_files;
 pub use read::{FileOpening, ReadOptions};
 pub use relation::{DatabaseOpening, Relation};
 pub use resources::Resources;
-pub use values::{Address, Format, OnMiss, Paging, Percent, Period, RangeEnd, Size};
+pub use values::{Address, Format, OnHit, OnMiss, Paging, Percent, Period, RangeEnd, Size};
 
 /// The items of a list option, each element of which may hold several, between commas.
 pub fn items(list: &[String]) -> Vec<String> {

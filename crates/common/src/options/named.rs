@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::alternative::Alternative;
 use super::build::{BuildOptions, UpdateOptions};
 use super::lookup::{LookupOptions, RunOptions};
 use super::read::ReadOptions;
@@ -24,7 +25,10 @@ pub trait Options: Default + Serialize + DeserializeOwned {
             match known.get(&field) {
                 None => drop(named.insert(name, value)),
                 Some(_) if value.is_null() => {}
-                Some(Value::Array(_)) => drop(taken.insert(field.clone(), list(&field, value))),
+                Some(_) if field == "otherwise" => drop(taken.insert(field, alternatives(value)?)),
+                Some(Value::Array(_)) => {
+                    drop(taken.insert(field.clone(), list(&field, value).into()))
+                }
                 Some(_) => drop(taken.insert(field.clone(), scalar::<Self>(&field, value)?)),
             }
         }
@@ -71,16 +75,34 @@ fn text(value: Value) -> String {
     }
 }
 
-fn list(field: &str, value: Value) -> Value {
+pub(super) fn list(field: &str, value: Value) -> Vec<String> {
     let joint = if matches!(field, "select" | "type" | "key") { ':' } else { '=' };
     match value {
         Value::Array(items) => items.into_iter().map(text).collect(),
         Value::Object(pairs) => {
-            let pairs = pairs.into_iter().filter(|(_, value)| !value.is_null());
-            pairs.map(|(name, value)| format!("{name}{joint}{}", text(value))).collect()
+            let items = |(name, value): (String, Value)| {
+                // Only a reading option may be a list itself.
+                let values = match value {
+                    Value::Null => Vec::new(),
+                    Value::Array(values) if field == "reference_option" => values,
+                    one => vec![one],
+                };
+                values.into_iter().map(move |value| format!("{name}{joint}{}", text(value)))
+            };
+            pairs.into_iter().flat_map(items).collect()
         }
-        one => [text(one)].into(),
+        one => vec![text(one)],
     }
+}
+
+/// Checks each table alone, so that an error can give its number.
+fn alternatives(value: Value) -> Result<Value> {
+    let tables = if let Value::Array(tables) = value { tables } else { vec![value] };
+    for (table, number) in tables.iter().zip(1..) {
+        Alternative::try_from(table.clone())
+            .map_err(|error| error.within(format_args!("otherwise {number}")))?;
+    }
+    Ok(tables.into())
 }
 
 /// Checks one value alone, so that an error can name its option. A number serves as its digits.

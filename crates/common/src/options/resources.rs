@@ -26,7 +26,8 @@ pub struct Resources {
 }
 
 impl Resources {
-    const MIN_MEMORY_BYTES: u64 = 16_000_000;
+    #[doc(hidden)]
+    pub const MIN_MEMORY_BYTES: u64 = 16_000_000;
     /// What a thread needs: its stack, the allocator's pages for it, and chunks of a useful size.
     const THREAD_BYTES: usize = 16_000_000;
 

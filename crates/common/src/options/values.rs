@@ -192,6 +192,17 @@ pub enum OnMiss {
     Reject,
 }
 
+/// What becomes of a row that finds a match.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum OnHit {
+    /// It is kept, with the reference's columns
+    Keep,
+    /// It is left out, and the other rows get no columns
+    Drop,
+}
+
 /// Whether a range covers its end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]

@@ -25,7 +25,7 @@ pub(super) struct Shares {
     pub(super) chunk_bytes: usize,
     /// What each lookup may add to a batch.
     pub(super) added_bytes: usize,
-    /// For each lookup that is swept.
+    /// For each lookup that is swept, or that mints.
     pub(super) window_bytes: usize,
     /// For chunks of input that one large row has made larger than they should be.
     pub(super) oversize_bytes: usize,
@@ -41,8 +41,8 @@ impl Shares {
             0 | 1 => (0, usize::MAX),
             threads => (threads, bytes / threads + bytes / 64),
         };
-        let (added_bytes, oversize_bytes) = (1 << 29, usize::MAX);
-        Self { workers: threads.into(), chunk_bytes, added_bytes, window_bytes: 0, oversize_bytes }
+        let (added_bytes, window_bytes, oversize_bytes) = (1 << 29, 1 << 29, usize::MAX);
+        Self { workers: threads.into(), chunk_bytes, added_bytes, window_bytes, oversize_bytes }
     }
 }
 
@@ -113,7 +113,7 @@ impl Kept {
         let row_bytes = engines.iter().map(|engine| engine.widest_row_bytes()).sum();
         // A worker that waits for the database must not leave a core idle.
         let waiting =
-            engines.iter().flat_map(|engine| &engine.database).map(|it| it.0.connections()).sum();
+            engines.iter().flat_map(|engine| engine.databases()).map(|it| it.0.connections()).sum();
         let (threads, room_bytes) =
             resources.for_rows_of(row_bytes)?.pipeline_within(bytes, waiting, usize::MAX);
         let chunk_bytes = ideal_bytes.min(room_bytes);

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use fileset_common::parallel::lock;
 use fileset_common::{Error, Result, RunOptions};
-use fileset_lookup::{Engine, Setup};
+use fileset_lookup::{Engine, OpenReference, Setup};
 
 use super::budget::Kept;
+use super::minting;
 use crate::fileset::newer;
 use crate::lookup::Lookup;
 use crate::reference;
@@ -33,20 +34,29 @@ impl Chain {
         if lookups.is_empty() {
             return Err(Error::usage("a stage needs at least one lookup"));
         }
-        let (resources, mut kept) = (&options.resources, Kept::new(lookups, &options.resources)?);
+        let alternatives = lookups
+            .iter()
+            .enumerate()
+            .map(|(at, lookup)| lookup.alternatives().map_err(in_lookup(at, lookups.len())));
+        let alternatives = alternatives.collect::<Result<Vec<_>>>()?;
+        let mut kept = Kept::new(&[lookups, &alternatives.concat()].concat(), &options.resources)?;
         let (mut engines, mut names) = (Vec::new(), HashSet::new());
-        for (at, lookup) in lookups.iter().enumerate() {
+        for (at, (lookup, alternatives)) in lookups.iter().zip(alternatives).enumerate() {
+            let name =
+                |name| if names.contains(&name) { format!("{name}_{}", at + 1) } else { name };
             let open = || {
-                let mut opened = reference::open(lookup, resources, kept.loading(resources))?;
-                if names.contains(&opened.name) {
-                    opened.name = format!("{}_{}", opened.name, at + 1);
+                let mut engine = open_engine(lookup, &options, &mut kept, name)?;
+                for (mut other, number) in alternatives.into_iter().zip(1..) {
+                    if other.options.select.is_empty() {
+                        other.options.select = engine.selection();
+                    }
+                    open_engine(&other, &options, &mut kept, |name| name)
+                        .and_then(|other| engine.add_alternative(other))
+                        .map_err(|error| error.within(format_args!("otherwise {number}")))?;
                 }
-                Ok(opened)
+                minting::check(&engine, &engines).map(|()| engine)
             };
-            let engine = Setup::new(&lookup.options, &options, kept.cache_of(lookup), open)
-                .and_then(|(setup, fileset)| Engine::open(setup, &fileset));
-            let engine = engine.map_err(in_lookup(at, lookups.len()))?;
-            kept.add(&engine.fileset);
+            let engine = open().map_err(in_lookup(at, lookups.len()))?;
             names.insert(engine.setup.name.clone());
             engines.push(Arc::new(engine));
         }
@@ -69,14 +79,48 @@ impl Chain {
     pub(super) fn refresh(&self, chosen: impl Fn(&Engine) -> bool) -> Result<(Engines, bool)> {
         let (mut engines, mut moved) = (lock(&self.engines), false);
         for at in 0..engines.len() {
-            if chosen(&engines[at]) {
-                if let Some(fileset) = newer(&engines[at].fileset, &self.options.resources)? {
-                    Arc::make_mut(&mut engines)[at] = Arc::new(engines[at].moved_to(&fileset)?);
-                    moved = true;
-                }
-                engines[at].check_age()?;
+            if let Some(newer) = self.newer(&engines[at], &chosen)? {
+                Arc::make_mut(&mut engines)[at] = newer;
+                moved = true;
             }
         }
         Ok((engines.clone(), moved))
     }
+
+    /// `None` if neither it nor any of its alternatives moves.
+    fn newer(
+        &self,
+        engine: &Engine,
+        chosen: &impl Fn(&Engine) -> bool,
+    ) -> Result<Option<Arc<Engine>>> {
+        let others = engine.otherwise.iter().map(|other| self.newer(other, chosen));
+        let others = others.collect::<Result<Vec<_>>>()?;
+        let own =
+            if chosen(engine) { newer(&engine.fileset, &self.options.resources)? } else { None };
+        if own.is_none() && others.iter().all(Option::is_none) {
+            return if chosen(engine) { engine.check_age().map(|()| None) } else { Ok(None) };
+        }
+        let mut moved = engine.moved_to(own.as_ref().unwrap_or(&engine.fileset))?;
+        for (other, newer) in moved.otherwise.iter_mut().zip(others) {
+            newer.into_iter().for_each(|newer| *other = newer);
+        }
+        Ok(Some(Arc::new(moved)))
+    }
+}
+
+/// `name` makes the lookup's name of its reference's.
+fn open_engine(
+    lookup: &Lookup,
+    options: &RunOptions,
+    kept: &mut Kept,
+    name: impl FnOnce(String) -> String,
+) -> Result<Engine> {
+    let open = || {
+        let opened = reference::open(lookup, &options.resources, kept.loading(&options.resources))?;
+        Ok(OpenReference { name: name(opened.name), ..opened })
+    };
+    let (setup, fileset) = Setup::new(&lookup.options, options, kept.cache_of(lookup), open)?;
+    let engine = Engine::open(setup, &fileset)?;
+    kept.add(&engine.fileset);
+    Ok(engine)
 }

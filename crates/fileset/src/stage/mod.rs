@@ -4,6 +4,7 @@
 mod budget;
 mod chain;
 mod json;
+mod minting;
 mod oversize;
 mod pipeline;
 mod run;
@@ -56,7 +57,14 @@ impl Stage {
 
     /// Enriches a stream. Work runs ahead of the reader, on other threads, by a bounded amount.
     pub fn probe(&self, input: impl Into<Table>) -> Result<Probed> {
-        Ok(Probed { run: Run::to_arrow(&self.chain, input.into(), Arrival::Stream)? })
+        Ok(Probed { run: Run::to_arrow(&self.chain, input.into(), Arrival::Stream, false)? })
+    }
+
+    /// As [`Self::probe`]. Lookups that have `on_miss = reject` and no file keep their rejects in
+    /// memory, for [`Probed::take_rejects`].
+    #[cfg(feature = "files")]
+    pub fn probe_holding_rejects(&self, input: impl Into<Table>) -> Result<Probed> {
+        Ok(Probed { run: Run::to_arrow(&self.chain, input.into(), Arrival::Stream, true)? })
     }
 
     /// Enriches one batch.
@@ -65,7 +73,7 @@ impl Stage {
             rows: batch.num_rows(),
             bytes: fileset_tables::Batch::from_arrow(batch.clone()).memory_bytes(),
         };
-        let mut run = Run::to_arrow(&self.chain, batch.clone().into(), arrival)?;
+        let mut run = Run::to_arrow(&self.chain, batch.clone().into(), arrival, false)?;
         match <[_; 1]>::try_from(run.by_ref().collect::<Result<Vec<_>>>()?) {
             Ok([whole]) => Ok(whole),
             Err(pieces) => Ok(arrow_select::concat::concat_batches(&run.schema, &pieces)?),
@@ -104,6 +112,13 @@ impl Probed {
     /// The counts so far, which are final once the stream has ended.
     pub fn stats(&self) -> Stats {
         self.run.stats()
+    }
+
+    /// The rejects that have been held since the last call, with the columns of a rejects file.
+    /// There is at least one batch, which may be empty, unless no lookup's are held.
+    #[cfg(feature = "files")]
+    pub fn take_rejects(&mut self) -> Vec<RecordBatch> {
+        self.run.side_files.take_held()
     }
 }
 

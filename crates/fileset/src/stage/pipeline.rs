@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use fileset_common::Result;
 use fileset_common::parallel::{Emit, Ordered, Workers, lock, ordered};
-use fileset_common::{OnMiss, Result};
 use fileset_lookup::{Binding, Emitted, Reject};
 use fileset_probe::SweptRows;
 use fileset_tables::{Batch, Chunks};
@@ -76,7 +76,7 @@ impl Pipeline {
             this.chain.options.resources.monitor.advance(chunk.source_bytes())?;
             let in_use = oversize.admit(chunk.source_bytes() as usize);
             let chunks_like_it = total_bytes.map(|total| total / chunk.source_bytes().max(1));
-            let rejecting = engines.iter().any(|engine| engine.setup.on_miss == OnMiss::Reject);
+            let rejecting = engines.iter().any(|engine| engine.setup.rejects());
             let (this, indexes) = (this.clone(), engines.clone());
             let items = chunk.decode().flat_map(move |batch| {
                 let rows = batch.as_ref().map_or(0, |batch| batch.len() as u64);

@@ -9,13 +9,14 @@ use arrow_array::RecordBatch;
 use arrow_schema::{FieldRef, Schema, SchemaRef};
 use fileset_common::parallel::{Emit, Ordered, lock};
 use fileset_common::{Error, ErrorKind, Opening, Phase, Result, Table};
-use fileset_lookup::{Binding, Names};
-use fileset_tables::{Batch, Chunks, Format, Layout, Notes, ReadPlan, Reader};
+use fileset_lookup::{Binding, Engine, Names};
+use fileset_tables::{Batch, Chunks, Format, Layout, Notes, ReadPlan, Reader, outer_column};
 use fileset_values::NameIndex;
 
 use super::budget::Shares;
 use super::chain::{Chain, in_lookup};
 use super::json::names_by_record;
+use super::minting;
 use super::oversize::Oversize;
 use super::pipeline::{Item, Pipeline};
 use super::stats::{Stats, Tally};
@@ -49,8 +50,8 @@ struct Planned {
     chunks: Chunks,
     added: Vec<FieldRef>,
     total_bytes: Option<u64>,
-    /// The lookups whose filesets must be swept.
-    swept: Vec<usize>,
+    /// The lookups that take their input in windows: to mint, or else to sweep their filesets.
+    windowed: Vec<usize>,
     window_bytes: usize,
     oversize: Oversize,
     batch_wait: Duration,
@@ -63,28 +64,40 @@ pub(super) struct Run<T> {
     items: Option<Ordered<Item<T>>>,
     notes: Notes,
     #[cfg(feature = "files")]
-    side_files: super::side_files::SideFiles,
+    pub(super) side_files: super::side_files::SideFiles,
     /// The main output, if the run writes it.
     #[cfg(feature = "files")]
     output: Option<fileset_tables::Writer>,
 }
 
 impl Opened {
-    fn new(chain: &Chain, input: Table) -> Result<Self> {
+    fn new(chain: &Chain, input: Table, holds_rejects: bool) -> Result<Self> {
+        let is_unfiled =
+            |it: &Arc<Engine>| it.setup.rejects() && it.setup.options.rejects.is_none();
+        match (chain.engines().iter().any(is_unfiled), holds_rejects) {
+            (true, false) => return Err(Error::usage("--on-miss reject needs --rejects FILE")),
+            (false, true) => {
+                return Err(Error::usage(
+                    "to return rejects, a lookup needs on_miss = reject and no rejects file",
+                ));
+            }
+            _ => {}
+        }
         if matches!(input, Table::Database(_)) {
             return Err(Error::usage("the input cannot be a URL; the reference comes first"));
         }
-        let (engines, _) = chain.refresh(|engine| engine.setup.options.reload)?;
+        let (engines, _) = chain.refresh(|engine| engine.setup.starts_afresh())?;
         let (mut expected, mut seen, mut added) =
             (Vec::new(), HashSet::new(), NameIndex::default());
         for engine in &*engines {
-            engine.check_age()?;
+            engine.with_alternatives().try_for_each(Engine::check_age)?;
             let may_be_added = |name: &str| {
                 !added.is_missing(name)
+                    || outer_column(&added, name).is_ok()
                     || Names::without_suffix(name).is_some_and(|stem| added.has_exactly(stem))
             };
-            let inputs = engine.input_names().filter(|name| !may_be_added(name));
-            expected.extend(inputs.filter(|name| seen.insert(*name)).cloned());
+            let inputs = engine.input_names().into_iter().filter(|name| !may_be_added(name));
+            expected.extend(inputs.filter(|name| seen.insert(name.clone())));
             engine.output_names().for_each(|name| added.push(name));
         }
         let waits = engines.iter().filter_map(|engine| engine.setup.options.batch_wait);
@@ -100,7 +113,7 @@ impl Opened {
         let Self { chain, reader, batch_wait } = self;
         let (engines, resources) = (chain.engines(), &chain.options.resources);
         let (places, total_bytes) = (reader.places(), reader.total_bytes());
-        let swept = match arrival {
+        let mut windowed = match arrival {
             Arrival::Stream => window::lookups_to_sweep(
                 &engines,
                 &chain.options,
@@ -109,10 +122,11 @@ impl Opened {
             ),
             Arrival::Batch { .. } => Vec::new(),
         };
+        windowed.extend((0..engines.len()).filter(|&at| engines[at].mint.is_some()));
         let shares = match arrival {
             Arrival::Stream => {
                 let ideal_bytes = output.map_or(ARROW_CHUNK_BYTES, Layout::chunk_bytes);
-                chain.kept.shares((&engines, resources), swept.len(), ideal_bytes)?
+                chain.kept.shares((&engines, resources), windowed.len(), ideal_bytes)?
             }
             Arrival::Batch { rows, bytes } => Shares::for_whole_batch(rows, bytes, resources),
         };
@@ -126,8 +140,8 @@ impl Opened {
         let needed = engines.iter().flat_map(|engine| engine.input_names());
         // An added column has its suffix only beside the input's column of that name.
         let needed = needed.filter_map(|name| {
-            let candidates = [name.as_str()].into_iter().chain(Names::without_suffix(name));
-            { candidates }.find(|name| known.get(name).is_some()).map(str::to_owned)
+            let candidates = [name.as_str()].into_iter().chain(Names::without_suffix(&name));
+            { candidates }.find(|name| outer_column(&known, name).is_ok()).map(str::to_owned)
         });
         let needed = needed.collect();
         let by_record = names_by_record(reader.layout().as_ref(), output);
@@ -167,7 +181,7 @@ impl Opened {
             chunks,
             added,
             total_bytes,
-            swept,
+            windowed,
             window_bytes,
             oversize,
             batch_wait,
@@ -186,7 +200,7 @@ impl<T: Send + 'static> Run<T> {
             chunks,
             added,
             total_bytes,
-            swept,
+            windowed,
             window_bytes,
             oversize,
             batch_wait,
@@ -202,12 +216,16 @@ impl<T: Send + 'static> Run<T> {
 
         pipeline.chain.options.resources.monitor.begin(Phase::Probing, total_bytes);
         let (mut tasks, mut first) = (pipeline.tasks(chunks, total_bytes, oversize), 0);
-        for lookup in swept {
+        let patience = total_bytes.map_or(batch_wait, |_| Duration::MAX);
+        for lookup in windowed {
+            let before = std::mem::replace(&mut first, lookup)..lookup;
+            if pipeline.chain.engines()[lookup].mint.is_some() {
+                tasks = minting::tasks(pipeline.clone(), tasks, before, window_bytes, patience);
+                continue;
+            }
             let pass_on =
                 |batches: Vec<Batch>, emit: Emit<'_, Batch>| batches.into_iter().try_for_each(emit);
-            let upstream =
-                pipeline.spawn(tasks, std::mem::replace(&mut first, lookup)..lookup, pass_on);
-            let patience = total_bytes.map_or(batch_wait, |_| Duration::MAX);
+            let upstream = pipeline.spawn(tasks, before, pass_on);
             tasks = window::tasks(pipeline.clone(), lookup, upstream, window_bytes, patience);
         }
         let items = Some(pipeline.spawn(tasks, first..pipeline.bindings.len(), finish));
@@ -289,8 +307,13 @@ fn refuse_side_files(chain: &Chain, _: Option<Layout>) -> Result<()> {
 }
 
 impl Run<RecordBatch> {
-    pub(super) fn to_arrow(chain: &Chain, input: Table, arrival: Arrival) -> Result<Self> {
-        let opened = Opened::new(chain, input)?;
+    pub(super) fn to_arrow(
+        chain: &Chain,
+        input: Table,
+        arrival: Arrival,
+        holds_rejects: bool,
+    ) -> Result<Self> {
+        let opened = Opened::new(chain, input, holds_rejects)?;
         #[cfg(feature = "files")]
         super::side_files::check_distinct(chain, opened.reader.files(), None)?;
         let input_layout = opened.reader.layout();
@@ -307,7 +330,7 @@ impl Run<fileset_tables::Piece> {
     }
 
     fn write(chain: &Chain, input: Table, output: &crate::Output) -> Result<Stats> {
-        let opened = Opened::new(chain, input)?;
+        let opened = Opened::new(chain, input, false)?;
         super::side_files::check_distinct(chain, opened.reader.files(), Some(output))?;
         let input_layout = opened.reader.layout();
         let resources = &chain.options.resources;

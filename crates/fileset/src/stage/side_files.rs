@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use arrow_array::{ArrayRef, Int64Array, StringArray};
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
 use fileset_common::parallel::lock;
 use fileset_common::{Error, ErrorKind, Output, Result};
 use fileset_lookup::{Names, Reject, Saved};
@@ -20,8 +20,9 @@ use super::waiting::Waiting;
 type SharedWriter = Arc<Mutex<Option<Writer>>>;
 
 struct RejectsFile {
-    path: PathBuf,
-    writer: Writer,
+    /// With neither, the rows are held in memory.
+    path: Option<PathBuf>,
+    writer: Option<Writer>,
     /// The columns that it adds.
     fields: Vec<FieldRef>,
     /// The lookups that write to it.
@@ -36,6 +37,8 @@ pub(super) struct SideFiles {
     /// The input rows in hand, and how many came before them.
     input: Option<Batch>,
     rows_before: usize,
+    /// The rejects that go to no file. The first batch is empty, to give the columns.
+    held: Vec<RecordBatch>,
     fetched: Vec<(Arc<Saved>, SharedWriter)>,
 }
 
@@ -74,7 +77,10 @@ pub(super) fn check_distinct(
             "{path} is already read or written by this run; name another file"
         )))
     };
-    let references = engines.iter().flat_map(|engine| &engine.setup.reference_files);
+    let references = engines
+        .iter()
+        .flat_map(|it| it.with_alternatives())
+        .flat_map(|it| &it.setup.reference_files);
     let mut taken = references.map(|path| resolve(path)).collect();
     if let Some(output) = output {
         claim(&mut taken, &output.path.clone().unwrap_or_else(|| "-".into()))?;
@@ -89,16 +95,15 @@ impl SideFiles {
         chunks: &Chunks,
         input_layout: Option<&Layout>,
     ) -> Result<Self> {
-        let (rejects, lookups, fetched) = Default::default();
-        let mut this = Self { rejects, lookups, input: None, rows_before: 0, fetched };
+        let (rejects, lookups, held, fetched) = Default::default();
+        let mut this = Self { rejects, lookups, input: None, rows_before: 0, held, fetched };
         let memory_bytes =
             chain.options.resources.memory_bytes()? / 2 / chain.engines().len().max(1);
         for engine in &*chain.engines() {
             let options = &engine.setup.options;
-            let file = options
-                .rejects
-                .as_ref()
-                .map(|path| this.rejects_file(path, chunks, input_layout, memory_bytes));
+            let file = engine.setup.rejects().then(|| {
+                this.rejects_file(options.rejects.as_deref(), chunks, input_layout, memory_bytes)
+            });
             this.lookups.push((engine.setup.name.clone(), file.transpose()?));
             if let Some(path) = &options.save_fetched {
                 // A row that an earlier run left in the cache would never reach this run's file.
@@ -117,26 +122,38 @@ impl SideFiles {
 
     fn rejects_file(
         &mut self,
-        path: &Path,
+        path: Option<&Path>,
         chunks: &Chunks,
         input_layout: Option<&Layout>,
         memory_bytes: usize,
     ) -> Result<usize> {
-        let real = resolve(path);
+        let real = path.map(resolve);
         if let Some(known) = self.rejects.iter().position(|file| file.path == real) {
             self.rejects[known].lookups += 1;
             return Ok(known);
         }
-        let layout = Layout::for_output(Some(path), None, input_layout)?.within(memory_bytes, 1);
+        let layout =
+            path.map(|path| Layout::for_output(Some(path), None, input_layout)).transpose()?;
         let taken =
-            if names_by_record(input_layout, Some(&layout)) { vec![] } else { chunks.names() };
+            if names_by_record(input_layout, layout.as_ref()) { vec![] } else { chunks.names() };
         let mut names = Names::new(taken, Vec::new());
         let columns =
             [("_row", DataType::Int64), ("_lookup", DataType::Utf8), ("_reason", DataType::Utf8)];
         let fields = columns
             .map(|(name, data_type)| names.add(&Field::new(name, data_type, false)))
             .to_vec();
-        let writer = Writer::create(Some(path), &layout, &chunks.shape(), &fields)?;
+        let create = |layout: Layout| {
+            Writer::create(path, &layout.within(memory_bytes, 1), &chunks.shape(), &fields)
+        };
+        let writer = layout.map(create).transpose()?;
+        if writer.is_none() {
+            let input = chunks.schema();
+            let all = Schema::new_with_metadata(
+                [input.fields(), &fields[..]].concat(),
+                input.metadata().clone(),
+            );
+            self.held.push(RecordBatch::new_empty(Arc::new(all)));
+        }
         self.rejects.push(RejectsFile {
             path: real,
             writer,
@@ -180,10 +197,19 @@ impl SideFiles {
                     Arc::new(StringArray::from_iter_values(rejects.iter().map(|it| &it.1.reason))),
                 ];
                 let batch = input.take(&rows)?.append(fields, arrays)?;
-                Ok(writer.write(writer.encoder().encode(&[batch])?)?)
+                match writer {
+                    Some(writer) => writer.write(writer.encoder().encode(&[batch])?)?,
+                    None => self.held.push(batch.columns().clone()),
+                }
+                Ok(())
             })?;
         }
         Ok(())
+    }
+
+    pub(super) fn take_held(&mut self) -> Vec<RecordBatch> {
+        let empty = self.held.first().cloned().into_iter().collect();
+        std::mem::replace(&mut self.held, empty)
     }
 
     /// Puts these files and the `main` output in their places together.
@@ -194,7 +220,8 @@ impl SideFiles {
     ) -> Result<()> {
         self.write_rejects()?;
         let fetched = self.fetched.iter().filter_map(|(_, writer)| lock(writer).take());
-        let writers = self.rejects.drain(..).map(|file| file.writer).chain(fetched).chain(main);
+        let writers =
+            self.rejects.drain(..).filter_map(|file| file.writer).chain(fetched).chain(main);
         let json = stats.as_ref().map(|(_, stats)| serde_json::to_string_pretty(stats));
         let json =
             json.transpose().map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?;

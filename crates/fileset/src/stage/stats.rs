@@ -28,6 +28,8 @@ pub struct LookupStats {
     pub unreadable_keys: u64,
     /// Rows that failed a `when` test.
     pub skipped: u64,
+    /// Keys that `mint` added. Their rows count as hits.
+    pub minted: u64,
     /// Queries that the database answered.
     pub queries: u64,
     /// The keys in those queries.
@@ -53,7 +55,7 @@ pub struct Stats {
     pub rows_out: u64,
     /// Rows written to a rejects file.
     pub rows_rejected: u64,
-    /// Rows left out by `on_miss = drop`.
+    /// Rows left out by `on_miss = drop` or `on_hit = drop`.
     pub rows_dropped: u64,
     /// Each lookup, in order.
     pub lookups: Vec<LookupStats>,
@@ -78,6 +80,7 @@ impl Counted {
 /// One lookup's counts, as they grow.
 pub(super) struct Tally {
     pub(super) counted: Counted,
+    pub(super) minted: u64,
     /// A fallback outlives a run, and a run may outlive a fallback. So these are each engine used,
     /// with its counts when this run first used it; and what engines that are gone had added.
     engines: Vec<(Arc<Engine>, Counts)>,
@@ -85,7 +88,14 @@ pub(super) struct Tally {
 }
 
 fn counts(engine: &Engine) -> Counts {
-    engine.database.as_ref().map(|database| database.0.counts()).unwrap_or_default()
+    engine.databases().map(|database| database.0.counts()).fold(
+        Counts::default(),
+        |mut sum, more| {
+            sum.queries += more.queries;
+            sum.keys_queried += more.keys_queried;
+            sum
+        },
+    )
 }
 
 fn added((engine, before): &(Arc<Engine>, Counts), sum: (u64, u64)) -> (u64, u64) {
@@ -97,6 +107,7 @@ impl Tally {
     pub(super) fn new(engine: &Arc<Engine>) -> Self {
         Self {
             counted: Counted::default(),
+            minted: 0,
             engines: vec![(engine.clone(), counts(engine))],
             retired: (0, 0),
         }
@@ -123,7 +134,8 @@ impl Tally {
             self.engines.iter().fold(self.retired, |sum, used| added(used, sum));
         let lookup = LookupStats {
             name: setup.name.clone(),
-            hits: count(Outcome::Hit),
+            hits: count(Outcome::Hit) + count(Outcome::Minted),
+            minted: self.minted,
             database_hits: count(Outcome::DatabaseHit),
             misses: count(Outcome::Miss),
             null_keys: count(Outcome::NullKey),
@@ -136,17 +148,26 @@ impl Tally {
         match setup.on_miss {
             OnMiss::Drop => stats.rows_dropped += lookup.unmatched(),
             OnMiss::Reject => stats.rows_rejected += lookup.unmatched(),
-            OnMiss::Keep | OnMiss::Fail => {}
+            OnMiss::Keep | OnMiss::Fail => stats.rows_rejected += lookup.unreadable_keys,
+        }
+        if setup.drops_hits {
+            stats.rows_dropped += lookup.hits + lookup.database_hits;
         }
         stats.lookups.push(lookup);
     }
 
     pub(super) fn notes(&self, lookup: &LookupStats) -> Vec<String> {
         let engine = self.engine();
-        let (path, mut notes) = (engine.fileset.path(), engine.setup.notes.clone());
-        notes.extend(engine.database.iter().flat_map(|database| database.0.notes()));
-        if provenance::source_state(&engine.fileset.manifest().properties) == SourceState::Changed {
-            notes.push(format!("the source of {path:?} has changed since it was built"));
+        let mut notes = Vec::new();
+        for Engine { setup, fileset, database, .. } in engine.with_alternatives() {
+            notes.extend(setup.notes.iter().cloned());
+            notes.extend(database.iter().flat_map(|database| database.0.notes()));
+            if provenance::source_state(&fileset.manifest().properties) == SourceState::Changed {
+                notes.push(format!(
+                    "the source of {:?} has changed since it was built",
+                    fileset.path()
+                ));
+            }
         }
         if lookup.hits + lookup.database_hits == 0 && lookup.unmatched() > 0 {
             let name = quoted(&lookup.name);

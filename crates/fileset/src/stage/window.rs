@@ -28,7 +28,8 @@ pub(super) fn lookups_to_sweep(
     input_bytes: Option<u64>,
     memory_bytes: usize,
 ) -> Vec<usize> {
-    let reloading = engines.iter().any(|engine| engine.setup.options.reload);
+    let reloading =
+        engines.iter().flat_map(|it| it.with_alternatives()).any(|it| it.setup.starts_afresh());
     let wants_sweep = |at: &usize| {
         engines[*at].fileset.is_direct()
             && engines[*at].fileset.index().wants_sweep(
@@ -145,11 +146,7 @@ impl Windows {
         }
         let threads = self.pipeline.workers.threads.clamp(1, options.resources.thread_count());
         let questions =
-            parallel::each(
-                batches.len(),
-                threads,
-                |at| Ok(binding.questions(engine, batches[at])),
-            )?;
+            parallel::each(batches.len(), threads, |at| binding.questions(engine, batches[at]))?;
         self.backwards = !self.backwards;
         let room_bytes = rows * key_bytes + self.window_bytes / 8;
         let (sweep, fits) = (

@@ -96,12 +96,16 @@ impl KeyPlan {
         self.key.iter().chain(&self.bounds).map(|spec| spec.name.clone()).collect()
     }
 
-    /// The columns to read, if only some are selected.
-    pub fn columns_for(&self, selected: Vec<String>) -> Option<Vec<String>> {
+    /// All the columns that it names.
+    pub fn named_columns(&self) -> Vec<String> {
         let ranked = self.rank.iter().map(|spec| spec.name.clone());
         let typed = self.types.iter().map(|spec| spec.column.clone());
-        let needed = self.expected_columns().into_iter().chain(ranked).chain(typed);
-        (!selected.is_empty()).then(|| needed.chain(selected).collect())
+        self.expected_columns().into_iter().chain(ranked).chain(typed).collect()
+    }
+
+    /// The columns to read, if only some are selected.
+    pub fn columns_for(&self, selected: Vec<String>) -> Option<Vec<String>> {
+        (!selected.is_empty()).then(|| [self.named_columns(), selected].concat())
     }
 
     /// The definition for a source of which these are the first rows.

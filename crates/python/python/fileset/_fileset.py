@@ -30,7 +30,7 @@ CACHES_KEPT = 4
 """Of stages with a fallback, each of whose caches may take an eighth of the memory."""
 SHAPING_OPTIONS = (
     *("on", "at", "when", "select", "default", "source_column", "on_miss", "rejects"),
-    *("max_miss_rate", "save_fetched", "stats"),
+    *("max_miss_rate", "save_fetched", "stats", "let", "on_hit", "otherwise", "mint"),
 )
 """What a handle's options say about probes, and not about `get`."""
 
@@ -150,7 +150,8 @@ class Fileset:
 
         The options are those of `fileset probe`, such as `on="customer=id"`, `select=["name"]` and
         `on_miss="drop"`, over those given to `fileset.open`. `stats` may be a dict to fill in.
-        With `output=PATH`, it writes that file and returns the stats.
+        With `output=PATH`, it writes that file and returns the stats. With `rejects=True`, it
+        returns a pair: the rows that stay, and those that are rejected.
         """
         call, options = split_call({**self._options, **options})
         return self._stage(options).probe(data, **call)

@@ -60,5 +60,13 @@ def enrich(frame: Any, collect: Callable[[object], Batch], writes_rejects: bool)
     return pd.concat(parts, axis=1).set_axis(rows.index) if added.columns.size else rows.copy()
 
 
+def rejected_rows(frame: Any, rejects: Batch) -> Any:
+    """The frame's own rows, with `_row`, `_lookup` and `_reason`."""
+    table = pa.table(rejects)
+    reasons = to_frame(table.select(range(table.num_columns - 3, table.num_columns)))
+    rows = frame.take(reasons.iloc[:, 0].to_numpy("int64") - 1)
+    return pd.concat([rows.reset_index(drop=True), reasons], axis=1).set_axis(rows.index)
+
+
 def to_frame(table: Any) -> Any:
     return table.to_pandas(types_mapper=NULLABLE.get)

@@ -50,6 +50,10 @@ def split_fallback(options: Mapping[str, object]) -> tuple[str, Fallback | None]
 def split_call(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The options of one call, and those of its stage."""
     names = ["output", "format", *(["stats"] if isinstance(options.get("stats"), dict) else [])]
+    if isinstance(options.get("rejects"), bool):
+        names.append("rejects")
+        if options["rejects"]:
+            options["on_miss"] = options.get("on_miss") or "reject"
     return {name: options.pop(name, None) for name in names}, options
 
 

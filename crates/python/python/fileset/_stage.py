@@ -43,9 +43,12 @@ class Stage:
         output: StrPath | None = None,
         format: str | None = None,
         stats: Report | None = None,
+        rejects: bool = False,
     ) -> Any:
         """Adds the looked-up columns to `data`, keeping its order. See `Fileset.probe`."""
         if output is not None:
+            if rejects:
+                raise UsageError("beside output, rejects must be a path too")
             counts = report(self._opener().write(to_native(data), output, format))
             if stats is not None:
                 stats.update(counts)
@@ -54,13 +57,11 @@ class Stage:
             raise UsageError("format needs output")
 
         native = self._open()
+        if rejects:
+            return with_rejects(native, stats, data)
         collect = partial(collect_rows, native, stats)
-        if is_a(data, "pyarrow", "Table"):
-            return sys.modules["pyarrow"].RecordBatchReader.from_stream(collect(data)).read_all()
-        if is_a(data, "pyarrow", "RecordBatch"):
-            return sys.modules["pyarrow"].record_batch(collect(data))
-        if is_a(data, "polars", "DataFrame"):
-            return to_polars(collect(data))
+        if convert := converter(data):
+            return convert(collect(data))
         if is_a(data, "polars", "LazyFrame"):
             no_rows = sys.modules["polars"].DataFrame(schema=data.collect_schema())
             return data.map_batches(
@@ -72,18 +73,51 @@ class Stage:
             from ._pandas import enrich
 
             return enrich(data, collect, native.writes_rejects)
-        if isinstance(data, _native.Batch):
-            return collect(data)
         if stats is not None:
             raise UsageError("a stream has its counts in its own `stats`, once it has been read")
         return Stream(native.stream(to_native(data)))
 
 
-def collect_rows(native: _native.Stage, stats: Report | None, table: object) -> _native.Batch:
-    rows, counts = native.collect(table, stats is not None)
+def converter(data: object) -> Callable[[_native.Batch], Any] | None:
+    """What makes a table of the same kind, if `data` is Arrow in memory."""
+    pyarrow: Any = sys.modules.get("pyarrow")
+    if is_a(data, "pyarrow", "Table"):
+        return lambda rows: pyarrow.RecordBatchReader.from_stream(rows).read_all()
+    if is_a(data, "pyarrow", "RecordBatch"):
+        return lambda rows: pyarrow.record_batch(rows)
+    if is_a(data, "polars", "DataFrame"):
+        return to_polars
+    return (lambda rows: rows) if isinstance(data, _native.Batch) else None
+
+
+def collect_rows(
+    native: _native.Stage,
+    stats: Report | None,
+    table: object,
+    rejects: list[_native.Batch] | None = None,
+) -> _native.Batch:
+    """Fills in `stats`, and adds to `rejects`."""
+    rows, counts, held = native.collect(table, stats is not None, rejects is not None)
     if stats is not None and counts is not None:
         stats.update(report(counts))
+    if rejects is not None and held is not None:
+        rejects.append(held)
     return rows
+
+
+def with_rejects(native: _native.Stage, stats: Report | None, data: Any) -> tuple[Any, Any]:
+    """The rows that stay and those that are rejected, both read to the end."""
+    if is_a(data, "polars", "LazyFrame"):
+        rows, rejected = with_rejects(native, stats, data.collect())
+        return rows.lazy(), rejected.lazy()
+    held: list[_native.Batch] = []
+    collect = partial(collect_rows, native, stats, rejects=held)
+    if is_a(data, "pandas", "DataFrame"):
+        from ._pandas import enrich, rejected_rows
+
+        return enrich(data, collect, native.writes_rejects), rejected_rows(data, held[0])
+    convert = converter(data) or (lambda rows: rows)
+    return convert(collect(to_native(data))), convert(held[0])
 
 
 class OnlyStream:

@@ -11,6 +11,7 @@ use fileset_values::{parse_plain_integer, printable};
 use super::cut::{Framing, Segment};
 use super::infer::{Type, fits_float, is_null, parse_float};
 use super::names::{NameCache, fold};
+use super::nested::Scanned;
 use super::scan::{Kind, Member, write_compact};
 use super::walk::{Walk, unquote};
 use crate::block::{Block, Pool};
@@ -41,6 +42,8 @@ pub(super) struct Decoder {
     pub(super) targets: HashMap<String, Target>,
     /// Columns by folded name, for fields that `targets` lacks.
     pub(super) likes: HashMap<String, usize>,
+    /// The columns that may be nested fields, with their names.
+    pub(super) nested: Vec<(usize, String)>,
     pub(super) is_complete: bool,
     /// Whether the types come from every record, so that numbers need no second check.
     pub(super) is_scanned: bool,
@@ -59,7 +62,8 @@ impl Decoder {
         let mut state = Some((segment, None));
         std::iter::from_fn(move || {
             let (segment, walk) = state.take()?;
-            let batch = walk.map_or_else(|| Walk::new(&segment), Ok).and_then(|mut walk| {
+            let begin = || Ok(Walk::new(&segment)?.listing_inner(!self.nested.is_empty()));
+            let batch = walk.map_or_else(begin, Ok).and_then(|mut walk| {
                 let rows = self.read_rows(&segment, &mut walk)?;
                 if rows.positions.rows() == self.batch_rows {
                     let batch = self.finish(rows, &segment, None);
@@ -92,7 +96,7 @@ impl Decoder {
         let mut likes = Vec::new();
         while rows.positions.rows() < self.batch_rows {
             let Some(object) = walk.next(segment)? else { break };
-            self.add_record(&segment.text, &walk.members, &mut rows, &mut likes)
+            self.add_record(walk.scanned(segment), &mut rows, &mut likes)
                 .map_err(|reason| walk.error(segment, reason))?;
             rows.positions.push(segment.place.position(walk.number));
             if self.keeps_records {
@@ -106,10 +110,8 @@ impl Decoder {
     #[inline]
     fn add_record(
         &self,
-        text: &[u8],
-        members: &[Member],
+        record @ Scanned { text, members, .. }: Scanned<'_>,
         rows: &mut Rows,
-
         likes: &mut Vec<(usize, usize)>,
     ) -> Result<(), String> {
         let row = rows.positions.rows();
@@ -135,6 +137,13 @@ impl Decoder {
             likes.retain(|&(column, _)| self.is_complete || rows.columns[column].len() == row);
             for (column, place) in likes.drain(..) {
                 add(&mut rows.columns[column], &members[place])?;
+            }
+        }
+        for (column, path) in &self.nested {
+            if rows.columns[*column].len() == row
+                && let Some(member) = record.find(path)
+            {
+                add(&mut rows.columns[*column], member)?;
             }
         }
         for column in &mut rows.columns {
@@ -184,6 +193,30 @@ struct Rows {
     names: NameCache<Target>,
 }
 
+/// Adds a string's text, or any other value as it is written.
+#[inline(always)]
+pub(super) fn push_text(
+    column: &mut TextColumn,
+    text: &[u8],
+    member: &Member,
+) -> Result<(), String> {
+    let range = member.value.clone();
+    match member.kind {
+        Kind::Text => column.push(text, range.start + 1..range.end - 1),
+        Kind::EscapedText => {
+            let unquoted = unquote(&text[range]).map_err(|it| format!("is unreadable: {it}"))?;
+            column.bytes.extend(unquoted.as_bytes());
+            column.end_value();
+        }
+        Kind::Nested => {
+            write_compact(&text[range], &mut column.bytes);
+            column.end_value();
+        }
+        _ => column.push(text, range),
+    }
+    Ok(())
+}
+
 enum ColumnBuilder {
     Bool(BooleanBuilder),
     Int(Int64Builder),
@@ -230,18 +263,8 @@ impl ColumnBuilder {
             || format!("holds {}, unlike its earlier values; {SCAN_FIRST}", excerpt(value));
         match (&mut *self, member.kind) {
             _ if is_null(value, member.kind, &decoder.nulls) => self.push_null(),
-            (Self::Text(column), Kind::Text) => column.push(text, range.start + 1..range.end - 1),
-            (Self::Text(column), Kind::EscapedText) => {
-                column.bytes.extend(
-                    unquote(value).map_err(|it| format!("is unreadable: {it}"))?.as_bytes(),
-                );
-                column.end_value();
-            }
-            (Self::Text(column) | Self::Json(column), Kind::Nested) => {
-                write_compact(value, &mut column.bytes);
-                column.end_value();
-            }
-            (Self::Text(column) | Self::Json(column), _) => column.push(text, range),
+            (Self::Json(column), Kind::Text | Kind::EscapedText) => column.push(text, range),
+            (Self::Text(column) | Self::Json(column), _) => push_text(column, text, member)?,
             (Self::Bool(column), Kind::Bool) => column.append_value(value[0] == b't'),
             (Self::Int(column), Kind::Number) => {
                 column.append_value(parse_plain_integer(value).ok_or_else(misfit)?)

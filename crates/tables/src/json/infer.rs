@@ -20,6 +20,14 @@ pub(crate) fn holds_json(field: &Field) -> bool {
     field.extension_type_name() == Some(JSON_EXTENSION)
 }
 
+/// Marks a column of text in which objects stand beside plain strings.
+pub(super) const OBJECTS_KEY: &str = "fileset:objects";
+
+/// Whether a column's values may have fields.
+pub(crate) fn may_hold_objects(field: &Field) -> bool {
+    holds_json(field) || field.metadata().contains_key(OBJECTS_KEY)
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub(super) enum Type {
     #[default]

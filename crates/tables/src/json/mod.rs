@@ -7,27 +7,31 @@ mod cut;
 mod decode;
 mod infer;
 mod names;
+mod nested;
 mod scan;
+mod unseen;
 mod walk;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use arrow_schema::Schema;
-use fileset_values::{NameError, NameIndex};
+use fileset_values::NameIndex;
 
 use self::cut::{Cutter, Framing, Segment};
 use self::decode::{Decoder, Target};
-pub(crate) use self::infer::holds_json;
-use self::infer::{Census, Type};
+use self::infer::{Census, OBJECTS_KEY, Type};
+pub(crate) use self::infer::{holds_json, may_hold_objects};
 use self::names::fold;
+pub(crate) use self::nested::extract;
 pub(crate) use self::scan::{is_value, scan_object, write_compact};
+use self::unseen::Unseen;
 pub(crate) use self::walk::unquote;
 use crate::block::Pool;
 use crate::input::{Input, Inputs};
 use crate::layout::Syntax;
 use crate::reader::Table;
-use crate::{Chunk, Chunks, Error, Format, Layout, ReadPlan, Shape};
+use crate::{Chunk, Chunks, Error, Format, Layout, ReadPlan, Shape, outer_column};
 
 /// The records whose fields count as the input's columns before any scan.
 const HEAD_RECORDS: usize = 1000;
@@ -131,6 +135,10 @@ impl Table for JsonTable {
         names
     }
 
+    fn seen_names(&self) -> Vec<String> {
+        self.head.clone()
+    }
+
     fn layout(&self) -> Option<Layout> {
         let is_array = self.framing == Framing::Array;
         Some(Layout::plain(if is_array { Format::Json } else { Format::JsonLines }))
@@ -155,33 +163,49 @@ impl Table for JsonTable {
         if !plan.pass_to.is_empty() && plan.pass_to.iter().all(Layout::is_text) {
             types.clear();
         }
-        let mut unseen = Unseen { seen: names.clone(), wanted: Vec::new() };
         let wanted = plan.columns.as_ref().unwrap_or(&options.expected_columns);
-        add_missing(&mut names, wanted);
-        unseen.wanted = names[unseen.seen.len()..].to_vec();
+        let (mut unseen, seen) = (Unseen::new(wanted, &names), NameIndex::new(&names));
+        // Where every column is passed on, a nested field must not become one more.
+        let outer = |name: &String| {
+            let (column, rest) = outer_column(&seen, name).ok()?;
+            (is_complete && rest.is_some()).then_some(column)
+        };
+        let outers: Vec<_> = wanted.iter().filter_map(outer).collect();
+        let wanted: Vec<_> = wanted.iter().filter(|name| outer(name).is_none()).cloned().collect();
         // What becomes of a record that passes through must not depend on the first records.
         if is_by_record {
             names.clear();
-            add_missing(&mut names, wanted);
         }
+        add_missing(&mut names, &wanted);
         let place = segments.inputs.first_name();
         if is_scanned {
-            unseen.check(&place)?;
+            unseen.check_outer(&place)?;
         }
         types.resize(names.len(), Type::Text);
 
         let projection = plan.projection(&names, syntax, &place)?;
-        let fields = projection.iter().map(|&index| types[index].field(&names[index]));
+        let fields = projection.iter().map(|&index| {
+            let mut field = types[index].field(&names[index]);
+            if outers.contains(&index) && matches!(types[index], Type::Text | Type::Null) {
+                field.metadata_mut().insert(OBJECTS_KEY.to_owned(), String::new());
+            }
+            field
+        });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let mut targets: HashMap<_, _> =
             names.iter().map(|name| (name.clone(), Target::Ignored)).collect();
         let columns = || projection.iter().map(|&index| &names[index]).enumerate();
         targets.extend(columns().map(|(column, name)| (name.clone(), Target::Column(column))));
+        let may_be_nested = |(_, name): &(usize, &String)| {
+            name.contains('.') && (is_by_record || seen.is_missing(name))
+        };
+        let nested = columns().filter(may_be_nested).map(|(column, name)| (column, name.clone()));
         let decoder = Arc::new(Decoder {
             schema: schema.clone(),
             types: projection.iter().map(|&index| types[index]).collect(),
             targets,
             likes: columns().map(|(column, name)| (fold(name), column)).collect(),
+            nested: nested.collect(),
             is_complete,
             is_scanned,
             keeps_records: syntax.is_some(),
@@ -212,35 +236,6 @@ fn add_missing(names: &mut Vec<String>, more: &[String]) {
         if known.is_missing(name) {
             known.push(name);
             names.push(name.clone());
-        }
-    }
-}
-
-/// Wanted fields that no record has had so far. One that never comes is a mistyped name, not a
-/// column of nulls.
-struct Unseen {
-    wanted: Vec<String>,
-    seen: Vec<String>,
-}
-
-impl Unseen {
-    fn look_in(&mut self, segment: &Segment) -> Result<(), Error> {
-        if !self.wanted.is_empty() {
-            let mut census = Census::default();
-            census.add(segment, usize::MAX, &[])?;
-            let names = NameIndex::new(census.into_fields().into_iter().map(|(name, _)| name));
-            self.wanted.retain(|name| names.is_missing(name));
-        }
-        Ok(())
-    }
-
-    fn check(&self, place: &str) -> Result<(), Error> {
-        match self.wanted.first() {
-            Some(name) if !self.seen.is_empty() => Err(Error::Column {
-                place: place.to_owned(),
-                cause: NameError::Missing { name: name.clone(), columns: self.seen.clone() },
-            }),
-            _ => Ok(()),
         }
     }
 }

@@ -45,6 +45,32 @@ pub(crate) struct Member {
     pub(super) kind: Kind,
 }
 
+/// A field of an object inside a record. The record's own are at depth 1.
+#[derive(Debug, Clone)]
+pub(super) struct Inner {
+    pub(super) depth: usize,
+    pub(super) member: Member,
+}
+
+/// Takes the inner fields as they are checked, so that finding one needs no second scan.
+pub(super) trait Listing {
+    fn clear(&mut self) {}
+    fn add(&mut self, _: Inner) {}
+}
+
+impl Listing for () {}
+
+impl Listing for Vec<Inner> {
+    fn clear(&mut self) {
+        self.clear();
+    }
+
+    #[inline(always)]
+    fn add(&mut self, field: Inner) {
+        self.push(field);
+    }
+}
+
 #[inline(always)]
 pub(super) fn skip_space(text: &[u8], mut at: usize) -> usize {
     while matches!(text.get(at), Some(b' ' | b'\t' | b'\r' | b'\n')) {
@@ -70,6 +96,18 @@ pub(crate) fn scan_object(
     at: usize,
     members: &mut Vec<Member>,
 ) -> Result<usize, Fault> {
+    scan_listing(text, at, members, &mut ())
+}
+
+/// As [`scan_object`], and lists the fields of the objects inside it too.
+#[inline]
+pub(super) fn scan_listing(
+    text: &[u8],
+    at: usize,
+    members: &mut Vec<Member>,
+    inner: &mut impl Listing,
+) -> Result<usize, Fault> {
+    inner.clear();
     members.clear();
     if text.get(at) != Some(&b'{') {
         return Err(expected("an object", at));
@@ -80,7 +118,7 @@ pub(crate) fn scan_object(
     }
     while members.len() < limits::COLUMNS {
         let (name_end, start) = scan_name(text, at)?;
-        let (kind, end) = scan_value(text, start, 1)?;
+        let (kind, end) = scan_value(text, start, 1, inner)?;
         members.push(Member { name: at..name_end, value: start..end, kind });
         at = skip_space(text, end);
         match text.get(at) {
@@ -94,7 +132,7 @@ pub(crate) fn scan_object(
 
 /// Whether `text` is one JSON value.
 pub(crate) fn is_value(text: &[u8]) -> bool {
-    let scanned = scan_value(text, skip_space(text, 0), 1);
+    let scanned = scan_value(text, skip_space(text, 0), 1, &mut ());
     scanned.is_ok_and(|(_, end)| skip_space(text, end) == text.len())
 }
 
@@ -113,11 +151,16 @@ fn scan_name(text: &[u8], at: usize) -> Result<(usize, usize), Fault> {
 }
 
 #[inline(always)]
-fn scan_value(text: &[u8], at: usize, depth: usize) -> Result<(Kind, usize), Fault> {
+fn scan_value(
+    text: &[u8],
+    at: usize,
+    depth: usize,
+    inner: &mut impl Listing,
+) -> Result<(Kind, usize), Fault> {
     match text.get(at) {
         Some(b'"') => scan_string(text, at),
         Some(b'0'..=b'9') => scan_number(text, at),
-        Some(b'{' | b'[') => Ok((Kind::Nested, scan_nested(text, at, depth + 1)?)),
+        Some(b'{' | b'[') => Ok((Kind::Nested, scan_nested(text, at, depth + 1, inner)?)),
         Some(b'-') if text.get(at + 1) != Some(&b'I') => scan_number(text, at + 1),
         _ => scan_word(text, at),
     }
@@ -169,7 +212,12 @@ fn scan_number(text: &[u8], at: usize) -> Result<(Kind, usize), Fault> {
     Ok((Kind::Number, at))
 }
 
-fn scan_nested(text: &[u8], at: usize, depth: usize) -> Result<usize, Fault> {
+fn scan_nested(
+    text: &[u8],
+    at: usize,
+    depth: usize,
+    inner: &mut impl Listing,
+) -> Result<usize, Fault> {
     if depth > limits::NESTING {
         return Err(Fault { at, problem: Problem::TooDeep });
     }
@@ -179,10 +227,16 @@ fn scan_nested(text: &[u8], at: usize, depth: usize) -> Result<usize, Fault> {
         return Ok(at + 1);
     }
     loop {
+        let (name_end, start) = if close == b'}' { scan_name(text, at)? } else { (at, at) };
+        let (kind, end) = scan_value(text, start, depth, inner)?;
+        // The members of a list have no names, and so are not fields.
         if close == b'}' {
-            at = scan_name(text, at)?.1;
+            inner.add(Inner {
+                depth,
+                member: Member { name: at..name_end, value: start..end, kind },
+            });
         }
-        at = skip_space(text, scan_value(text, at, depth)?.1);
+        at = skip_space(text, end);
         match text.get(at) {
             Some(b',') => at = skip_space(text, at + 1),
             Some(&byte) if byte == close => return Ok(at + 1),

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::cut::{Framing, Segment};
+use super::nested::Scanned;
 use super::scan::{
-    Fault, Member, Problem, expected, scan_object, skip_between_records, skip_space,
+    Fault, Inner, Member, Problem, expected, scan_listing, scan_object, skip_between_records,
+    skip_space,
 };
 use crate::masks::find_any;
 use crate::text_file::{check_utf8, count_lines, excerpt};
@@ -19,6 +21,8 @@ pub(super) struct Walk {
     pub(super) blank_lines: u64,
     /// Of the present record.
     pub(super) members: Vec<Member>,
+    /// The fields inside those, if they are wanted.
+    inner: Option<Vec<Inner>>,
 }
 
 impl Walk {
@@ -28,7 +32,26 @@ impl Walk {
             Framing::Lines => segment.first_line - 1,
             Framing::Sequence | Framing::Array => segment.records_before,
         };
-        Ok(Self { at: 0, number, blank_lines: 0, members: Vec::new() })
+        Ok(Self { at: 0, number, blank_lines: 0, members: Vec::new(), inner: None })
+    }
+
+    pub(super) fn listing_inner(self, is_wanted: bool) -> Self {
+        Self { inner: is_wanted.then(Vec::new), ..self }
+    }
+
+    /// The present record.
+    #[inline]
+    pub(super) fn scanned<'a>(&'a self, segment: &'a Segment) -> Scanned<'a> {
+        let inner = self.inner.as_deref().unwrap_or_default();
+        Scanned { text: &segment.text, members: &self.members, inner }
+    }
+
+    #[inline(always)]
+    fn scan(&mut self, text: &[u8], start: usize) -> Result<usize, Fault> {
+        match &mut self.inner {
+            None => scan_object(text, start, &mut self.members),
+            Some(inner) => scan_listing(text, start, &mut self.members, inner),
+        }
     }
 
     /// The next object, with its braces.
@@ -50,7 +73,7 @@ impl Walk {
             let line = &text[..end];
             let start = skip_between_records(line, self.at);
             // Scanning is quicker with no end near. The line alone tells where a fault lies.
-            let object = match scan_object(text, start, &mut self.members) {
+            let object = match self.scan(text, start) {
                 Ok(after) if after <= end => Some(self.found(start..after)),
                 _ => self.object_at(line, start)?,
             };
@@ -94,7 +117,7 @@ impl Walk {
         if start == text.len() {
             return Ok(None);
         }
-        let end = scan_object(text, start, &mut self.members)?;
+        let end = self.scan(text, start)?;
         Ok(Some(self.found(start..end)))
     }
 

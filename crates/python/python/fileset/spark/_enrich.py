@@ -49,6 +49,11 @@ def enrich(
     Every task uses the generation that is current at this call, or with `reload=True` the newest.
     `executor_path` is where the executors see the fileset, if not at the driver's path.
     """
+    if options.get("mint") is not None:
+        raise UsageError(
+            "mint numbers keys in input order, and tasks have none; "
+            "mint the distinct keys on the driver first"
+        )
     for name in WHOLE_INPUT_OPTIONS:
         if options.get(name) is not None:
             raise UsageError(

@@ -1,0 +1,107 @@
+//! Surrogate keys: adds unknown keys to a fileset, each with a number that it has never held.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use arrow_array::{ArrayRef, BooleanArray};
+use fileset_common::{Error, ErrorKind, Guards, Resources, Result};
+use fileset_keys::{KeyState, Keys};
+use fileset_lookup::{Engine, View};
+use fileset_store::Transaction;
+
+use crate::provenance::MADE_BY;
+use crate::publish::begin_change;
+use crate::update::{Changes, apply};
+
+mod highest;
+
+pub(crate) use highest::{carry_highest, keep_highest};
+
+/// How long a run waits for another writer, which may be another run that mints.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Mints for one run, whose generations replace each other, so that the one before it is kept.
+pub struct Minter {
+    resources: Resources,
+    published: Option<u64>,
+}
+
+impl Minter {
+    /// For a run that has minted nothing yet.
+    pub fn new(resources: Resources) -> Self {
+        Self { resources, published: None }
+    }
+
+    fn lock(&self, path: &Path) -> Result<(Transaction, View)> {
+        let started = Instant::now();
+        loop {
+            match begin_change(path, &self.resources) {
+                Err(error)
+                    if error.kind() == ErrorKind::Locked && started.elapsed() < LOCK_PATIENCE =>
+                {
+                    self.resources.monitor.advance(0)?;
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+                locked => return locked,
+            }
+        }
+    }
+
+    /// Adds those of the keys that the current generation lacks, in order, and returns their numbers
+    /// once they are durable. Each of the `pieces` has a column for each part of the key.
+    pub fn mint(&mut self, engine: &Engine, pieces: &[Vec<ArrayRef>]) -> Result<Range<i64>> {
+        let (mut transaction, current) = self.lock(engine.fileset.path())?;
+        let engine = engine.moved_to(&current)?;
+        let (Some(mint), pieces) = (&engine.mint, new_keys(&engine.fileset, pieces)?) else {
+            return Ok(0..0);
+        };
+        if pieces.is_empty() {
+            return Ok(0..0);
+        }
+        let name = current.definition().schema.field(mint.column).name();
+        let first = highest::highest(&transaction, &current, name, &self.resources)?;
+        let count: usize = pieces.iter().map(|piece| piece[0].len()).sum();
+        let end = first.checked_add(1 + count as i64);
+        let end = end.ok_or_else(|| Error::new(ErrorKind::BadValue, "the numbers have run out"))?;
+
+        let mut numbers = first + 1..end;
+        let rows = pieces.iter().map(|piece| mint.members(&engine, piece, &mut numbers));
+        let spelling = engine.fileset.spelling();
+        let mut changes =
+            Changes::of_rows(current.clone(), rows, spelling, &self.resources, &transaction)?;
+        let properties = &mut changes.manifest.properties;
+        highest::record(properties, name, end - 1, transaction.generation());
+        properties.insert(MADE_BY.into(), "mint".into());
+        if self.published == Some(current.generation()) {
+            transaction.supersede();
+        }
+        let report = apply(changes, transaction, &Guards::default(), &self.resources)?;
+        self.published = Some(report.generation);
+        Ok(first + 1..end)
+    }
+}
+
+/// The first of each key that the fileset lacks. No piece is left empty.
+fn new_keys(fileset: &View, pieces: &[Vec<ArrayRef>]) -> Result<Vec<Vec<ArrayRef>>> {
+    let encode = |piece: &Vec<ArrayRef>| {
+        let mut keys = Keys::default();
+        fileset.key_encoder().encode(piece, piece[0].len(), &mut keys);
+        keys
+    };
+    let encoded: Vec<_> = pieces.iter().map(encode).collect();
+    let (mut seen, mut new) =
+        (HashSet::with_capacity(encoded.iter().map(Keys::len).sum()), Vec::new());
+    for (piece, keys) in pieces.iter().zip(&encoded) {
+        let is_new = fileset.has_keys(keys)?.into_iter().enumerate().map(|(row, is_known)| {
+            !is_known && keys.state(row) == KeyState::Key && seen.insert(keys.get(row))
+        });
+        let is_new = BooleanArray::from(is_new.collect::<Vec<_>>());
+        if is_new.true_count() > 0 {
+            let columns = piece.iter().map(|column| arrow_select::filter::filter(column, &is_new));
+            new.push(columns.collect::<Result<_, _>>()?);
+        }
+    }
+    Ok(new)
+}

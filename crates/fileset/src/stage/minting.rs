@@ -1,0 +1,119 @@
+//! `--mint`: holds rows back, in input order, until the keys that they miss are in the fileset.
+//!
+//! Worker threads find the missing keys. One thread at a time adds them, a window of input at once,
+//! and the rows then go through the ordinary lookup, in the new generation.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_array::ArrayRef;
+use fileset_change::Minter;
+use fileset_common::parallel::{Emit, Ordered, lock};
+use fileset_common::{Error, Resources, Result, Size};
+use fileset_lookup::Engine;
+use fileset_tables::Batch;
+
+use super::pipeline::{Item, MIN_FULL_BATCH_ROWS, Pipeline, Task, Tasks};
+
+/// Enough that publishing takes a small share of the time.
+const WINDOW_BYTES: usize = 64 << 20;
+
+/// Refuses a lookup that could not mint, or not in input order beside the `earlier` ones.
+pub(super) fn check(engine: &Engine, earlier: &[Arc<Engine>]) -> Result<()> {
+    let folder = |it: &Engine| it.mint.as_ref().and_then(|_| it.fileset.path().canonicalize().ok());
+    let refusal = match engine.fileset.location() {
+        _ if engine.mint.is_none() => return Ok(()),
+        None => "needs a fileset to keep its numbers in; build one from this reference",
+        Some(location) if location.generation.is_some() => "cannot change one pinned generation",
+        Some(_)
+            if earlier.iter().any(|it| folder(it).is_some() && folder(it) == folder(engine)) =>
+        {
+            "can serve a fileset only once in a job; run this lookup after the job, in a pipe"
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(Error::usage(format!("--mint {refusal}")))
+}
+
+/// Runs the lookups from `first` up to `lookup`, and gives tasks whose keys `lookup` has.
+pub(super) fn tasks(
+    pipeline: Arc<Pipeline>,
+    tasks: Tasks,
+    std::ops::Range { start: first, end: lookup }: std::ops::Range<usize>,
+    room_bytes: usize,
+    patience: Duration,
+) -> Tasks {
+    let this = pipeline.clone();
+    let find_missing = move |batches: Vec<Batch>, emit: Emit<'_, Checked>| {
+        let engine = &this.chain.engines()[lookup];
+        batches.into_iter().try_for_each(|batch| {
+            let missing = this.bindings[lookup].missing_keys(engine, &batch)?;
+            emit((batch, missing))
+        })
+    };
+    let upstream = pipeline.spawn(tasks, first..lookup, find_missing);
+    let memory = Some(Size((room_bytes as u64 / 2).max(Resources::MIN_MEMORY_BYTES)));
+    let minter = Minter::new(Resources { memory, ..pipeline.chain.options.resources.clone() });
+    let window_bytes = WINDOW_BYTES.min(room_bytes / 2);
+    let mut windows = Windows { pipeline, lookup, upstream, minter, window_bytes, patience };
+    let mut ready = VecDeque::new();
+    Box::new(std::iter::from_fn(move || {
+        if ready.is_empty() {
+            ready = windows.next().unwrap_or_else(|error| [Err(error)].into());
+        }
+        ready.pop_front()
+    }))
+}
+
+/// A batch, with the keys that it misses.
+type Checked = (Batch, Option<Vec<ArrayRef>>);
+
+struct Windows {
+    pipeline: Arc<Pipeline>,
+    lookup: usize,
+    upstream: Ordered<Item<Checked>>,
+    minter: Minter,
+    window_bytes: usize,
+    /// How long to wait for more input before minting what there is.
+    patience: Duration,
+}
+
+impl Windows {
+    fn next(&mut self) -> Result<VecDeque<Result<Task>>> {
+        /// What it takes to tell a new key from the others, and to make its row.
+        const KEY_BYTES: usize = 96;
+        let (mut items, mut missing, mut bytes, mut failure) = (Vec::new(), Vec::new(), 0, None);
+        // Rows that miss nothing wait only behind some that do.
+        while items.is_empty() || !missing.is_empty() && bytes < self.window_bytes {
+            let patience = if items.is_empty() { Duration::MAX } else { self.patience };
+            let item = self.upstream.next_within(patience).ok().flatten().transpose();
+            match item.unwrap_or_else(|error| failure.replace(error).and(None)) {
+                None => break,
+                Some(Item::Rows((batch, keys))) => {
+                    let is_live =
+                        self.patience < Duration::MAX && batch.len() < MIN_FULL_BATCH_ROWS;
+                    bytes += if is_live { self.window_bytes } else { batch.memory_bytes() };
+                    bytes += keys.as_ref().map_or(0, |keys| KEY_BYTES * keys[0].len());
+                    missing.extend(keys);
+                    items.push(Item::Rows(batch));
+                }
+                Some(Item::Input(batch)) => items.push(Item::Input(batch)),
+                Some(Item::Rejects(lookup, rejects)) => items.push(Item::Rejects(lookup, rejects)),
+                Some(Item::End(_)) => {}
+            }
+        }
+        let (Pipeline { chain, bindings, tallies, .. }, lookup) = (&*self.pipeline, self.lookup);
+        if !missing.is_empty() {
+            let numbers = self.minter.mint(&chain.engines()[lookup], &missing)?;
+            bindings[lookup].note_minted(&numbers);
+            lock(tallies)[lookup].minted += (numbers.end - numbers.start) as u64;
+            chain.refresh(|engine| engine.mint.is_some())?;
+        }
+        let task = |item| {
+            let items = Box::new(std::iter::once(Ok(item)));
+            Ok(Task { items, engines: chain.engines(), swept: None, in_use: None })
+        };
+        Ok(items.into_iter().map(task).chain(failure.map(Err)).collect())
+    }
+}

@@ -1,0 +1,81 @@
+//! Wanted fields that no record has had so far. One that never comes is a mistyped name, not a
+//! column of nulls.
+
+use fileset_values::{NameError, NameIndex};
+
+use super::cut::Segment;
+use super::infer::Census;
+use super::nested::Scanned;
+use super::scan::Kind;
+use super::walk::Walk;
+use crate::{Error, outer_column};
+
+pub(super) struct Unseen {
+    wanted: Vec<Wanted>,
+    seen: NameIndex,
+}
+
+struct Wanted {
+    name: String,
+    /// Whether an object on the way to it has been null, and whether the last has been anything
+    /// else. Nulls alone do not show that a name is wrong.
+    was_null: bool,
+    was_lacking: bool,
+}
+
+impl Unseen {
+    pub(super) fn new(wanted: &[String], seen: &[String]) -> Self {
+        let seen = NameIndex::new(seen);
+        let wanted = wanted.iter().filter(|name| seen.is_missing(name)).cloned();
+        let wanted = wanted.map(|name| Wanted { name, was_null: false, was_lacking: false });
+        Self { wanted: wanted.collect(), seen }
+    }
+
+    pub(super) fn look_in(&mut self, segment: &Segment) -> Result<(), Error> {
+        if self.wanted.iter().any(|it| it.name.contains('.')) {
+            let mut walk = Walk::new(segment)?.listing_inner(true);
+            while !self.wanted.is_empty() && walk.next(segment)?.is_some() {
+                self.wanted.retain_mut(|wanted| !wanted.is_in(walk.scanned(segment)));
+            }
+        } else if !self.wanted.is_empty() {
+            let mut census = Census::default();
+            census.add(segment, usize::MAX, &[])?;
+            let names = NameIndex::new(census.into_fields().into_iter().map(|(name, _)| name));
+            self.wanted.retain(|it| names.is_missing(&it.name));
+        }
+        Ok(())
+    }
+
+    /// For when the outer fields of all the records have been seen.
+    pub(super) fn check_outer(&self, place: &str) -> Result<(), Error> {
+        self.refuse(|it| outer_column(&self.seen, &it.name).is_err(), place)
+    }
+
+    pub(super) fn check(&self, place: &str) -> Result<(), Error> {
+        self.refuse(|it| it.was_lacking || !it.was_null, place)
+    }
+
+    fn refuse(&self, is_wrong: impl Fn(&&Wanted) -> bool, place: &str) -> Result<(), Error> {
+        let columns = self.seen.names().to_vec();
+        match self.wanted.iter().find(is_wrong) {
+            Some(Wanted { name, .. }) if !columns.is_empty() => Err(Error::Column {
+                place: place.to_owned(),
+                cause: NameError::Missing { name: name.clone(), columns },
+            }),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Wanted {
+    fn is_in(&mut self, record: Scanned<'_>) -> bool {
+        let outer =
+            self.name.rmatch_indices('.').find_map(|(dot, _)| record.find(&self.name[..dot]));
+        match outer.map(|outer| outer.kind) {
+            Some(Kind::Null) => self.was_null = true,
+            Some(_) => self.was_lacking = true,
+            None => {}
+        }
+        record.find(&self.name).is_some()
+    }
+}

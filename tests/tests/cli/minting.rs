@@ -1,0 +1,138 @@
+//! `--mint`: numbers in input order, which are durable and never given twice.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use fileset_tests::{Sandbox, sandbox};
+
+const BUILD: &str = "fileset build ref.csv -o r.fs --key id";
+const MINT: &str = "fileset probe r.fs --mint sk --select sk";
+
+fn with_members() -> Sandbox {
+    let sandbox = sandbox!();
+    sandbox.write("ref.csv", "id,sk,name\na,7,Acme\nunknown,-1,\n").ok(BUILD);
+    sandbox
+}
+
+#[track_caller]
+fn number_of(sandbox: &Sandbox, key: &str) -> i64 {
+    let output = sandbox.ok(&format!("printf 'id\\n{key}\\n' | {MINT}"));
+    output.trim().rsplit(',').next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn numbers_follow_the_input_at_any_thread_count_and_a_run_is_one_generation() {
+    let (mut input, mut expected) = ("id\n".to_owned(), "id,sk\n".to_owned());
+    let mut numbers = HashMap::new();
+    for n in 0..60_000_u64 {
+        let (key, next) = (n * n % 40_009, 8 + numbers.len());
+        input += &format!("{key:040}\n");
+        expected += &format!("{key:040},{}\n", numbers.entry(key).or_insert(next));
+    }
+    for flags in ["--threads 1", "--threads 4 --memory 16M"] {
+        let sandbox = with_members();
+        sandbox.write("in.csv", &input);
+        let told = format!("{},{:03} keys minted", numbers.len() / 1000, numbers.len() % 1000);
+        assert!(sandbox.says(&format!("{MINT} in.csv {flags}"), 0, &[&told]).stdout == expected);
+        assert!(sandbox.ok(&format!("{MINT} in.csv")) == expected);
+        let added = sandbox.ok("{ fileset diff r.fs@1 r.fs || true; } | grep -c added");
+        assert_eq!(added.trim(), numbers.len().to_string());
+        assert_eq!(
+            sandbox
+                .ok("fileset verify r.fs >&2; fileset rollback r.fs >&2; fileset dump r.fs | wc -l")
+                .trim(),
+            "3"
+        );
+    }
+}
+
+#[test]
+fn no_number_comes_again_after_a_delete_a_rollback_or_a_rebuild() {
+    let sandbox = with_members();
+    let delete = |key: &str| {
+        format!("printf 'id\\n{key}\\n' > gone.csv; fileset update r.fs --delete gone.csv")
+    };
+    let add = |row: &str| format!("printf 'id,sk,name\\n{row},\\n' | fileset update r.fs -");
+    for (before, expected) in [
+        (delete("a"), 8),
+        (delete("z"), 9),
+        ("fileset rollback r.fs".into(), 10),
+        (format!("fileset rollback r.fs; {}; {}", add("b,1"), add("c,2")), 11),
+        (format!("{BUILD} --keep 1; {BUILD}"), 12),
+        (format!("{}; {}; {}; fileset compact r.fs", add("d,50"), delete("d"), delete("z")), 51),
+        (format!("echo e,70, >> ref.csv; {BUILD}"), 71),
+    ] {
+        sandbox.ok(&before);
+        assert_eq!(number_of(&sandbox, "z"), expected, "after {before}");
+    }
+}
+
+#[test]
+fn a_number_that_has_left_survives_a_kill() {
+    let sandbox = with_members();
+    let mut command = sandbox.command(&format!("exec {MINT} --input-format jsonl"));
+    let mut probe = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(probe.stdout.take().unwrap()).lines();
+    for (key, number) in [("z", 8), ("y", 9), ("z", 8)] {
+        writeln!(probe.stdin.as_ref().unwrap(), "{{\"id\":\"{key}\"}}").unwrap();
+        assert_eq!(
+            lines.next().unwrap().unwrap(),
+            format!("{{\"id\":\"{key}\",\"sk\":\"{number}\"}}")
+        );
+    }
+    probe.kill().unwrap();
+    probe.wait().unwrap();
+    assert_eq!(sandbox.ok("fileset get r.fs y; fileset get r.fs@1 a").lines().count(), 4);
+    assert_eq!(["x", "y"].map(|key| number_of(&sandbox, key)), [10, 9]);
+}
+
+#[test]
+fn runs_at_the_same_time_agree_on_every_key() {
+    let sandbox = with_members();
+    let runs =
+        format!("for n in 1 2 3; do {{ echo id; seq $n $n 3000; }} | {MINT} > $n.out & done; wait");
+    let distinct =
+        |fields| sandbox.ok(&format!("cat ?.out | cut -d, -f{fields} | sort -u | wc -l"));
+    sandbox.ok(&runs);
+    assert_eq!(["1", "2", "1,2"].map(|it| distinct(it).trim().to_owned()), ["3001"; 3]);
+}
+
+#[test]
+fn only_keys_that_are_looked_up_and_not_null_are_minted() {
+    let sandbox = with_members();
+    sandbox.write("in.csv", "id,go\n,y\nq,n\nz,y\nz  ,y\n");
+    let output = sandbox.ok(&format!(
+        "{MINT} in.csv --when go=y --default sk=-1 --default name=new --source-column by"
+    ));
+    assert_eq!(output, "id,go,sk,by\n,y,-1,miss\nq,n,,skipped\nz,y,8,minted\nz  ,y,8,minted\n");
+    assert_eq!(sandbox.ok("fileset get r.fs z"), "id,sk,name\nz,8,new\n");
+}
+
+#[test]
+fn what_cannot_be_minted_is_refused_and_changes_nothing() {
+    let sandbox = with_members();
+    sandbox
+        .write("in.csv", "id\nz\n")
+        .write("job.toml", "[[lookup]]\nreference = 'r.fs'\nmint = 'sk'\n".repeat(2));
+    sandbox.write("small.csv", "id,sk\na,99\n");
+    sandbox.ok("fileset build small.csv -o small.fs --key id --type 'sk:decimal(2,0)'");
+    for (flags, status, word) in [
+        ("ref.csv --on id --mint sk", 2, "needs a fileset"),
+        ("r.fs@1 --mint sk", 2, "pinned"),
+        ("r.fs --mint id", 2, "cannot number \"id\""),
+        ("r.fs --mint nowhere", 2, "\"nowhere\""),
+        ("r.fs --mint name", 1, "\"Acme\""),
+        ("small.fs --mint sk", 1, "\"100\""),
+        ("--job job.toml", 2, "only once in a job"),
+    ] {
+        sandbox.says(&format!("fileset probe {flags} < in.csv"), status, &[word]);
+    }
+    sandbox.ok("printf 'id,sk\\n7,1\\n' | fileset build -o n.fs --key id:text --type id:int");
+    sandbox.says(
+        "printf 'id\\n007\\n' | fileset probe n.fs --mint sk",
+        1,
+        &["\"007\" as another key"],
+    );
+    assert_eq!(number_of(&sandbox, "y"), 8);
+}
