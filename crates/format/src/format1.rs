@@ -84,6 +84,7 @@ impl Contents {
             [info.entry_bytes, info.home_buckets, info.overflow_buckets]
                 .iter()
                 .all(|&size| size < 1 << 48)
+                && info.home_buckets > 0
         };
         let is_sound = |Layer { partitions, .. }: &Layer| {
             partitions.len().is_power_of_two() && partitions.iter().all(is_plausible)
