@@ -1,7 +1,7 @@
 //! The filesets in formats/golden, which are read and never written again.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
@@ -13,7 +13,7 @@ use fileset_tests::{Sandbox, sandbox};
 
 use crate::{kept, rows};
 
-const GOLDEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../formats/golden/1");
+pub(crate) const GOLDEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../formats/golden");
 
 fn numbers(batch: &RecordBatch) -> Vec<i32> {
     let numbers = arrow_cast::cast(&batch["n"], &DataType::Int32).unwrap();
@@ -37,18 +37,35 @@ fn cells(batches: impl Iterator<Item = RecordBatch>) -> Vec<(i32, Vec<Option<Str
     rows
 }
 
-#[test]
-fn every_golden_fileset_has_its_rows_and_answers_its_lookups() {
-    let paths = fs::read_dir(GOLDEN).unwrap().map(|entry| entry.unwrap().path());
-    let cases: Vec<_> = paths
-        .filter(|path| path.extension().is_some_and(|it| it == "arrow" || it == "ipc"))
-        .collect();
-    assert!(cases.len() >= 105, "only {} cases were found", cases.len());
-    for case in cases {
-        let name = case.file_stem().unwrap().to_str().unwrap();
-        let fileset = Fileset::open(Path::new(GOLDEN).join(name.replace('@', ".fs@"))).unwrap();
-        fileset.verify(&Resources::default()).unwrap();
-        let source = fs::File::open(&case).unwrap();
+/// What one generation of a golden fileset holds.
+pub(crate) struct Case {
+    /// The fileset's folder.
+    pub(crate) fileset: PathBuf,
+    pub(crate) generation: u64,
+    rows: PathBuf,
+}
+
+impl Case {
+    /// Those of one format, in order.
+    pub(crate) fn all(version: u32) -> Vec<Self> {
+        let folder = Path::new(GOLDEN).join(version.to_string());
+        let paths = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+        let case = |rows: PathBuf| {
+            let (name, generation) = rows.file_stem()?.to_str()?.split_once('@')?;
+            let (fileset, generation) =
+                (folder.join(format!("{name}.fs")), generation.parse().ok()?);
+            (rows.extension()? != "json").then_some(Self { fileset, generation, rows })
+        };
+        let mut cases: Vec<_> = paths.filter_map(case).collect();
+        cases.sort_by(|left, right| left.rows.cmp(&right.rows));
+        assert!(cases.len() >= [114, 120][version as usize - 1], "only {} were found", cases.len());
+        cases
+    }
+
+    /// Checks that a fileset has these rows and answers these lookups.
+    pub(crate) fn check(&self, fileset: &Fileset) {
+        let name = self.rows.display();
+        let source = fs::File::open(&self.rows).unwrap();
         let source = arrow_ipc::reader::FileReader::try_new(source, None).unwrap();
         assert_eq!(fileset.schema().fields().len(), source.schema().fields().len());
         for (found, expected) in fileset.schema().fields().iter().zip(source.schema().fields()) {
@@ -57,7 +74,7 @@ fn every_golden_fileset_has_its_rows_and_answers_its_lookups() {
         let scanned = fileset.scan(&Resources::default()).unwrap().map(Result::unwrap);
         assert_eq!(cells(scanned), cells(source.map(Result::unwrap)), "{name}");
 
-        let lookups = fs::read(case.with_extension("json")).unwrap();
+        let lookups = fs::read(self.rows.with_extension("json")).unwrap();
         for lookup in serde_json::from_slice::<Vec<serde_json::Value>>(&lookups).unwrap() {
             let key = lookup["key"].as_array().unwrap().iter();
             let key: Vec<_> = key.map(|part| Value::Text(part.as_str().unwrap())).collect();
@@ -67,27 +84,44 @@ fn every_golden_fileset_has_its_rows_and_answers_its_lookups() {
     }
 }
 
-#[test]
-fn new_rows_rank_rightly_against_those_of_a_golden_fileset() {
-    let sandbox = sandbox!();
-    sandbox.write("new.csv", "k,lo,hi,rank,n\na,4,7,2,5\na,1,4,10,6\n");
-    sandbox.ok(&format!("cp -r '{GOLDEN}/overlaps-max.fs' ref.fs; fileset update ref.fs new.csv"));
-    let found = sandbox.ok("for at in 2 6; do fileset get ref.fs a --at $at | tail -1; done");
-    assert_eq!(found, "a,1,4,10,6\na,5,9,3,1\n");
+/// Opens one generation.
+pub(crate) fn pinned(fileset: &Path, generation: u64) -> fileset::Result<Fileset> {
+    Fileset::open(format!("{}@{generation}", fileset.display()))
 }
 
-/// A sandbox with a copy of a golden fileset, as `ref.fs`.
-fn with_golden(name: &str) -> Sandbox {
+#[test]
+fn every_golden_fileset_has_its_rows_and_answers_its_lookups() {
+    for version in 1..=2 {
+        for case in Case::all(version) {
+            let fileset = pinned(&case.fileset, case.generation).unwrap();
+            assert_eq!(fileset.info().unwrap().format_version, version);
+            fileset.verify(&Resources::default()).unwrap();
+            case.check(&fileset);
+        }
+    }
+}
+
+/// A sandbox with a copy of a golden fileset, named as `VERSION/NAME`, in `ref.fs`.
+pub(crate) fn with_golden(name: &str) -> Sandbox {
     let sandbox = sandbox!();
     sandbox.ok(&format!("cp -r '{GOLDEN}/{name}.fs' ref.fs"));
     sandbox
 }
 
 #[test]
+fn new_rows_rank_rightly_against_those_of_a_golden_fileset() {
+    let sandbox = with_golden("1/overlaps-max");
+    sandbox.write("new.csv", "k,lo,hi,rank,n\na,4,7,2,5\na,1,4,10,6\n");
+    sandbox.ok("fileset update ref.fs new.csv");
+    let found = sandbox.ok("for at in 2 6; do fileset get ref.fs a --at $at | tail -1; done");
+    assert_eq!(found, "a,1,4,10,6\na,5,9,3,1\n");
+}
+
+#[test]
 fn an_update_keeps_to_a_golden_filesets_marks_and_generations() {
     // The first has the mark 200. In the second, the row at 900 came from elsewhere, and sets none.
     for (name, mark, older_status, generations) in [("since", 200, 1, 4), ("unmixed", 99, 0, 2)] {
-        let sandbox = with_golden(name);
+        let sandbox = with_golden(&format!("1/{name}"));
         sandbox.write("new.csv", format!("k,at,n\n500,{},0\n501,{mark},0\n", mark - 1));
         sandbox.ok("fileset update ref.fs new.csv --since at; fileset get ref.fs 501");
         sandbox.says("fileset get ref.fs 500", older_status, &[]);
@@ -97,7 +131,7 @@ fn an_update_keeps_to_a_golden_filesets_marks_and_generations() {
 
 #[test]
 fn an_update_reads_as_a_golden_filesets_build_did() {
-    let sandbox = with_golden("read-options");
+    let sandbox = with_golden("1/read-options");
     sandbox.write("new.csv", b"k;day;price;at;note;n\n\xe9;04/03/2024;1,250;04/03/2024;NA;1\n");
     let found = sandbox.ok("fileset update ref.fs new.csv; fileset get ref.fs \u{e9} | tail -1");
     assert_eq!(found, "\u{e9},2024-03-04,1.25,2024-03-04T00:00:00+01:00,,1\n");
@@ -106,7 +140,7 @@ fn an_update_reads_as_a_golden_filesets_build_did() {
 #[test]
 fn a_newer_format_version_is_refused_by_name_and_left_alone() {
     let sandbox = sandbox!();
-    sandbox.ok(&format!("cp -r '{GOLDEN}/key-bool.fs' ref.fs; touch ref.fs/fileset.lock"));
+    sandbox.ok(&format!("cp -r '{GOLDEN}/1/key-bool.fs' ref.fs; touch ref.fs/fileset.lock"));
     let sound = sandbox.read("ref.fs/fileset.current");
     let lines = "fileset 3\nsomething new\n";
     let checksum = fileset_format::hash_key(lines.as_bytes());

@@ -5,12 +5,17 @@
 mod access;
 mod crashes;
 mod differences;
+mod format1;
 mod freshness;
 mod generations;
 mod golden;
+mod histories;
 mod model;
+mod null_columns;
 mod readers;
 mod reading_rules;
+mod sequences;
+mod shared;
 mod switching;
 mod updates;
 

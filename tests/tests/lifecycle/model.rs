@@ -1,24 +1,30 @@
-//! Any sequence of changes equals the same changes to a list of rows.
+//! A fileset as a list of rows, which takes the same steps and must give the same answers.
 
 use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use fileset::text::display_value;
-use fileset::{BuildOptions, ErrorKind, Fileset, LookupOptions, Options, Resources, UpdateOptions};
-use proptest::collection::vec;
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use fileset::{
+    BuildOptions, ErrorKind, Fileset, Lookup, LookupOptions, Options, Resources, Stage,
+    UpdateOptions,
+};
 use serde_json::json;
 
-/// Changes touch the keys below this. Others only make the base too large to be merged.
-const KEYS: i64 = 5;
-const POINTS: i64 = 8;
+pub(crate) const POLICIES: [&str; 5] = ["error", "first", "last", "max:v", "all"];
+/// The start of a range that has none.
+pub(crate) const OPEN_START: i64 = -1;
+/// The size of a range that has no end, and of the widest network.
+pub(crate) const OPEN_SIZE: u8 = 28;
+/// The value of a row that takes this much room.
+pub(crate) const HEAVY: i64 = -1;
+pub(crate) const HEAVY_BYTES: usize = 2_200_000;
 const KEEP: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Matching {
+pub(crate) enum Matching {
     Key,
     Range,
     AsOf,
@@ -26,26 +32,29 @@ enum Matching {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Row {
-    key: i64,
-    start: i64,
+pub(crate) struct Row {
+    /// Its networks are IPv6 if it is odd.
+    pub(crate) key: i64,
+    pub(crate) start: i64,
     /// The log of the number of points that it covers.
-    size: u8,
-    value: i64,
+    pub(crate) size: u8,
+    pub(crate) value: i64,
 }
 
 #[derive(Debug, Clone)]
-enum Step {
-    Build { rows: Vec<Row>, ballast: i64 },
+pub(crate) enum Step {
+    Build(Vec<Row>),
     Update { upserts: Vec<Row>, deletes: Vec<Row>, whole_keys: bool },
     Compact,
     Rollback,
 }
 
 #[derive(Clone, Copy)]
-struct Model {
-    matching: Matching,
-    policy: &'static str,
+pub(crate) struct Model {
+    pub(crate) matching: Matching,
+    pub(crate) policy: &'static str,
+    /// If not, a row's key may only choose a network's family.
+    pub(crate) is_keyed: bool,
 }
 
 impl Row {
@@ -59,49 +68,61 @@ impl Row {
     }
 
     fn network(&self) -> String {
-        format!("10.0.0.{}/{}", self.start >> self.size << self.size, 32 - self.size)
+        let bits = if self.key % 2 == 0 { 32 } else { OPEN_SIZE };
+        format!("{}/{}", address(self.key, self.start >> self.size << self.size), bits - self.size)
     }
 }
 
-fn column(rows: &[Row], value: impl Fn(&Row) -> i64) -> ArrayRef {
+fn address(key: i64, point: i64) -> String {
+    match key % 2 {
+        0 => Ipv4Addr::from_bits(point as u32).to_string(),
+        _ => Ipv6Addr::from_bits((point as u128) << (128 - OPEN_SIZE)).to_string(),
+    }
+}
+
+fn column(rows: &[Row], value: impl Fn(&Row) -> Option<i64>) -> ArrayRef {
     Arc::new(rows.iter().map(value).collect::<Int64Array>())
 }
 
 fn batch(rows: &[Row]) -> RecordBatch {
     let networks: StringArray = rows.iter().map(|row| Some(row.network())).collect();
-    RecordBatch::try_from_iter([
-        ("k", column(rows, |row| row.key)),
-        ("start", column(rows, |row| row.start)),
-        ("end", column(rows, |row| row.start + (1 << row.size))),
-        ("net", Arc::new(networks)),
-        ("v", column(rows, |row| row.value)),
+    let weight = |row: &Row| (row.value == HEAVY).then(|| "w".repeat(HEAVY_BYTES));
+    RecordBatch::try_from_iter_with_nullable([
+        ("k", column(rows, |row| Some(row.key)), true),
+        ("start", column(rows, |row| Some(row.start).filter(|&it| it != OPEN_START)), true),
+        ("end", column(rows, |it| (it.size < OPEN_SIZE).then(|| it.start + (1 << it.size))), true),
+        ("net", Arc::new(networks), true),
+        ("v", column(rows, |row| Some(row.value)), true),
+        ("weight", Arc::new(rows.iter().map(weight).collect::<StringArray>()), true),
     ])
     .unwrap()
 }
 
-fn lines(batch: &RecordBatch) -> Vec<String> {
+pub(crate) fn lines(batch: &RecordBatch) -> Vec<String> {
     let line = |row| batch.columns().iter().map(|it| display_value(it, row)).collect::<Vec<_>>();
     (0..batch.num_rows()).map(|row| line(row).join(",")).collect()
 }
 
-fn sorted(lines: impl IntoIterator<Item = String>) -> Vec<String> {
+pub(crate) fn sorted(lines: impl IntoIterator<Item = String>) -> Vec<String> {
     let mut lines: Vec<_> = lines.into_iter().collect();
     lines.sort();
     lines
 }
 
-fn named<T: Options>(options: serde_json::Value) -> T {
+pub(crate) fn named<T: Options>(options: serde_json::Value) -> T {
     T::from_named(options.as_object().unwrap().clone()).unwrap()
 }
 
 impl Model {
     /// What an upsert or a delete names, as `diff` shows it.
     fn name(self, row: &Row) -> String {
-        match self.matching {
-            Matching::Key => row.key.to_string(),
-            Matching::Range | Matching::AsOf => format!("{},{}", row.key, row.start),
-            Matching::Network => format!("{},{}", row.key, row.network()),
-        }
+        let place = match self.matching {
+            Matching::Key => return row.key.to_string(),
+            Matching::Network => row.network(),
+            _ if row.start == OPEN_START => String::new(),
+            _ => row.start.to_string(),
+        };
+        if self.is_keyed { format!("{},{place}", row.key) } else { place }
     }
 
     fn choose(self, rows: Vec<Row>) -> Vec<Row> {
@@ -179,39 +200,58 @@ impl Model {
     fn build_options(self) -> BuildOptions {
         let mut options = match self.matching {
             Matching::Key => json!({"key": "k"}),
-            Matching::Range => json!({"key": "k", "range": "start,end"}),
-            Matching::AsOf => json!({"key": "k", "as_of": "start"}),
-            Matching::Network => json!({"key": "k,net:cidr"}),
+            Matching::Range => json!({"key": self.is_keyed.then_some("k"), "range": "start,end"}),
+            Matching::AsOf => json!({"key": self.is_keyed.then_some("k"), "as_of": "start"}),
+            Matching::Network if self.is_keyed => json!({"key": "k,net:cidr"}),
+            Matching::Network => json!({"key": "net:cidr"}),
         };
         (options["on_duplicate"], options["keep"]) = (self.policy.into(), KEEP.into());
         options["min_rows"] = 0.into();
         named(options)
     }
 
-    fn check(self, fileset: &Fileset, rows: &[Row]) {
+    /// Checks every row, and the answers for these keys and points.
+    pub(crate) fn check(self, fileset: &Fileset, rows: &[Row], probes: &[(i64, i64)]) {
         let resources = Resources::default();
-        fileset.verify(&resources).unwrap();
         let scanned = fileset.scan(&resources).unwrap().flat_map(|it| lines(&it.unwrap()));
         assert_eq!(sorted(scanned), sorted(lines(&batch(rows))));
-        // A network's family is part of its key, and there is only one family here.
         let keys: std::collections::BTreeSet<_> = rows.iter().map(|row| row.key).collect();
         let info = fileset.info().unwrap();
         assert_eq!((info.rows, info.keys), (rows.len() as u64, keys.len() as u64));
-
-        let at = |start| (0..KEYS).map(move |key| Row { key, start, size: 0, value: 0 });
-        let probes: Vec<_> = (0..=POINTS).flat_map(at).collect();
-        let point = matches!(self.matching, Matching::Range | Matching::AsOf).then_some("start");
-        let options: LookupOptions = named(json!({"at": point, "select": "v", "on_miss": "drop"}));
-        let input = batch(&probes).project(&[0, 1, 3]).unwrap();
-        let found = fileset.stage(options).unwrap().probe_batch(&input).unwrap();
-        let expected = probes.iter().flat_map(|probe| {
-            let found = self.find(rows, probe.key, probe.start).into_iter();
-            found.map(|row| format!("{},{},{}", probe.key, probe.start, row.value))
-        });
-        assert_eq!(lines(&found.project(&[0, 1, 3]).unwrap()), expected.collect::<Vec<_>>());
+        self.check_answers(fileset, rows, probes);
     }
 
-    fn check_diff(self, old: (&Fileset, &[Row]), new: (&Fileset, &[Row])) {
+    /// Probes with each way of paging forced in turn.
+    pub(crate) fn check_answers(self, fileset: &Fileset, rows: &[Row], probes: &[(i64, i64)]) {
+        let (keys, points): (Vec<_>, Vec<_>) = probes.iter().copied().unzip();
+        let addresses = probes.iter().map(|&(key, point)| address(key, point));
+        let input = RecordBatch::try_from_iter([
+            ("k", Arc::new(Int64Array::from(keys)) as ArrayRef),
+            ("start", Arc::new(Int64Array::from(points))),
+            ("net", Arc::new(StringArray::from_iter_values(addresses))),
+        ])
+        .unwrap();
+        let answers = probes.iter().flat_map(|&(key, point)| {
+            let found = self.find(rows, key, point).into_iter();
+            found.map(move |row| format!("{key},{point},{}", row.value))
+        });
+        let expected: Vec<_> = answers.collect();
+        let point = matches!(self.matching, Matching::Range | Matching::AsOf).then_some("start");
+        let options: LookupOptions = named(json!({"at": point, "select": "v", "on_miss": "drop"}));
+        for way in ["resident", "whole", "advised", "swept"] {
+            let lookups = vec![Lookup::new(fileset.clone(), options.clone())];
+            let stage = Stage::open(lookups, named(json!({ "paging": way }))).unwrap();
+            let mut probed = stage.probe(input.clone()).unwrap();
+            let found = probed.by_ref().map(|it| it.unwrap().project(&[0, 1, 3]).unwrap());
+            assert_eq!(found.flat_map(|it| lines(&it)).collect::<Vec<_>>(), expected, "{way}");
+            let stats = &probed.stats().lookups[0];
+            // A sweep gives way if its copies of the answers outgrow the memory.
+            let may_differ = stats.hits == 0 || rows.iter().any(|row| row.value == HEAVY);
+            assert!(may_differ || stats.paging.to_string() == way, "{way}: {stats:?}");
+        }
+    }
+
+    pub(crate) fn check_diff(self, old: (&Fileset, &[Row]), new: (&Fileset, &[Row])) {
         let (before, after) = (self.grouped(old.1), self.grouped(new.1));
         let removed = before.keys().filter(|name| !after.contains_key(*name));
         let others = after.iter().filter_map(|(name, rows)| match before.get(name) {
@@ -224,16 +264,10 @@ impl Model {
     }
 
     /// Takes a step on disk, and in `history`: the rows of each generation that can be reached.
-    fn take(self, step: Step, path: &Path, history: &mut Vec<Vec<Row>>) {
+    pub(crate) fn take(self, step: Step, path: &Path, history: &mut Vec<Vec<Row>>) {
         let current = history.last().cloned().unwrap_or_default();
         let (outcome, rows) = match step {
-            Step::Build { mut rows, ballast } => {
-                rows.extend((0..ballast).map(|n| Row {
-                    key: KEYS + n,
-                    start: 0,
-                    size: 0,
-                    value: 0,
-                }));
+            Step::Build(rows) => {
                 (fileset::build(batch(&rows), path, &self.build_options()).map(drop), rows)
             }
             Step::Update { upserts, deletes, whole_keys } => {
@@ -242,6 +276,7 @@ impl Model {
                     Matching::Range | Matching::AsOf if !whole_keys => (&[0, 1], false),
                     _ => (&[0], true),
                 };
+                let columns = &columns[usize::from(!self.is_keyed)..];
                 let keys = Some(batch(&deletes).project(columns).unwrap().into());
                 let options = UpdateOptions::default();
                 let outcome = fileset::update(path, Some(batch(&upserts).into()), keys, &options);
@@ -266,62 +301,4 @@ impl Model {
         history.extend(stored);
         history.drain(..history.len().saturating_sub(KEEP));
     }
-}
-
-fn steps() -> impl Strategy<Value = Vec<Step>> {
-    let row = (0..KEYS, 0..POINTS, 0..3u8, 0..1000i64);
-    let row = row.prop_map(|(key, start, size, value)| Row { key, start, size, value });
-    let build = (vec(row.clone(), 0..8), prop_oneof![Just(0), Just(150)]);
-    let update = (vec(row.clone(), 0..5), vec(row, 0..3), any::<bool>());
-    let step = prop_oneof![
-        1 => build.prop_map(|(rows, ballast)| Step::Build { rows, ballast }),
-        6 => update.prop_map(|(upserts, deletes, whole_keys)| Step::Update { upserts, deletes, whole_keys }),
-        1 => Just(Step::Compact),
-        2 => Just(Step::Rollback),
-    ];
-    vec(step, 8..16)
-}
-
-fn holds_for(matching: Matching) {
-    for (seed, policy) in (0..).zip(["error", "first", "last", "max:v", "all"]) {
-        let model = Model { matching, policy };
-        let cases = std::env::var("PROPTEST_CASES").map_or(6, |cases| cases.parse().unwrap());
-        let rng_seed = RngSeed::Fixed(seed);
-        let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
-        let outcome = TestRunner::new(config).run(&steps(), |steps| {
-            let (folder, mut history) = (tempfile::tempdir().unwrap(), Vec::new());
-            let path = folder.path().join("ref.fs");
-            model.take(Step::Build { rows: vec![], ballast: 150 }, &path, &mut history);
-            for step in steps {
-                let (old, before) =
-                    (Fileset::open(&path).unwrap(), history.last().unwrap().clone());
-                model.take(step, &path, &mut history);
-                let (new, after) = (Fileset::open(&path).unwrap(), history.last().unwrap());
-                model.check(&new, after);
-                model.check_diff((&old, &before), (&new, after));
-            }
-            Ok(())
-        });
-        outcome.unwrap_or_else(|failure| panic!("{policy}: {failure}"));
-    }
-}
-
-#[test]
-fn plain_keys_equal_the_model() {
-    holds_for(Matching::Key);
-}
-
-#[test]
-fn ranges_equal_the_model() {
-    holds_for(Matching::Range);
-}
-
-#[test]
-fn as_of_rows_equal_the_model() {
-    holds_for(Matching::AsOf);
-}
-
-#[test]
-fn networks_equal_the_model() {
-    holds_for(Matching::Network);
 }

@@ -171,3 +171,38 @@ fn a_tombstone_hides_its_key_through_merges_of_the_layers_above_the_base() {
     assert_eq!((&*sandbox.ok(hits), &info(&sandbox, "ref.fs")["layers"]), (expected, &3.into()));
     assert_eq!(sandbox.ok(&format!("fileset compact ref.fs; {hits}")), expected);
 }
+
+#[test]
+fn times_of_day_stay_times_in_a_fileset() {
+    let rows = "k,from,to,n\na,9:30,2 PM,1\n";
+    for (flags, key, spelled) in [
+        ("--key from:time", "", r#""key":["from:time"]"#),
+        ("--range from:time,to", "--at", r#""range":["from:time","to"]"#),
+        ("--type from:time --as-of from", "--at", r#""as_of":"from:time""#),
+    ] {
+        let sandbox = with_fileset(rows, flags);
+        assert!(info(&sandbox, "ref.fs").to_string().contains(spelled), "{flags}");
+        sandbox.write("new.csv", "k,from,to,n\na,09:30:00,14:00,2\n");
+        let found = sandbox.ok(&format!(
+            "number() {{ fileset get ref.fs {key} \"$1\" | tail -1 | cut -d, -f4; }}
+             number 09:30:00; fileset update ref.fs new.csv; number '9:30 AM'"
+        ));
+        assert_eq!((&*found, &info(&sandbox, "ref.fs")["rows"]), ("1\n2\n", &1.into()));
+    }
+}
+
+#[test]
+fn times_and_infinities_rank_against_stored_rows() {
+    for (policy, values) in [
+        ("max:v:time", ["9:30", "10:00", "9:45"]),
+        ("max:v", ["2024-01-01", "infinity", "2025-01-01"]),
+        ("min:v", ["2024-01-01", "-infinity", "2023-01-01"]),
+    ] {
+        let [lesser, best, late] = values;
+        let flags = format!("--key k --on-duplicate {policy}");
+        let sandbox = with_fileset(&format!("k,v\n1,{lesser}\n1,{best}\n2,{lesser}\n"), &flags);
+        sandbox.write("new.csv", format!("k,v\n1,{late}\n2,{best}\n"));
+        sandbox.ok("fileset update ref.fs new.csv");
+        assert_eq!(rows(&sandbox, "ref.fs"), format!("1,{best} 2,{best}"));
+    }
+}
