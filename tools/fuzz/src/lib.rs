@@ -62,15 +62,17 @@ pub fn pass_through(path: &Path, name: &str) -> Result<Vec<u8>, Error> {
     Ok(fs::read(output).unwrap())
 }
 
-/// The rows of the sample filesets. `id` is distinct and `group` repeats.
+/// The rows of the sample filesets. `id` is distinct, `group` repeats often enough to have a
+/// tree, and one name goes to the heap.
 pub fn sample_rows() -> RecordBatch {
     let ids = || 0..24_i64;
-    let names = ids().map(|id| (id % 5 > 0).then(|| format!("customer number {id}")));
+    let name = |id| format!("customer number {id}").repeat(if id == 7 { 20 } else { 1 });
+    let names = ids().map(|id| (id % 5 > 0).then(|| name(id)));
     let lists = ids().map(|id| Some(vec![Some(id as i32); id as usize % 3]));
     let kinds = ids().map(|id| ["retail", "trade"][id as usize % 2]);
     RecordBatch::try_from_iter::<_, &str>([
         ("id", Arc::new(Int64Array::from_iter_values(ids())) as ArrayRef),
-        ("group", Arc::new(Int64Array::from_iter_values(ids().map(|id| id % 4)))),
+        ("group", Arc::new(Int64Array::from_iter_values(ids().map(|id| id % 3 % 2 * 2 + 1)))),
         ("name", Arc::new(StringArray::from_iter(names))),
         ("kind", Arc::new(DictionaryArray::<Int32Type>::from_iter(kinds))),
         ("odd", Arc::new(BooleanArray::from_iter(ids().map(|id| Some(id % 2 == 1))))),
