@@ -100,6 +100,9 @@ fn it_offers_the_date_of_a_timestamp() {
         let advice =
             "1  differ in a time of day: probe with --let 'key_date=date(ts)' --on key_date=day";
         assert!(found.contains(advice), "{key}: {found}");
+        let flags = advice.split_once("probe with").unwrap().1;
+        sandbox.says(&format!("fileset probe ref.fs in.csv {flags}"), 0, &["1 hit"]);
+        assert!(sandbox.ok(&format!("fileset explain ref.fs in.csv {flags}")).contains("1 hit"));
     }
 }
 

@@ -22,6 +22,9 @@ pub(super) struct Explain {
     /// The input's key columns, each `INPUT_COL[=KEY_COL]` [default: the key's own names]
     #[arg(long, value_name = "COL,...")]
     on: Vec<String>,
+    /// Compute a column for --on or --at; may be repeated
+    #[arg(long = "let", value_name = "NAME=EXPR")]
+    lets: Vec<String>,
     /// The input column to find among ranges or as-of values
     #[arg(long, value_name = "COL")]
     at: Option<String>,
@@ -42,8 +45,10 @@ pub(super) struct Explain {
 
 impl Explain {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
-        let Self { fileset, input, on, at, direction, tolerance, json, read, resources } = self;
-        let lookup = LookupOptions { on, at, direction, tolerance, ..LookupOptions::default() };
+        let Self { fileset, input, on, lets, at, direction, tolerance, json, read, resources } =
+            self;
+        let lookup =
+            LookupOptions { on, lets, at, direction, tolerance, ..LookupOptions::default() };
         let (fileset, input) =
             (Fileset::open_within(fileset, &resources)?, Table::from_arguments(input)?);
         let found = console.watch(&resources.monitor, false, || {

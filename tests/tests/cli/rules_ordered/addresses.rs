@@ -16,6 +16,18 @@ fn an_address_is_one_key_however_it_is_spelled() {
 }
 
 #[test]
+fn the_fallback_is_asked_for_an_address_in_its_usual_spelling() {
+    let sandbox = built("a,v\n::1,own\n", "--key a:ip");
+    let database = rusqlite::Connection::open(sandbox.path("ref.db")).unwrap();
+    let rows = "('192.0.2.1', 'four'), ('2001:db8::1', 'six')";
+    let script = format!("create table t(a text, v text); insert into t values {rows}");
+    database.execute_batch(&script).unwrap();
+    let (flags, input) =
+        ("ref.fs --fallback sqlite:ref.db --table t", "a|::ffff:192.0.2.1|2001:DB8:0::1|::1|::2");
+    assert_eq!(found(&sandbox, flags, input), "four six own -");
+}
+
+#[test]
 fn no_range_of_ipv6_holds_an_ipv4_address() {
     let top = ["ffff"; 8].join(":");
     let rows =

@@ -56,3 +56,11 @@ fn every_row_of_a_changed_group_or_start_is_given() {
     sandbox.write("new.csv", "k,t,v\n");
     assert_eq!(diff(&sandbox, "new.csv"), "1 k,t,_change a,1,removed a,2,removed b,1,removed");
 }
+
+#[test]
+fn the_columns_that_the_build_computed_are_computed_for_the_table() {
+    let sandbox = built("code,v\nab,1\ncd,2\n", "--let 'id=upper(code)' --key id");
+    assert_eq!(diff(&sandbox, "ref.csv"), "0 id,_change");
+    sandbox.write("new.csv", "code,v\nAb,1\ncd,3\n");
+    assert_eq!(diff(&sandbox, "new.csv --compare v"), "1 id,_change CD,changed");
+}

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fileset_change::Reading;
-use fileset_change::load::{Destination, Loading, SourceRows, budget_for_this_run};
-use fileset_common::{DatabaseOpening, Opening, Result, Table, items, quoted};
+use fileset_change::load::{Destination, Loading, budget_for_this_run};
+use fileset_common::{DatabaseOpening, Opening, Result, Table, items};
 use fileset_format::{Manifest, OnDuplicate};
 use fileset_lookup::View;
 use fileset_lookup::rows::Defined;
@@ -28,19 +28,15 @@ pub(super) fn load(old: &View, table: Table, options: &DiffOptions) -> Result<(V
     let opening = Opening::new(&reading.values, resources, &expected);
     let reader = reading.open(table, Opening { database, ..opening })?;
 
-    let (given, compared) = (NameIndex::new(reader.column_names()), items(&options.compare));
-    let needs_all = options.rows || compared.is_empty();
-    let (compared, extra) = (NameIndex::new(&compared), given.names().iter());
-    let mut notes: Vec<_> = extra
-        .filter(|name| needs_all && own.get(name).is_none())
-        .map(|name| format!("left out the column {}, which the fileset lacks", quoted(name)))
-        .collect();
+    let compared = items(&options.compare);
+    let (needs_all, compared) = (options.rows || compared.is_empty(), NameIndex::new(&compared));
+    let mut notes = if needs_all { reading.left_out(&reader, own.names()) } else { Vec::new() };
     let is_read = |name: &&String| {
         expected.contains(name)
-            || !given.is_missing(name) && (needs_all || compared.get(name).is_some())
+            || (needs_all || compared.get(name).is_some()) && reading.has(&reader, name)
     };
-    let rows =
-        SourceRows::new(reader, Some(own.names().iter().filter(is_read).cloned().collect()))?;
+    let columns = own.names().iter().filter(is_read).cloned().collect();
+    let rows = reading.rows(reader, columns)?;
 
     let (places, skipped, spelling) =
         (rows.places.clone(), rows.notes(), reading.values.spelling()?);

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use fileset_change::load::SourceRows;
 use fileset_common::{Error, LookupOptions, Opening, ReadOptions, Resources, Result, Table};
+use fileset_lookup::derived::Lets;
 use fileset_lookup::key_inputs;
 use serde::Serialize;
 
@@ -86,7 +87,7 @@ impl Fileset {
         self.explain_lookup(input, &lookup, read, resources)
     }
 
-    /// As [`Self::explain`], for the `on`, `at`, `direction` and `tolerance` of a lookup.
+    /// As [`Self::explain`], for the `on`, `lets`, `at`, `direction` and `tolerance` of a lookup.
     pub fn explain_lookup(
         &self,
         input: impl Into<Table>,
@@ -100,17 +101,18 @@ impl Fileset {
             ));
         }
         let inputs = key_inputs(&lookup.on, self.view.definition())?;
-        let (reader, _) = input.into().open(Opening::new(read, resources, &inputs))?;
-        let examiner = Examiner::new(self.view.reading(read)?, lookup, &inputs, &reader)?;
-        let rows = SourceRows::new(reader, Some(examiner.columns.clone()))?;
+        let (lets, spelling) = (Lets::parse(&lookup.lets)?, read.spelling()?);
+        let (reader, _) =
+            input.into().open(Opening::new(read, resources, &lets.inputs(&inputs)))?;
+        let examiner = Examiner::new(self.view.reading(read)?, lookup, &inputs, (&reader, &lets))?;
+        let rows = SourceRows::computing(reader, Some(examiner.columns.clone()), &lets, &spelling)?;
         let (mut explanation, missing) = count(examiner, rows, resources)?;
         let mut missing: Vec<_> =
             missing.into_iter().map(|(values, rows)| MissingKey { values, rows }).collect();
         missing.sort_unstable_by(|a, b| b.rows.cmp(&a.rows).then_with(|| a.values.cmp(&b.values)));
         explanation.examined = missing.iter().map(|key| key.rows).sum();
         if !missing.is_empty() {
-            explanation.remedies =
-                self.try_treatments(&inputs, &missing, &read.spelling()?, resources)?;
+            explanation.remedies = self.try_treatments(&inputs, &missing, &spelling, resources)?;
         }
         missing.truncate(KEYS_SHOWN);
         Ok(Explanation { commonest: missing, ..explanation })

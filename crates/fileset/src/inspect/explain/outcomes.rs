@@ -4,6 +4,7 @@ use fileset_common::{Error, LookupOptions, Result};
 use fileset_format::{Matching, hash_key};
 use fileset_keys::{KeyState, KeyType, Keys, Tolerance};
 use fileset_lookup::View;
+use fileset_lookup::derived::Lets;
 use fileset_probe::{Prober, Questions, Wanted};
 use fileset_tables::{Batch, Places, Reader};
 use fileset_values::{Cells, Network, display_value, find_column, find_name};
@@ -38,15 +39,17 @@ impl Examiner {
         fileset: View,
         lookup: &LookupOptions,
         key: &[String],
-        input: &Reader,
+        (input, lets): (&Reader, &Lets),
     ) -> Result<Self> {
         let fileset = fileset.looking(lookup.direction)?;
+        let names = [input.column_names(), lets.names().cloned().collect()].concat();
         let at = match (&fileset.definition().matching, lookup.at.clone()) {
             (Matching::Key, Some(_)) => {
                 return Err(Error::usage("--at needs a fileset with --range or --as-of"));
             }
-            (Matching::AsOf(column), None) => Some(column.part.name.clone())
-                .filter(|name| find_name(&input.column_names(), name).is_ok()),
+            (Matching::AsOf(column), None) => {
+                Some(column.part.name.clone()).filter(|name| find_name(&names, name).is_ok())
+            }
             (_, at) => at,
         };
         if key.is_empty() && at.is_none() {
