@@ -164,7 +164,7 @@ proptest! {
             let (bound, probe) = (bound(spec, &row.to_string()), probe(spec, &format!("{at}e-1")));
             prop_assert_eq!(probe.cmp(&bound), at.cmp(&(row * 10)));
             let tolerance = points(spec).tolerance(&format!("{reach}e-1")).unwrap();
-            prop_assert_eq!(tolerance.allows(bound, probe), at - row * 10 <= reach);
+            prop_assert_eq!(tolerance.allows(bound, probe), (at - row * 10).abs() <= reach);
         }
     }
 
