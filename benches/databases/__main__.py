@@ -1,23 +1,24 @@
 """The command line."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import duckdb
 from suite import data, ours
-from suite.bench import Bench
+from suite.bench import Bench, remove
 from suite.contest import Job, fastest
 from suite.digest import Digest, digest
 
-from . import load
+from . import load, peers
 from .delay import delayed
 
 REFERENCE_ROWS = 5_000_000
@@ -27,6 +28,7 @@ LOADERS = {
     "postgres": load.postgres,
     "sqlite": load.sqlite,
     "mysql": load.mysql,
+    "mariadb": load.mysql,
     "mongodb": load.mongodb,
     # Through PostgreSQL's driver, to the same table.
     "odbc": load.postgres,
@@ -73,10 +75,29 @@ class Workload:
         cells = [f"{seconds:.3f} s" for seconds in [baseline, *times]]
         print("|", " | ".join([name, *cells, f"{baseline / times[-1]:.1f}x"]), "|", flush=True)
 
-    def extract(self, url: str) -> float:
-        output = self.bench.output / "extract.fs"
-        flags = ["--table", self.table, "--key", "id", "-o", str(output)]
-        return fastest(Job(partial(self.bench.fileset, "build", url, *flags)), 1)[0]
+    def extract(self, name: str, url: str) -> None:
+        """Times a build beside each peer. They take turns, so that a busy moment hits them alike."""
+        output, rows = self.bench.output / "extract.fs", self.bench.rows(REFERENCE_ROWS)
+
+        def build() -> int:
+            self.bench.fileset("build", url, "--table", self.table, "--key", "id", "-o", output)
+            return rows
+
+        has_peers = name in ["postgres", "mysql", "mariadb"]
+        readers = {"fileset": build, **(peers.readers(url, self.table) if has_peers else {})}
+        best = dict.fromkeys(readers, float("inf"))
+        for _ in range(self.repeat):
+            remove(output)
+            for reader, read in readers.items():
+                start = time.perf_counter()
+                if read() != rows:
+                    sys.exit(f"{reader} did not read {rows} rows")
+                best[reader] = min(best[reader], time.perf_counter() - start)
+        info = load.output_of(str(self.bench.binary), "info", str(output), "--json")
+        if json.loads(info)["rows"] != rows:
+            sys.exit(f"the fileset does not have {rows} rows")
+        times = (f"{reader} {seconds:.2f} s" for reader, seconds in best.items())
+        print(f"{name}:", "; ".join(times), flush=True)
 
 
 def prepare(bench: Bench, repeat: int) -> tuple[Workload, Path]:
@@ -99,7 +120,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("databases", nargs="*", metavar="DATABASE", help=", ".join(LOADERS))
     parser.add_argument("--sweep", action="store_true", help="at each of several batch sizes")
     parser.add_argument("--delay", action="store_true", help="with 1 ms more on each round trip")
-    parser.add_argument("--extract", action="store_true", help="time a build from the table")
+    parser.add_argument("--extract", action="store_true", help="time a build, beside the peers")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every row count")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--data", type=Path, default=default_data, help="kept between runs")
@@ -108,7 +129,7 @@ def parse_arguments() -> argparse.Namespace:
     if unknown := set(arguments.databases) - set(LOADERS):
         parser.error(f"no database is named {', '.join(sorted(unknown))}")
     if arguments.delay and {"sqlite", "odbc"} & set(arguments.databases or LOADERS):
-        parser.error("--delay takes postgres, mysql or mongodb")
+        parser.error("--delay takes postgres, mysql, mariadb or mongodb")
     return arguments
 
 
@@ -134,7 +155,7 @@ def main() -> None:
             url = urls[name]
             LOADERS[name](urls["postgres"] if name == "odbc" else url, workload.table, reference)
             if arguments.extract:
-                print(f"{name}: built in {workload.extract(url):.1f} s", flush=True)
+                workload.extract(name, url)
             elif arguments.delay:
                 port = urlsplit(url).port or 0
                 with delayed(port, ADDED_ROUND_TRIP_SECONDS) as proxy:

@@ -61,7 +61,7 @@ def postgres(url: str, table: str, source: Path) -> None:
 
 def mysql(url: str, table: str, source: Path) -> None:
     parts = urlsplit(url)
-    client = ["mariadb", "--no-defaults", "--local-infile", f"--host={parts.hostname}"]
+    client = ["mariadb", "--no-defaults", "--ssl", "--local-infile", f"--host={parts.hostname}"]
     client += [f"--port={parts.port}", f"--user={parts.username}", f"--password={parts.password}"]
     client += [parts.path.lstrip("/"), "--execute"]
     if output_of(*client, f"SHOW TABLES LIKE '{table}'"):

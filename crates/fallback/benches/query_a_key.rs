@@ -50,6 +50,7 @@ fn main() -> Outcome<()> {
             runtime.block_on(find(0))?;
             time(&ids, |id| Ok(runtime.block_on(find(id))?.is_some()))
         }
+        #[cfg(feature = "odbc")]
         ("odbc", connection) => {
             use odbc_api::Cursor;
             let environment = odbc_api::environment()?;
