@@ -125,6 +125,33 @@ fn postgres_citext_may_be_off_the_search_path(db: &Db) {
     }
 }
 
+fn postgres_a_key_that_is_no_value_costs_few_queries(db: &Db) {
+    db.sql(&[
+        "CREATE TABLE $T (k inet PRIMARY KEY, id int)",
+        "INSERT INTO $T VALUES ('192.0.2.100', 1)",
+    ]);
+    let others: String = (0..100).map(|host| format!(" 192.0.2.{host}\n")).collect();
+    db.write("in.csv", &format!("k\n192.0.2.100\nnonsense\n{others}"));
+    let output = db.ok("probe $DB in.csv --on k --stats stats.json");
+    assert!(output.starts_with("k,id\n192.0.2.100,1\nnonsense,\n"), "{output}");
+    assert!(db.stat("queries") <= 9, "{} queries", db.stat("queries"));
+}
+
+fn postgres_tables_that_copy_would_misread_are_whole(db: &Db) {
+    db.sql(&[
+        "CREATE TABLE $T (id int, twice int GENERATED ALWAYS AS (2 * id) STORED)",
+        "INSERT INTO $T VALUES (1)",
+        "CREATE MATERIALIZED VIEW $T_view AS SELECT * FROM $T",
+        "CREATE TABLE $T_parent (id int, twice int)",
+        "CREATE TABLE $T_child () INHERITS ($T_parent)",
+        "INSERT INTO $T_child VALUES (1, 2)",
+    ]);
+    for table in ["$T", "$T_view", "$T_parent", "$T_child"] {
+        db.ok(&format!("build $URL --table {table} -o r.fs --key id"));
+        assert_eq!(db.rows_of("r.fs"), ["1,2"], "{table}");
+    }
+}
+
 fn postgres_a_failing_view_is_no_miss(db: &Db) {
     db.create_numbered(3);
     db.write("in.csv", "id\n1\n2\n3\n");
@@ -256,7 +283,8 @@ on_databases!([sqlite, postgres, mysql, mariadb]:
     a_table_in_parts_or_by_key_keeps_its_order,
     nocase_holds_under_any_collation,
 );
-on_databases!([postgres]: postgres_citext_may_be_off_the_search_path, postgres_a_failing_view_is_no_miss);
+on_databases!([postgres]: postgres_citext_may_be_off_the_search_path, postgres_a_failing_view_is_no_miss,
+    postgres_tables_that_copy_would_misread_are_whole, postgres_a_key_that_is_no_value_costs_few_queries);
 on_databases!([mysql, mariadb]: mysql_bits_are_numbers_in_any_expression, mysql_values_may_span_packets);
 on_databases!([mysql_odd, mariadb_odd]: mysql_defaults_change_nothing);
 on_databases!([mariadb]: mariadb_uuids_are_uuids);

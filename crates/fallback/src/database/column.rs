@@ -80,6 +80,8 @@ pub(crate) struct SourceColumn {
     pub(crate) kind: Kind,
     /// Any row may hold any type, so `kind` only describes the rows seen.
     pub(crate) loose: bool,
+    /// Its text is the server's way of writing another type, and so has one spelling.
+    pub(crate) is_rendered: bool,
     /// The driver's own name for the type.
     pub(crate) native: String,
     /// What else the driver needs in order to compare it, such as a collation or an operator.
@@ -93,7 +95,16 @@ pub(crate) struct SourceColumn {
 impl SourceColumn {
     pub(crate) fn new(name: &str, kind: Kind, native: &str) -> Self {
         let (name, native, comparison) = (name.to_owned(), native.to_owned(), String::new());
-        Self { name, kind, loose: false, native, comparison, length: None, key_type: None }
+        Self {
+            name,
+            kind,
+            loose: false,
+            is_rendered: false,
+            native,
+            comparison,
+            length: None,
+            key_type: None,
+        }
     }
 }
 

@@ -77,6 +77,8 @@ pub(crate) struct Table {
     pub(crate) from: String,
     /// PostgreSQL's `FROM` item for the same columns and no rows, which takes no privilege.
     pub(crate) shape: String,
+    /// The table's name, if PostgreSQL's `COPY` can read all of it.
+    pub(crate) copy_name: Option<String>,
     /// The user's query, if that is what this is.
     pub(crate) query: Option<String>,
     /// That query runs only as it is, and not as a subquery.

@@ -42,12 +42,15 @@ impl DatabaseLookup {
         for (position, rules) in key.filter(|(_, rules)| rules.key_type != KeyType::Cidr) {
             let column = database.column(&rules.name)?;
             check_zones(&rules, &column, request.spelling).map_err(|cause| pool.refusal(cause))?;
-            let is_spelled = is_spelled(&rules, &column);
-            let paddings = match is_spelled && !rules.exact && rules.key_type != KeyType::Bytes {
+            let paddings = match is_spelled(&rules, &column)
+                && !rules.exact
+                && rules.key_type != KeyType::Bytes
+            {
                 true => Paddings::of(&sample_texts(database, &column, time_limit)?, rules.key_type),
                 false => Paddings::default(),
             };
-            parts.push(Part { nocase: rules.nocase && is_spelled, column, folding: Folding::Full });
+            let nocase = rules.nocase && (column.kind.is_text() || column.kind == Kind::Bytes);
+            parts.push(Part { nocase, column, folding: Folding::Full });
             let spelling = request.spelling.timezone_only();
             forms.push(StoredForms { position, rules, paddings, spelling });
         }
@@ -144,9 +147,10 @@ fn join_replies(mut replies: Vec<Reply>, sent: &[u32]) -> Result<Fetched, Failur
     Ok(Fetched { queries, asked_with: Some(asked_with), ..rows.into() })
 }
 
-/// Whether the column may hold the key as text.
+/// Whether the column may hold the key as text, in any spelling.
 fn is_spelled(rules: &KeyPart, column: &SourceColumn) -> bool {
-    column.kind.is_text() || column.kind == Kind::Bytes && rules.key_type != KeyType::Bytes
+    let is_bytes = column.kind == Kind::Bytes && rules.key_type != KeyType::Bytes;
+    (column.kind.is_text() || is_bytes) && !column.is_rendered
 }
 
 impl Lookup for DatabaseLookup {

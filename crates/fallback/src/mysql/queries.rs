@@ -32,6 +32,8 @@ fn sides(part: &Part, folds_fully: bool) -> (String, String) {
         ("opaque", _) => return (format!("CAST({name} AS BINARY)"), "?".into()),
         // Were the parameter itself a time, MySQL 9.6 would not find midnight.
         ("time", _) => "CAST(CONCAT(?) AS TIME(6))".into(),
+        // MariaDB reads the whole table for a list of both signed and unsigned values.
+        _ if part.column.kind == Kind::UInt64 => "CAST(? AS UNSIGNED)".into(),
         // Unconverted, a character that the column's set lacks would fail the statement. MySQL
         // would also take the parameter to be in that set, unless it is told otherwise.
         (_, Some((set, _))) if set != "utf8mb4" => {

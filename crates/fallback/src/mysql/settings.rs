@@ -26,11 +26,9 @@ const FILE_NAMES: [&str; 11] = [
     "user",
 ];
 /// JDBC's and SQLAlchemy's names.
-const RENAMED: [(&str, &str); 7] = [
-    ("requireSSL", "ssl"),
+const RENAMED: [(&str, &str); 5] = [
     ("serverSslCert", "ssl-ca"),
     ("ssl_verify_cert", "ssl-verify-server-cert"),
-    ("ssl_verify_identity", "ssl-verify-server-cert"),
     ("unix_socket", "socket"),
     ("useSSL", "ssl"),
     ("verifyServerCertificate", "ssl-verify-server-cert"),
@@ -72,6 +70,12 @@ impl Settings {
     ) -> Result<Self, Failure> {
         let mut address = Address::parse(rest)?;
         address.translate(&RENAMED, IGNORED);
+        // Set to false, neither of these turns off TLS, or the check of a named authority.
+        let required = address.take("requireSSL").filter(|value| !is_off(value));
+        address.set_default("ssl", required);
+        let identity = address.take("ssl_verify_identity").or(address.take("ssl_check_hostname"));
+        let mode = identity.map(|it| if is_off(&it) { "REQUIRED" } else { "VERIFY_IDENTITY" });
+        address.set_default("ssl-mode", mode.map(String::from));
         if let Some(limit) = address.take("connect_timeout") {
             let seconds = limit.parse::<u64>().ok().filter(|_| is_jdbc).map(|it| it.div_ceil(1000));
             address
@@ -83,7 +87,7 @@ impl Settings {
             .zip(own)
             .for_each(|(it, own)| address.set_default(it, own));
         let has_files = ["ssl-ca", "ssl-cert"].iter().any(|name| address.has(name));
-        let has_mode = TLS_MODE_NAMES.iter().any(|name| address.has(name));
+        let has_mode = has_files || TLS_MODE_NAMES.iter().any(|name| address.has(name));
         let own_socket = address.take("socket");
 
         let (login_path, file) = (address.take("login-path"), address.take("read_default_file"));
@@ -181,6 +185,8 @@ mod tests {
             ("//db.example/x?ssl-verify-server-cert=0", Tls::Unverified),
             ("//db.example/x?ssl_mode=DISABLED", Tls::Off),
             ("//db.example/x?useSSL=false", Tls::Off),
+            ("//db.example/x?requireSSL=false", Tls::VerifyName),
+            ("//db.example/x?ssl_ca=ca.pem&ssl_verify_identity=false", Tls::VerifyChain),
             ("//127.0.0.1/x", Tls::IfOffered),
         ] {
             assert_eq!(tls_of(rest).mode, mode, "{rest}");

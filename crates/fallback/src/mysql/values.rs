@@ -86,7 +86,8 @@ impl Described {
             _ => (Kind::Text, "string"),
         };
         let length = Some(length as usize).filter(|_| native == "string");
-        let column = SourceColumn { length, ..SourceColumn::new(&name, kind, native) };
+        let is_rendered = native != "string";
+        let column = SourceColumn { length, is_rendered, ..SourceColumn::new(&name, kind, native) };
         Ok(Self { name, code, is_unsigned, column })
     }
 }

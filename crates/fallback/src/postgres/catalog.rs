@@ -73,6 +73,7 @@ fn read_types(session: &PostgresSession, table: &mut Table) -> Result<(), Failur
                 _ => OTHER,
             };
             column.native = format!("{family}{full_name}");
+            column.is_rendered = family == OTHER;
             column.comparison = row.try_get::<_, Option<_>>(5)?.unwrap_or_default();
         } else {
             column.native = OTHER.to_owned();
@@ -124,7 +125,9 @@ fn read_storage(session: &PostgresSession, name: &str, table: &mut Table) -> Res
     let sql = "SELECT c.relkind IN ('r', 'm', 'p'), c.relkind = 'p' OR c.relhassubclass, \
                has_table_privilege(c.oid, 'SELECT'), c.reltype::regtype::text, \
                CASE WHEN current_setting('server_version_num')::int >= 140000 \
-               THEN pg_relation_size(c.oid) / current_setting('block_size')::int END \
+               THEN pg_relation_size(c.oid) / current_setting('block_size')::int END, \
+               c.relkind = 'r' AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute a \
+               WHERE a.attrelid = c.oid AND to_jsonb(a) ->> 'attgenerated' <> '') \
                FROM pg_catalog.pg_class c WHERE c.oid = to_regclass($1)";
     for row in session.rows(&Query::with_text(sql, name))? {
         let (is_stored, has_parts): (bool, bool) = (row.try_get(0)?, row.try_get(1)?);
@@ -135,6 +138,7 @@ fn read_storage(session: &PostgresSession, name: &str, table: &mut Table) -> Res
             table.storage_order = Some("t.tableoid, t.ctid".into());
         } else if is_stored {
             (table.storage_order, table.scans_in_order) = (Some("t.ctid".into()), true);
+            table.copy_name = row.try_get::<_, bool>(5)?.then(|| name.to_owned());
             let from =
                 |pages: i64| format!("WHERE t.ctid >= '({},0)'", (pages - LAST_PAGES).max(0));
             table.last_rows = row.try_get::<_, Option<i64>>(4)?.map(from);

@@ -51,6 +51,12 @@ impl Postgres {
                 Err(away @ (Failure::Passing(_) | Failure::Crowded(_))) => {
                     outcome = outcome.or(Err(away));
                 }
+                Err(Failure::Lasting(cause))
+                    if cause.contains("password missing")
+                        && let Some(problem) = &self.settings.passfile_problem =>
+                {
+                    return Err(Failure::Lasting(format!("{cause}: {problem}")));
+                }
                 refused => return refused,
             }
         }

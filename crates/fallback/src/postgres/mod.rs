@@ -1,5 +1,5 @@
-//! PostgreSQL. Every statement is unnamed and sets nothing beyond its transaction, so that
-//! PgBouncer in transaction mode serves too.
+//! PostgreSQL. No statement or setting outlives its transaction, so that PgBouncer in transaction
+//! mode serves too.
 
 mod catalog;
 mod connect;
@@ -12,7 +12,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::future::join3;
-use futures_util::{FutureExt, TryStreamExt};
+use futures_util::{FutureExt, Stream, TryStreamExt};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 use tokio_postgres::{Client, Row, RowStream};
@@ -44,6 +44,23 @@ impl PostgresSession {
         let token = self.client.cancel_token();
         drop(timeout(CANCEL_LIMIT, Box::pin(token.cancel_query(self.connector.clone()))).await);
         Err(Failure::timed_out(self.time_limit))
+    }
+
+    /// Takes each item of a reply, with the time limit on each wait for one.
+    async fn each<T>(
+        &self,
+        reply: impl Stream<Item = Result<T, tokio_postgres::Error>>,
+        mut take: impl FnMut(T) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let mut reply = pin!(reply);
+        // A timer for each row would cost as much as decoding it.
+        while let Some(item) = match reply.try_next().now_or_never() {
+            Some(ready) => ready?,
+            None => self.limited(reply.try_next()).await??,
+        } {
+            take(item)?;
+        }
+        Ok(())
     }
 
     /// Runs the one statement of `work` in a transaction, with `more` settings, in one round trip.
@@ -159,18 +176,25 @@ impl Session for PostgresSession {
             opening += "; SET LOCAL max_parallel_workers_per_gather = 0";
             opening += "; SET LOCAL enable_indexonlyscan = off; SET LOCAL enable_seqscan = on";
         }
-        let query = queries::for_scan(scan);
         let mut rows = Rows::for_scan(&scan.columns);
         self.runtime.block_on(async {
             self.limited(self.client.batch_execute(&opening)).await??;
-            let mut found = pin!(self.limited(self.start(&query)).await??);
-            // A timer for each row would cost as much as decoding it.
-            while let Some(row) = match found.try_next().now_or_never() {
-                Some(ready) => ready?,
-                None => self.limited(found.try_next()).await??,
-            } {
-                values::push_row(&mut rows, &row, &scan.columns)?;
-                rows.end_scanned_row(sink)?;
+            if let Some(copy) = queries::for_copy(scan) {
+                let messages = self.limited(self.client.copy_out(&copy)).await??;
+                self.each(messages, |message| {
+                    match values::push_copied(&mut rows, &message, &scan.columns)? {
+                        true => rows.end_scanned_row(sink),
+                        false => Ok(()),
+                    }
+                })
+                .await?;
+            } else {
+                let found = self.limited(self.start(&queries::for_scan(scan))).await??;
+                self.each(found, |row| {
+                    values::push_row(&mut rows, &row, &scan.columns)?;
+                    rows.end_scanned_row(sink)
+                })
+                .await?;
             }
             Ok::<_, Failure>(self.limited(self.client.batch_execute("COMMIT")).await??)
         })?;

@@ -6,7 +6,7 @@ use super::catalog::{CITEXT, ENUM, OTHER};
 use super::values::to_binary;
 use crate::database::candidates::{Candidates, Param};
 use crate::database::column::{Kind, SourceColumn};
-use crate::database::driver::{Folding, Part, Scan, Select};
+use crate::database::driver::{Extent, Folding, Part, Scan, Select};
 use crate::database::sql::{join, quote};
 
 const ICU: &str = " COLLATE \"und-x-icu\"";
@@ -212,6 +212,17 @@ pub(super) fn for_one_pass(select: &Select, keys: &Candidates, needs_icu: bool) 
         select.order_by()
     );
     query
+}
+
+/// `COPY` is cheaper than a query at both ends. It serves where no column needs a cast.
+pub(super) fn for_copy(scan: &Scan) -> Option<String> {
+    let table = scan.table.copy_name.as_ref().filter(|_| matches!(scan.extent, Extent::All))?;
+    let needs_cast = |column: &SourceColumn| {
+        column.kind == Kind::Numeric || column.native == "oid" || column.native.contains(' ')
+    };
+    let columns = join(&scan.columns, ", ", |column| quote(&column.name, '"'));
+    (!scan.columns.is_empty() && !scan.columns.iter().any(needs_cast))
+        .then(|| format!("COPY {table} ({columns}) TO STDOUT (FORMAT binary)"))
 }
 
 pub(super) fn for_scan(scan: &Scan) -> Query {

@@ -73,6 +73,8 @@ pub(super) struct Settings {
     pub(super) connect_limit: Duration,
     /// Begins a transaction, and sets all that could change a result.
     pub(super) opening: String,
+    /// Why the password file was passed over, should a server ask for a password.
+    pub(super) passfile_problem: Option<String>,
 }
 
 /// Which of several hosts will do.
@@ -112,6 +114,7 @@ impl Settings {
         let passfile = address.take("passfile");
         let mut common = driver_config(address)?;
         common.connect_timeout(connect_limit);
+        let mut passfile_problem = None;
         let hosts = places.iter().map(|place| {
             let mut config = common.clone();
             config.host(&place.host).port(place.port);
@@ -121,13 +124,16 @@ impl Settings {
                 let host = if is_usual_socket { "localhost" } else { &place.host };
                 let login =
                     [host, &place.port.to_string(), common.get_dbname().unwrap_or(user), user];
-                let password = user_files::password(passfile.as_deref(), login, variable)?;
-                password.map(|password| config.password(password));
+                match user_files::password(passfile.as_deref(), login, variable) {
+                    Ok(Some(password)) => _ = config.password(password),
+                    Ok(None) => {}
+                    Err(problem) => passfile_problem = Some(problem),
+                }
             }
-            Ok(config)
+            config
         });
-        let hosts = hosts.collect::<Result<_, Failure>>()?;
-        Ok(Self { hosts, target, stays_local, tls, connect_limit, opening })
+        let hosts = hosts.collect();
+        Ok(Self { hosts, target, stays_local, tls, connect_limit, opening, passfile_problem })
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) fn password(
     file: Option<&str>,
     login: [&str; 4],
     variable: Variables<'_>,
-) -> Result<Option<String>, Failure> {
+) -> Result<Option<String>, String> {
     let file = file.map(PathBuf::from).or_else(|| in_home(".pgpass", variable));
     let Some((text, file)) = file.and_then(|it| Some((std::fs::read(&it).ok()?, it))) else {
         return Ok(None);
@@ -45,7 +45,7 @@ pub(super) fn password(
         && std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 != 0
     {
         let file = file.display();
-        return Err(Failure::Lasting(format!("others may read {file}; run chmod 600 on it")));
+        return Err(format!("others may read {file}; run chmod 600 on it"));
     }
     Ok(password)
 }

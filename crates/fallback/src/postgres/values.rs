@@ -18,6 +18,8 @@ use crate::database::rows::{Rows, moment};
 const EPOCH_DAYS: i64 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS * 86_400 * 1_000_000;
 
+/// A signature, no flags, and no extension.
+const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 /// The first and last day of the calendar, since 1970.
 const DAYS: (i64, i64) = (-2_440_588, 2_145_042_905);
 
@@ -81,21 +83,44 @@ pub(super) fn push_row(
     row: &Row,
     columns: &[SourceColumn],
 ) -> Result<(), Failure> {
-    let mut uuid = [0; 36];
     for (at, column) in columns.iter().enumerate() {
-        let value = match row.try_get(at)? {
-            None => Scalar::Null,
-            Some(Raw(bytes)) => decode(column.kind, bytes, &mut uuid).ok_or_else(|| {
-                let value = match column.kind {
-                    Kind::Timestamp { .. } => "a time past the year 294247",
-                    _ => "NaN",
-                };
-                rows.misfit(at, value)
-            })?,
-        };
-        rows.push(at, value)?;
+        push(rows, at, column.kind, row.try_get::<_, Option<Raw<'_>>>(at)?.map(|raw| raw.0))?;
     }
     Ok(())
+}
+
+/// Adds the row in a message of a binary `COPY`, and says whether there was one. A row is a count
+/// of values, and each value after its length.
+#[inline]
+pub(super) fn push_copied(
+    rows: &mut Rows<'_>,
+    message: &[u8],
+    columns: &[SourceColumn],
+) -> Result<bool, Failure> {
+    let malformed = || Failure::lasting("the server's reply to COPY is malformed");
+    let message = message.strip_prefix(COPY_HEADER).unwrap_or(message);
+    let (count, mut rest) = message.split_first_chunk().ok_or_else(malformed)?;
+    if i16::from_be_bytes(*count) < 0 {
+        return Ok(false);
+    }
+    for (at, column) in columns.iter().enumerate() {
+        let (length, after) = rest.split_first_chunk().ok_or_else(malformed)?;
+        rest = after;
+        let length = usize::try_from(i32::from_be_bytes(*length)).ok();
+        let bytes = length.map(|length| rest.split_off(..length).ok_or_else(malformed));
+        push(rows, at, column.kind, bytes.transpose()?)?;
+    }
+    if rest.is_empty() { Ok(true) } else { Err(malformed()) }
+}
+
+#[inline]
+fn push(rows: &mut Rows<'_>, at: usize, kind: Kind, bytes: Option<&[u8]>) -> Result<(), Failure> {
+    let Some(bytes) = bytes else { return rows.push(at, Scalar::Null) };
+    match (decode(kind, bytes, &mut [0; 36]), kind) {
+        (Some(value), _) => rows.push(at, value),
+        (None, Kind::Timestamp { .. }) => Err(rows.misfit(at, "a time past the year 294247")),
+        (None, _) => Err(rows.misfit(at, "NaN")),
+    }
 }
 
 /// `None` for a value that the kind lacks: a time too far off, or a decimal that is not a number.
