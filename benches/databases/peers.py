@@ -1,11 +1,12 @@
 """Other ways to get a whole table out of a database. None indexes it or writes it anywhere."""
 
 from collections.abc import Callable
+from typing import Any
 from urllib.parse import urlsplit
 
-import chdb.session
 import connectorx
 from adbc_driver_postgresql import dbapi as adbc
+from chdb.session import Session
 
 Reader = Callable[[], int]
 """Reads the table into memory, and returns its number of rows."""
@@ -27,7 +28,8 @@ def readers(url: str, table: str) -> dict[str, Reader]:
         place = [f"{parts.hostname}:{parts.port}", parts.path.lstrip("/"), table]
         arguments = ", ".join(f"'{each}'" for each in [*place, parts.username, parts.password])
         source = f"{'postgresql' if is_postgres else 'mysql'}({arguments})"
-        with chdb.session.Session() as session:
+        start: Any = Session
+        with start() as session:
             session.query(f"CREATE TEMPORARY TABLE copy ENGINE = Memory AS SELECT * FROM {source}")
             return int(str(session.query("SELECT count() FROM copy")))
 
