@@ -11,6 +11,7 @@ mod layout;
 mod leb128;
 pub mod line;
 mod manifest;
+mod matcher;
 mod partition;
 mod pointer;
 mod row;
@@ -26,6 +27,7 @@ pub use layout::{Census, Layout, Profile};
 pub use manifest::{
     Column, Definition, FORMAT_VERSION, Layer, Manifest, Matching, OnDuplicate, OpenError, Shape,
 };
+pub use matcher::Matcher;
 pub use partition::{Partition, PartitionInfo, hash_range, line_of, partition_of};
 pub use pointer::Pointer;
 pub use row::{Marks, Row, Storage, write_heap_value};

@@ -6,7 +6,7 @@ use arrow_buffer::Buffer;
 use fileset_keys::{Point, Span, same_key};
 
 use crate::checksum::{CHECKSUM_BYTES, Damage, bytes_at, is_sealed, seal, u48_at};
-use crate::layout::{COLUMNS, FIRST, KEY, LAST, Layout, RANK, UNTIL};
+use crate::layout::{COLUMNS, FIRST, KEY, LAST, Layout, RANK, Text, UNTIL};
 use crate::vector::prefetch;
 
 const LENGTH_BYTES: usize = 4;
@@ -101,7 +101,7 @@ impl Storage {
     /// Asks for `len` bytes from `at`, or for the first several lines of many.
     #[inline(always)]
     pub fn prefetch(&self, at: usize, len: usize) {
-        const MOST_BYTES: usize = 2048;
+        const MOST_BYTES: usize = 4096;
         prefetch(&self.bytes, at);
         prefetch(&self.bytes, at.wrapping_add(len.min(MOST_BYTES)).wrapping_sub(1));
         if len > 64 {
@@ -147,7 +147,12 @@ impl<'a> Row<'a> {
 
     #[inline(always)]
     pub(crate) fn text(&self, field: usize) -> Result<&'a [u8], Damage> {
-        match self.layout().fields[field].text.place(self.bytes) {
+        self.text_at(&self.layout().fields[field].text)
+    }
+
+    #[inline(always)]
+    pub(crate) fn text_at(&self, text: &Text) -> Result<&'a [u8], Damage> {
+        match text.place(self.bytes) {
             (place, false) => self.bytes.get(place).ok_or_else(|| Damage::of("a row")),
             (place, true) => self.storage.heap_value(u48_at(self.bytes, place.start)),
         }

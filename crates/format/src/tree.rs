@@ -69,8 +69,9 @@ pub fn write(out: &mut Vec<u8>, scale: Scale, leaves: &[i32]) {
 /// One point on its way down a tree, a node at a time, so that many can go in step.
 #[derive(Debug, Clone, Copy)]
 pub struct Descent<'a> {
-    /// The nodes from the start of its level on.
-    level: &'a [[u8; NODE_BYTES]],
+    nodes: &'a [[u8; NODE_BYTES]],
+    /// The first node of its level.
+    level: u32,
     /// The node to read next; in the end, the leaf.
     node: u32,
     last_leaf: u32,
@@ -85,9 +86,10 @@ impl<'a> Descent<'a> {
     pub fn new(bytes: &'a [u8], at: usize, slots: usize, point: Point) -> Self {
         let last_leaf = (slots - 1) >> stride_bits(slots);
         let nodes = bytes.get(at..).unwrap_or_default().as_chunks().0;
-        let (scale, level) = nodes.split_first().unwrap_or((&[0; NODE_BYTES], nodes));
+        let (scale, nodes) = nodes.split_first().unwrap_or((&[0; NODE_BYTES], nodes));
         Self {
-            level,
+            nodes,
+            level: 0,
             node: 0,
             last_leaf: last_leaf as u32,
             shift: root_shift(last_leaf + 1) + FANOUT_BITS,
@@ -107,26 +109,28 @@ impl<'a> Descent<'a> {
         self.shift / FANOUT_BITS
     }
 
+    #[inline(always)]
+    fn next(&self) -> usize {
+        self.level as usize + self.node as usize
+    }
+
     /// The offset, in the bytes that it was given, of the node that the next step reads.
     pub fn next_offset(&self, bytes: &[u8]) -> usize {
-        self.level
-            .get(self.node as usize)
-            .map_or(0, |node| node.as_ptr().addr() - bytes.as_ptr().addr())
+        self.nodes.get(self.next()).map_or(0, |node| node.as_ptr().addr() - bytes.as_ptr().addr())
     }
 
     /// Asks for that node.
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch(self.level, self.node as usize * NODE_BYTES);
+        prefetch(self.nodes, self.next() * NODE_BYTES);
     }
 
     /// Goes down one level.
     #[inline(always)]
     pub fn step(&mut self) {
-        let node = self.level.get(self.node as usize);
+        let node = self.nodes.get(self.next());
         let child = node.map_or(0, |node| count_at_most(node, self.number)).saturating_sub(1);
-        let level_nodes = (self.last_leaf >> self.shift) as usize + 1;
-        self.level = self.level.get(level_nodes..).unwrap_or_default();
+        self.level += (self.last_leaf >> self.shift) + 1;
         self.node = self.node << FANOUT_BITS | child as u32;
         self.shift -= FANOUT_BITS;
     }

@@ -1,5 +1,6 @@
 //! Finds keys in layers: one at a time, in batches, or all in order.
 
+mod advise;
 mod batch;
 mod history;
 mod index;
@@ -7,6 +8,7 @@ mod paging;
 mod scan;
 mod search;
 mod sweep;
+mod visit;
 
 pub use batch::Prober;
 pub use history::History;

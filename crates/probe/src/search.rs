@@ -5,7 +5,7 @@
 use std::hint::select_unpredictable;
 
 use fileset_format::tree::{self, Descent};
-use fileset_format::{Damage, Marks, Matches, Row, Run};
+use fileset_format::{Damage, Marks, Matcher, Matches, Row, Run};
 use fileset_keys::Point;
 
 #[derive(Debug, Clone, Copy)]
@@ -52,13 +52,6 @@ impl<'a> Search<'a> {
         self.start >= self.end
     }
 
-    /// Whether a slot is the last of those that answer for the point.
-    #[inline(always)]
-    pub(crate) fn accepts(row: &Row<'_>, point: Point) -> bool {
-        let is_last = !row.marks().has(Marks::IDLE | Marks::FOLLOWED);
-        is_last & (row.from() <= point) & (point <= row.until())
-    }
-
     /// Goes on from a slot that was not the one.
     #[inline(always)]
     pub(crate) fn pass(&mut self, row: &Row<'_>, point: Point) {
@@ -71,7 +64,7 @@ impl<'a> Search<'a> {
         self.reach = self.reach.saturating_mul(2).min(self.run.count);
     }
 
-    /// The answer, given the slot that [`Self::accepts`] took. It may have no rows.
+    /// The answer, given the slot that answers. It may have no rows.
     #[inline(always)]
     pub(crate) fn matches(
         &self,
@@ -114,7 +107,7 @@ pub fn search(
     }
     while !search.is_exhausted() {
         let row = run.row(search.next)?;
-        if Search::accepts(&row, point) {
+        if Matcher::new(run.storage.layout()).answers(&row, point) {
             return search.matches(row, point, several).map(Some);
         }
         search.pass(&row, point);

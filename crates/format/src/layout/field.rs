@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fileset_keys::Point;
+
 use crate::checksum::bytes_at;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -113,4 +115,13 @@ pub(crate) struct Field {
     pub(crate) null: Flag,
     /// Whether the value is that of another field.
     pub(crate) same: Flag,
+}
+
+impl Field {
+    /// Its number as a point, or `open` for a null.
+    #[inline(always)]
+    pub(crate) fn point(&self, row: &[u8], open: Point) -> Point {
+        let point = (self.number.read(row) ^ i128::MIN) as Point;
+        std::hint::select_unpredictable(self.null.is_set(row), open, point)
+    }
 }

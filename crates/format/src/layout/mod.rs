@@ -175,9 +175,7 @@ impl Layout {
     /// A point, or `open` for a null.
     #[inline(always)]
     pub(crate) fn point(&self, field: usize, row: &[u8], open: Point) -> Point {
-        let Field { number, null, .. } = &self.fields[field];
-        let point = (number.read(row) ^ i128::MIN) as Point;
-        std::hint::select_unpredictable(null.is_set(row), open, point)
+        self.fields[field].point(row, open)
     }
 
     #[inline]
