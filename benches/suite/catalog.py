@@ -9,7 +9,7 @@ from .bench import Bench
 from .contest import Contest
 from .matrix import files as matrix_files
 from .matrix import library as matrix_library
-from .matrix import ordered, rows, upkeep
+from .matrix import ordered, rows, stage, upkeep
 from .matrix import spark as matrix_spark
 from .matrix.shapes import SHAPES, Shape
 from .workloads import building, files, get, library, memory, spark, updating
@@ -108,6 +108,17 @@ MATRIX = {
     "upkeep:dump": Workload(upkeep.dump),
     "upkeep:verify": Workload(upkeep.verify),
     "upkeep:diff": Workload(upkeep.diff),
+    "stage:nested": Workload(stage.nested),
+    "stage:nested-cost": Workload(partial(stage.nested, beside_top_level=True), 1 / 1.2),
+    "stage:let": Workload(stage.let),
+    "stage:otherwise": Workload(stage.otherwise),
+    "stage:prefix": Workload(stage.prefix),
+    "stage:ip": Workload(stage.ip_ranges),
+    "stage:forward": Workload(partial(stage.direction, "forward")),
+    "stage:nearest": Workload(partial(stage.direction, "nearest")),
+    "stage:drop-hits": Workload(stage.drop_hits),
+    "stage:diff": Workload(stage.diff),
+    "stage:mint": Workload(stage.mint),
 }
 
 GROUPS = {"headlines": HEADLINES, "others": OTHERS, "large": LARGE, "matrix": MATRIX}
