@@ -52,11 +52,12 @@ impl<'a, 'r> Emitter<'a, 'r> {
         batch: &'r Batch,
         emit: Emit<'a, Emitted>,
     ) -> Self {
-        let expected_rows = batch.len().min(binding.limit_bytes / (4 * engine.columns.len() + 1));
+        let expected_rows = batch.len().saturating_mul(engine.fileset.rows_per_match());
+        let expected_rows = expected_rows.min(binding.limit_bytes / (4 * engine.columns.len() + 1));
         let gather = Gather::new(engine.fileset.codec(), &engine.columns, expected_rows)
             .within(binding.limit_bytes);
         let narrow_bytes = engine.narrow_row_bytes(&gather, binding.limit_bytes);
-        let (taken, outcomes) = (Vec::with_capacity(batch.len()), Vec::new());
+        let (taken, outcomes) = (Vec::with_capacity(expected_rows), Vec::new());
         Self {
             engine,
             binding,

@@ -109,6 +109,12 @@ impl View {
         self.manifest().rows
     }
 
+    /// About how many rows a lookup finds.
+    pub(crate) fn rows_per_match(&self) -> usize {
+        let Manifest { rows, keys, .. } = self.manifest();
+        if self.shape() == Shape::Group { (rows / keys.max(&1)).max(1) as usize } else { 1 }
+    }
+
     /// The columns, key columns included.
     pub fn schema(&self) -> SchemaRef {
         self.definition().schema.clone()

@@ -54,6 +54,15 @@ fn on_pairs_by_name_and_then_by_position() {
 }
 
 #[test]
+fn warm_reads_a_read_only_copy_and_changes_nothing() {
+    let sandbox = built();
+    sandbox.ok("cp -r r.fs copy.fs; chmod -R a-w copy.fs");
+    sandbox.says("fileset warm copy.fs", 0, &["of copy.fs into memory"]);
+    sandbox.ok("diff -r r.fs copy.fs; chmod -R u+w copy.fs");
+    sandbox.says("fileset warm absent.fs", 2, &["absent.fs"]);
+}
+
+#[test]
 fn get_info_dump_and_verify_read_a_fileset() {
     let sandbox = built();
     assert_eq!(sandbox.ok("fileset get r.fs 042"), "id,name\n042,Acme\n");
