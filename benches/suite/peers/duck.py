@@ -19,6 +19,8 @@ LOADED = "hashing and joining, from a table in memory"
 def connect(database: Path | None = None, **settings: str) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(database or ":memory:")
     defaults = {"preserve_insertion_order": "false", "enable_progress_bar": "false"}
+    # Where it guesses that a CSV file is small, an as-of join would become a loop over all pairs.
+    defaults["asof_loop_join_threshold"] = "0"
     for name, value in (defaults | settings).items():
         connection.execute(f"SET {name} = {literal(value)}")
     return connection
