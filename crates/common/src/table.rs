@@ -33,7 +33,15 @@ pub struct Opening<'a> {
 impl<'a> Opening<'a> {
     /// For a table that is no database. A header is recognised by the `expected` columns.
     pub fn new(read: &'a ReadOptions, resources: &'a Resources, expected: &'a [String]) -> Self {
-        let files = FileOpening { read, resources, expected, batch_wait: None };
+        let files = FileOpening {
+            read,
+            resources,
+            expected,
+            batch_wait: None,
+            stop: None,
+            rejects_malformed: false,
+            takes_rejects: false,
+        };
         Self { files, database: DatabaseOpening::default() }
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use arrow_array::RecordBatchReader;
@@ -38,6 +39,12 @@ pub struct ReadOptions {
     /// On a pipe, how long a whole record may wait for others to join its chunk. Without it the
     /// table is wanted whole, so an Arrow stream must have its end marker.
     pub batch_wait: Option<Duration>,
+    /// Once it is set, the whole records in hand are given, and then an interrupted read.
+    pub stop: Option<Arc<AtomicBool>>,
+    /// Records that cannot be parsed are set aside in their batch, and reading goes on.
+    pub rejects_malformed: bool,
+    /// A probe's rejects file is read as the rows that it was made from.
+    pub takes_rejects: bool,
     /// What the reader may hold of input that must be read whole.
     pub memory_bytes: Option<usize>,
     /// For scanning JSON before it becomes a table. 0 means every core.

@@ -1,6 +1,8 @@
 //! How a table's files are read.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use fileset_tables::Reader;
@@ -72,6 +74,12 @@ pub struct FileOpening<'a> {
     pub expected: &'a [String],
     /// On a pipe, how long a row may wait for others.
     pub batch_wait: Option<Duration>,
+    /// Set when the input should end early.
+    pub stop: Option<&'a Arc<AtomicBool>>,
+    /// Whether records that cannot be parsed are set aside.
+    pub rejects_malformed: bool,
+    /// Whether a rejects file is read as the rows that it was made from.
+    pub takes_rejects: bool,
 }
 
 #[cfg(feature = "files")]
@@ -89,6 +97,9 @@ pub(crate) fn open_files(paths: &[PathBuf], opening: FileOpening<'_>) -> Result<
         sheet: read.sheet.clone(),
         expected_columns: opening.expected.to_vec(),
         batch_wait: opening.batch_wait,
+        stop: opening.stop.cloned(),
+        rejects_malformed: opening.rejects_malformed,
+        takes_rejects: opening.takes_rejects,
         memory_bytes: Some(resources.memory_bytes()? / 4),
         threads: resources.thread_count(),
     };

@@ -3,6 +3,7 @@
 mod feed;
 mod lakes;
 mod paths;
+pub(crate) mod probing;
 mod sniff;
 mod source;
 mod stored;
@@ -96,7 +97,7 @@ impl Inputs {
 
     /// The next file, which must be of a kind with `first`.
     pub(crate) fn open_like(&mut self, first: Format) -> Result<Option<Input>, Error> {
-        match self.open_next()? {
+        match self.open_next()?.map(|input| probing::in_kind(input, first, self)).transpose()? {
             Some(input) if Family::of(input.format) != Family::of(first) => {
                 Err(input.feed.place.error(format!(
                     "this file reads as {}, but the first as {first}; name files of one kind",

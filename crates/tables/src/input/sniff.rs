@@ -2,8 +2,8 @@
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use super::Feed;
 use super::transcode::Transcoder;
+use super::{Feed, probing};
 use crate::{Error, Format, ReadOptions};
 
 const SIGNATURES: &[(&[u8], Format)] = &[
@@ -30,6 +30,7 @@ pub(super) fn settle_format(
     options: &ReadOptions,
     encoding: Option<&'static Encoding>,
 ) -> Result<Format, Error> {
+    probing::begin(feed, options);
     if feed.starts_with(b"\x1F\x8B")? {
         feed.decode_with(|stream| Ok(flate2::read::MultiGzDecoder::new(stream)))?;
     } else if feed.starts_with(b"\x28\xB5\x2F\xFD")? || feed.starts_with(b"\x50\x2A\x4D\x18")? {
@@ -45,6 +46,9 @@ pub(super) fn settle_format(
             return Err(feed.place.error(format!("this is {what}")));
         }
     }
+    if let Some(format) = probing::rejects_format(feed, named, options)? {
+        return decode_text(feed, None).map(|()| format);
+    }
     if let Some(format @ (Format::Parquet | Format::Arrow | Format::ArrowStream | Format::Xlsx)) =
         named
     {
@@ -55,6 +59,7 @@ pub(super) fn settle_format(
     match named {
         Some(format) => Ok(format),
         None if options.describes_delimited() => Ok(Format::Csv),
+        None if probing::is_json_after_noise(feed, options)? => Ok(Format::JsonLines),
         None => Ok(match first {
             Some(b'{') => Format::JsonLines,
             Some(b'[') => Format::Json,

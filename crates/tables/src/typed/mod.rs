@@ -57,6 +57,8 @@ impl File {
             let Schema { fields, mut metadata } = geo::mark_columns(&parts.schema());
             let (mut fields, mut implied) = (fields.to_vec(), Vec::new());
             let mut names = field_names(&parts.schema());
+            names.truncate(crate::input::probing::own_columns(&names, &inputs.options));
+            fields.truncate(names.len());
             if let Some(index) = pandas::RangeIndex::of(&metadata)
                 && !names.contains(&index.name)
                 && parts.count_rows()? == Some(index.rows)
