@@ -60,7 +60,7 @@ pub use fileset_tables::is_catching_panics;
 pub use inspect::*;
 pub use job::Job;
 pub use lookup::{Lookup, Reference};
-pub use stage::{LookupStats, Probed, Stage, Stats};
+pub use stage::{BoundStage, Found, LookupStats, Probed, Stage, Stats};
 pub use {arrow_array, arrow_schema};
 
 /// Values and URLs as text, the way that messages and CSV output show them.

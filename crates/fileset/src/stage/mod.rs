@@ -1,6 +1,7 @@
 //! The lookup stage: one pipeline from a reader, through each lookup in turn, to whatever takes
 //! the rows. Every front end runs it.
 
+mod bound;
 mod budget;
 mod chain;
 mod json;
@@ -19,6 +20,7 @@ use std::fmt;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
+pub use bound::{BoundStage, Found};
 use fileset_common::{LookupOptions, Result, RunOptions, Table};
 pub use stats::{LookupStats, Stats};
 

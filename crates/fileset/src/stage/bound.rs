@@ -1,0 +1,169 @@
+//! A stage inside a query engine, which brings its own threads and hands over only the keys.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions};
+use arrow_schema::{Schema, SchemaRef};
+use fileset_common::{Error, OnMiss, Options, Result};
+use fileset_format::OnDuplicate;
+use fileset_lookup::{Binding, Emitted, Engine, Names, Outcome};
+use fileset_tables::{Batch, Reader, outer_column};
+use fileset_values::NameIndex;
+
+use super::Stage;
+use super::chain::{Chain, in_lookup};
+use super::pipeline::MIN_FULL_BATCH_ROWS;
+
+/// Well within what Arrow's offsets can address.
+const PIECE_BYTES: usize = 1 << 29;
+
+/// A [`Stage`] that is tied to the columns of one input. It works on its caller's thread, and any
+/// number of threads may call it at once.
+pub struct BoundStage {
+    chain: Chain,
+    bindings: Vec<Binding>,
+    keys: SchemaRef,
+    added: SchemaRef,
+    rows_seen: AtomicU64,
+}
+
+/// What a [`BoundStage`] makes of a batch.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Found {
+    /// The added columns of the output rows, in pieces.
+    pub pieces: Vec<RecordBatch>,
+    /// The input row of each output row. A dropped row leaves a gap, and several matches repeat it.
+    pub input_rows: Vec<u32>,
+    /// Rows that a fileset answered. Like the other counts, it sums over the lookups.
+    pub hits: u64,
+    /// Rows that a database answered.
+    pub database_hits: u64,
+    /// Rows whose key was null, or matched nothing.
+    pub misses: u64,
+    /// Rows that failed a `when` test.
+    pub skipped: u64,
+}
+
+impl Stage {
+    /// The names that the lookups read, once each: a key's parts, its point, then any others.
+    pub fn input_names(&self) -> Vec<String> {
+        let (engines, mut seen) = (self.chain.engines(), BTreeSet::new());
+        let names = engines.iter().flat_map(|engine| engine.input_names());
+        names.filter(|name| seen.insert(name.clone())).collect()
+    }
+
+    /// The places, among an input's columns, of those that the lookups read.
+    pub fn input_columns(&self, names: &[String]) -> Vec<usize> {
+        let known = NameIndex::new(names);
+        let place = |name: &String| Some(outer_column(&known, name).ok()?.0);
+        self.input_names().iter().filter_map(place).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Whether an input row may be left out of the output.
+    pub fn drops_rows(&self) -> bool {
+        self.any_engine(|it| it.setup.drops_hits || it.setup.on_miss == OnMiss::Drop)
+    }
+
+    /// Whether an input row may have several matches.
+    pub fn repeats_rows(&self) -> bool {
+        self.any_engine(|it| it.fileset.definition().on_duplicate == OnDuplicate::All)
+    }
+
+    /// Whether a miss is an error, so that an engine must not filter rows out ahead of the lookup.
+    pub fn fails_on_miss(&self) -> bool {
+        self.any_engine(|it| it.setup.on_miss == OnMiss::Fail)
+    }
+
+    fn any_engine(&self, test: impl Fn(&Engine) -> bool) -> bool {
+        self.chain.engines().iter().flat_map(|engine| engine.with_alternatives()).any(test)
+    }
+
+    /// An option that makes sense only for an input as a whole, which [`Self::bind`] refuses.
+    pub fn whole_input_option(&self) -> Option<String> {
+        const NAMES: [&str; 5] = ["rejects", "max_miss_rate", "save_fetched", "stats", "mint"];
+        let engines = self.chain.engines();
+        let given = engines.iter().flat_map(|engine| engine.setup.options.given());
+        let named = given.chain(self.chain.options.given()).find(|name| NAMES.contains(&&**name));
+        named.or_else(|| self.any_engine(|it| it.setup.rejects()).then(|| "rejects".into()))
+    }
+
+    /// Ties the lookups to an input that has these columns. `keys` describes the batches to come,
+    /// which need only its [`Self::input_columns`].
+    pub fn bind(&self, names: &[String], keys: SchemaRef) -> Result<BoundStage> {
+        if let Some(name) = self.whole_input_option() {
+            return Err(Error::usage(format!(
+                "{name} needs the whole input, in order, and an engine gives a part at a time"
+            )));
+        }
+        let no_rows = Box::new(RecordBatchIterator::new([], keys.clone()));
+        let places = Reader::from_arrow(no_rows, "a batch of keys").places();
+        let (engines, mut names) =
+            (self.chain.engines(), Names::new(names.to_vec(), keys.fields().to_vec()));
+        let bind = |(at, engine): (usize, &Arc<Engine>)| {
+            Binding::new(engine, &mut names, places.clone(), PIECE_BYTES)
+                .map_err(in_lookup(at, engines.len()))
+        };
+        let bindings = engines.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;
+        let added: Vec<_> = bindings.iter().flat_map(|binding| binding.added.clone()).collect();
+        let added = Arc::new(Schema::new(added));
+        Ok(BoundStage { chain: self.chain.clone(), bindings, keys, added, rows_seen: 0.into() })
+    }
+}
+
+impl BoundStage {
+    /// The columns that it adds, with a suffix where the input has the name.
+    pub fn added(&self) -> &SchemaRef {
+        &self.added
+    }
+
+    /// For an engine that keeps the added columns apart from the input's, so that they need no suffix.
+    pub fn apart(self) -> Self {
+        let (engines, mut names) = (self.chain.engines(), Names::new(Vec::new(), Vec::new()));
+        let own_names = engines.iter().flat_map(|engine| engine.output_names());
+        let added = self.added.fields().iter().zip(own_names);
+        let added = added.map(|(field, name)| names.add(&field.as_ref().clone().with_name(name)));
+        Self { added: Arc::new(Schema::new(added.collect::<Vec<_>>())), ..self }
+    }
+
+    /// Looks a batch up. Its misses go to any fallback together.
+    pub fn run(&self, keys: &RecordBatch) -> Result<Found> {
+        let (given, bound) = (keys.schema_ref().fields(), self.keys.fields());
+        if !given.iter().map(|it| it.data_type()).eq(bound.iter().map(|it| it.data_type())) {
+            return Err(Error::usage("the keys are not of the types that were bound"));
+        }
+        let (engines, _) = self.chain.refresh(|engine| engine.setup.options.reload)?;
+        let rows = keys.num_rows();
+        let so_far = self.rows_seen.fetch_add(rows as u64, Ordering::Relaxed) + rows as u64;
+        let (mut found, mut batches) = (Found::default(), vec![Batch::from_arrow(keys.clone())]);
+        for (engine, binding) in engines.iter().zip(&self.bindings) {
+            engine.with_alternatives().try_for_each(Engine::check_age)?;
+            // As for any stream of unknown length, the input is taken to be half done.
+            let expected = if rows < MIN_FULL_BATCH_ROWS { 0 } else { 2 * so_far };
+            engine.fileset.index().expect_keys(expected);
+            for batch in std::mem::take(&mut batches) {
+                let (counts, _) = binding.run(engine, None, &batch, &mut |emitted| {
+                    if let Emitted::Rows(rows) = emitted {
+                        batches.push(rows);
+                    }
+                    Ok(())
+                })?;
+                let count = |outcome: Outcome| counts[outcome as usize];
+                found.hits += count(Outcome::Hit);
+                found.database_hits += count(Outcome::DatabaseHit);
+                found.misses += count(Outcome::Miss) + count(Outcome::NullKey);
+                found.skipped += count(Outcome::Skipped);
+            }
+        }
+        for batch in batches {
+            found.input_rows.extend((0..batch.len()).map(|row| batch.position(row) as u32));
+            let columns = batch.columns().columns()[keys.num_columns()..].to_vec();
+            let size = RecordBatchOptions::new().with_row_count(Some(batch.len()));
+            let piece = RecordBatch::try_new_with_options(self.added.clone(), columns, &size)?;
+            found.pieces.push(piece);
+        }
+        Ok(found)
+    }
+}
