@@ -8,7 +8,7 @@ use fileset_common::{
 };
 use fileset_lookup::derived::Lets;
 use fileset_lookup::properties::Properties;
-use fileset_tables::{Format, Reader, outer_column};
+use fileset_tables::{Format, Layout, Reader, outer_column};
 use fileset_values::NameIndex;
 
 use crate::load::SourceRows;
@@ -25,6 +25,7 @@ pub struct Reading {
     pub(crate) lets: Lets,
     /// Those, and the build's layout.
     whole: ReadOptions,
+    inherits_comma: bool,
     /// Of the build's source, where an option or an extension named it.
     built_format: Option<Format>,
 }
@@ -50,6 +51,14 @@ fn is_json(format: Format) -> bool {
     matches!(format, Format::Json | Format::JsonLines)
 }
 
+/// Whether it is text with the separator that `dump` and `--save-fetched` write in its format.
+fn may_be_dump(layout: &Layout) -> bool {
+    let written = |format, like| Layout::for_output(None, format, like).ok();
+    let format = layout.format();
+    (is_json(format) || matches!(format, Format::Csv | Format::Tsv))
+        && written(None, Some(layout)) == written(Some(format), None)
+}
+
 impl Reading {
     /// The `given` options, over those that the build recorded.
     pub fn new(given: &ReadOptions, properties: &Properties) -> Result<Self> {
@@ -57,7 +66,9 @@ impl Reading {
         Ok(Self {
             values: inherit(given, &built, |name| VALUE_RULES.contains(&name))?,
             lets: Lets::stored(properties)?,
-            whole: inherit(given, &built, |name| name != "input_format")?,
+            // UTF-8 read as another encoding would be garbled in silence, while the reverse is an error.
+            whole: inherit(given, &built, |name| !["input_format", "encoding"].contains(&name))?,
+            inherits_comma: given.decimal_mark.is_none() && built.decimal_mark == Some(','),
             built_format: named_format(&built, &provenance::source_files(properties)),
         })
     }
@@ -117,7 +128,11 @@ impl Reading {
     /// Reads these columns of the fileset from a table, computing those that the build computed.
     pub fn rows(&self, reader: Reader, columns: Vec<String>) -> Result<SourceRows> {
         let lets = self.lets_for(&reader);
-        SourceRows::computing(reader, Some(columns), &lets, &self.values.spelling()?)
+        let mut spelling = self.values.spelling()?;
+        if self.inherits_comma && reader.layout().is_some_and(|layout| may_be_dump(&layout)) {
+            spelling = spelling.doubting_points();
+        }
+        SourceRows::computing(reader, Some(columns), &lets, &spelling)
     }
 
     /// Opens a table. The columns that `opening` names are the fileset's.
@@ -134,14 +149,6 @@ impl Reading {
         let open = |read: &ReadOptions| {
             let files = FileOpening { read, ..opening.files };
             let (reader, name) = Table::Files(paths.clone()).open(Opening { files, ..opening })?;
-            let is_misread = read.encoding != self.values.encoding
-                && reader.layout().is_some_and(|layout| is_json(layout.format()))
-                && !self.built_format.is_some_and(is_json);
-            if is_misread {
-                return Err(Error::usage(format!(
-                    "{name} is JSON, which may be in another encoding"
-                )));
-            }
             let columns = NameIndex::new(reader.column_names());
             for column in self.inputs(&reader, stored) {
                 outer_column(&columns, &column)

@@ -24,6 +24,8 @@ pub struct Spelling {
     date_format: Option<Arc<[Item<'static>]>>,
     timezone: Option<(Tz, Arc<str>)>,
     decimal_mark: Option<char>,
+    /// Whether the text may have decimal points, whatever the mark.
+    may_have_points: bool,
 }
 
 impl Spelling {
@@ -37,7 +39,14 @@ impl Spelling {
             return Err(SpecError("--decimal-mark must be '.' or ','".into()));
         }
         let date_format = date_format.map(parse_date_format).transpose()?;
-        Ok(Self { date_format, timezone: timezone.map(parse_timezone).transpose()?, decimal_mark })
+        let timezone = timezone.map(parse_timezone).transpose()?;
+        Ok(Self { date_format, timezone, decimal_mark, may_have_points: false })
+    }
+
+    /// These settings, for a table that may be our own output and so have decimal points.
+    #[must_use]
+    pub fn doubting_points(self) -> Self {
+        Self { may_have_points: true, ..self }
     }
 
     /// These settings for text that a program wrote: ISO dates, and a point as the decimal mark.
@@ -70,6 +79,24 @@ impl Spelling {
             Scalar::Float64(value) => Number::from_float(value),
             Scalar::Decimal(unscaled, scale) => Number::from_scaled(unscaled, scale),
             _ => Err(Misread::Not("a number")),
+        }
+    }
+
+    /// Reads a number for a column of floats or decimals, which we write with a point.
+    pub(crate) fn fraction(&self, value: Scalar<'_>) -> Result<Number, Misread> {
+        let number = self.number(value)?;
+        match value {
+            Scalar::Text(text)
+                if self.may_have_points
+                    && !text.contains(',')
+                    && parse_number(text, Some('.')).is_ok_and(|other| other != number) =>
+            {
+                Err(Misread::Unfit(format!(
+                    "could be {text} or, by the build's decimal comma, {}; set --decimal-mark",
+                    text.replace('.', "")
+                )))
+            }
+            _ => Ok(number),
         }
     }
 

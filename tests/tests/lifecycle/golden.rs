@@ -132,7 +132,7 @@ fn an_update_keeps_to_a_golden_filesets_marks_and_generations() {
 #[test]
 fn an_update_reads_as_a_golden_filesets_build_did() {
     let sandbox = with_golden("1/read-options");
-    sandbox.write("new.csv", b"k;day;price;at;note;n\n\xe9;04/03/2024;1,250;04/03/2024;NA;1\n");
+    sandbox.write("new.csv", "k;day;price;at;note;n\n\u{e9};04/03/2024;1,250;04/03/2024;NA;1\n");
     let found = sandbox.ok("fileset update ref.fs new.csv; fileset get ref.fs \u{e9} | tail -1");
     assert_eq!(found, "\u{e9},2024-03-04,1.25,2024-03-04T00:00:00+01:00,,1\n");
 }

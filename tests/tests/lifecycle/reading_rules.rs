@@ -23,8 +23,8 @@ fn values_are_read_by_the_builds_rules_unless_others_are_given() {
 #[test]
 fn the_builds_layout_serves_its_own_format_and_breaks_no_other() {
     let sandbox = sandbox!();
-    sandbox.write("ref.csv", b"k~v\n1~\xe9\n").write("same.csv", b"k~v\n2~\xe9\n");
-    sandbox.write("piped", b"k~v\n3~\xe9\n").write("commas.csv", "k,v\n4,e\n");
+    sandbox.write("ref.csv", b"k~v\n1~\xe9\n").write("same.csv", "k~v\n2~é\n");
+    sandbox.write("piped", "k~v\n3~é\n").write("commas.csv", "k,v\n4,e\n");
     sandbox.write("a.jsonl", r#"{"k": "5", "v": "é"}"#).write("b", r#"{"k": "6", "v": "é"}"#);
     sandbox.write("folder/c.jsonl", r#"{"k": "7", "v": "é"}"#).write("d.tsv", "k\tv\n8\té\n");
     sandbox.ok("fileset build ref.csv -o ref.fs --key k --delimiter '~' --encoding windows-1252");
@@ -32,9 +32,33 @@ fn the_builds_layout_serves_its_own_format_and_breaks_no_other() {
         sandbox.ok(&format!("fileset update ref.fs {source}"));
     }
     sandbox.ok("fileset dump ref.fs --format parquet | fileset update ref.fs");
-    sandbox.says("cat b | fileset update ref.fs", 2, &["built with --delimiter, --encoding"]);
+    sandbox.says("cat b | fileset update ref.fs", 2, &["built with --delimiter"]);
     sandbox.ok("cat b | fileset update ref.fs --input-format jsonl");
     assert_eq!(rows(&sandbox, "ref.fs"), "1,é 2,é 3,é 4,e 5,é 6,é 7,é 8,é");
+}
+
+#[test]
+fn our_own_output_is_never_misread_by_the_builds_encoding_or_decimal_comma() {
+    for number_type in ["decimal", "float"] {
+        let sandbox = sandbox!();
+        sandbox.write("ref.csv", b"k;v;p\na;caf\xe9;1,125\n");
+        sandbox.ok(&format!(
+            "fileset build ref.csv -o ref.fs --key k --encoding latin1 --decimal-mark , --type p:{number_type}"
+        ));
+        for file in ["out.csv", "out.tsv"] {
+            sandbox.ok(&format!("fileset dump ref.fs -o {file}"));
+            for (command, status) in [("update", 1), ("diff", 2)] {
+                let script = format!("fileset {command} ref.fs {file}");
+                sandbox.says(&script, status, &["could be 1.125", "--decimal-mark"]);
+                sandbox.ok(&format!("{script} --decimal-mark ."));
+            }
+        }
+        sandbox.run("fileset dump ref.fs --format jsonl | fileset update ref.fs");
+        sandbox.says("fileset update ref.fs ref.csv", 1, &["--encoding"]);
+        assert_eq!(rows(&sandbox, "ref.fs"), "a,café,1.125");
+        sandbox.write("new.csv", "k;v;p\na;thé;1.125\n").ok("fileset update ref.fs new.csv");
+        assert!(rows(&sandbox, "ref.fs").starts_with("a,thé,1125.0"));
+    }
 }
 
 #[test]

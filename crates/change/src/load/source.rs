@@ -94,6 +94,11 @@ impl SourceRows {
         self.projection.schema.clone()
     }
 
+    /// How its text spells values.
+    pub fn spelling(&self) -> &Spelling {
+        &self.wanted.spelling
+    }
+
     /// What the reader skips.
     pub fn notes(&self) -> Notes {
         self.chunks.notes()

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::Schema;
 use fileset_build::Rules;
 use fileset_common::{
     DatabaseOpening, Error, ErrorKind, Opening, Resources, Result, Table, UpdateOptions, quoted,
@@ -52,7 +51,8 @@ fn all_columns(fileset: &View) -> Vec<usize> {
 }
 
 impl Readers<'_> {
-    fn maker(&self, fileset: &View, source: &Schema, columns: &[usize]) -> Result<RowMaker> {
+    fn maker(&self, fileset: &View, rows: &SourceRows, columns: &[usize]) -> Result<RowMaker> {
+        let source = &*rows.schema();
         let (definition, names) = (fileset.definition(), NameIndex::of(source));
         for field in columns.iter().map(|&column| definition.schema.field(column)) {
             let given = source.field(names.find(field.name())?).data_type();
@@ -65,7 +65,7 @@ impl Readers<'_> {
                 )));
             }
         }
-        RowMaker::for_existing(definition, source, columns, &self.spelling)
+        RowMaker::for_existing(definition, source, columns, rows.spelling())
     }
 
     /// Opens the rows to upsert, and notes the columns that are left out.
@@ -184,7 +184,7 @@ impl Changes {
         columns.extend(start.map(|column| column.index));
         let by_row = start.is_some() || definition.network_part().is_some();
         let rows = readers.reading.rows(reader, names(&current, &columns))?;
-        let maker = readers.maker(&current, &rows.schema(), &columns)?;
+        let maker = readers.maker(&current, &rows, &columns)?;
         self.run(rows, move |batch| {
             let (converted, codec) = (maker.convert(batch.columns())?, current.codec());
             let (mut scatter, mut row) = (loading.staging.scatter(), Vec::new());
@@ -221,7 +221,7 @@ impl Changes {
     ) -> Result<()> {
         let (current, loading, since) =
             (self.current.clone(), self.loading.clone(), since.map(Arc::new));
-        let maker = readers.maker(&current, &rows.schema(), &all_columns(&current))?;
+        let maker = readers.maker(&current, &rows, &all_columns(&current))?;
         let (places, categories, filter) =
             (rows.places.clone(), maker.categories.clone(), since.clone());
         self.places = Some(places.clone());

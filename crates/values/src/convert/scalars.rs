@@ -43,7 +43,7 @@ pub(super) fn decimal(
     scale: i8,
     spelling: &Spelling,
 ) -> Result<i256, Misread> {
-    let number = spelling.number(value)?;
+    let number = spelling.fraction(value)?;
     if !number.is_finite() {
         return Err(Misread::unfit(
             "is infinite, which no decimal can be; set --type COLUMN:float",
@@ -100,7 +100,7 @@ pub(super) fn float<F: Float>(
             return Ok(Some(float));
         }
     }
-    let number = spelling.number(value)?;
+    let number = spelling.fraction(value)?;
     let gives_back = |float: &F| {
         // An integer that went in must come back out as the same one.
         if let Scalar::Int(_) = value {

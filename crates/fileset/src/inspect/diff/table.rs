@@ -38,8 +38,7 @@ pub(super) fn load(old: &View, table: Table, options: &DiffOptions) -> Result<(V
     let columns = own.names().iter().filter(is_read).cloned().collect();
     let rows = reading.rows(reader, columns)?;
 
-    let (places, skipped, spelling) =
-        (rows.places.clone(), rows.notes(), reading.values.spelling()?);
+    let (places, skipped, spelling) = (rows.places.clone(), rows.notes(), rows.spelling().clone());
     let defined = Defined::like(model, &rows.schema(), &spelling)?;
     // The other half is for the comparison and its output.
     let budget = budget_for_this_run(resources.memory_bytes()? / 2, resources);
