@@ -22,7 +22,9 @@ mod vector;
 mod wire;
 
 pub use checksum::{Damage, Digest, hash_key, hash_row, seal};
-pub use codec::{Codec, Coding, EncodedRows, Gather, GatherError, RowEncoder, RowTooLarge, Stored};
+pub use codec::{
+    Codec, Coding, EncodedRows, Gather, GatherError, Picker, RowEncoder, RowTooLarge, Stored,
+};
 pub use layout::{Census, Layout, Profile};
 pub use manifest::{
     Column, Definition, FORMAT_VERSION, Layer, Manifest, Matching, OnDuplicate, OpenError, Shape,

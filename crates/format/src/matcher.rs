@@ -1,6 +1,6 @@
 //! What a lookup asks of a slot.
 
-use fileset_keys::{Point, same_key};
+use fileset_keys::{Point, Span, same_key};
 
 use crate::checksum::Damage;
 use crate::layout::{FROM, Field, KEY, Layout, UNTIL};
@@ -34,12 +34,24 @@ impl Matcher {
         Marks(self.key.number.read_low(slot.bytes) as u8)
     }
 
+    /// The points for which a slot is the one row that answers, if there are any.
+    #[inline(always)]
+    pub fn interval(&self, slot: &Row<'_>) -> Option<Span> {
+        let (first, last) = self.bounds(slot);
+        let is_row = !self.marks(slot).has(Marks::IDLE | Marks::FOLLOWED | Marks::TOMBSTONE);
+        (is_row && first <= last).then_some(Span { first, last })
+    }
+
+    #[inline(always)]
+    fn bounds(&self, slot: &Row<'_>) -> (Point, Point) {
+        (self.from.point(slot.bytes, Point::MIN), self.until.point(slot.bytes, Point::MAX))
+    }
+
     /// Whether a slot is the last of those that answer for a point.
     #[inline(always)]
     pub fn answers(&self, slot: &Row<'_>, point: Point) -> bool {
         let is_last = !self.marks(slot).has(Marks::IDLE | Marks::FOLLOWED);
-        let (from, until) =
-            (self.from.point(slot.bytes, Point::MIN), self.until.point(slot.bytes, Point::MAX));
+        let (from, until) = self.bounds(slot);
         is_last & (from <= point) & (point <= until)
     }
 }

@@ -28,12 +28,13 @@ pub(crate) struct Asked {
 }
 
 impl Asked {
+    /// Fills `wanted` too, if `hashes` are needed.
     pub(crate) fn read(
         &mut self,
         engine: &Engine,
         binding: &Binding,
         inputs: &Inputs<'_>,
-        slice: Range<usize>,
+        (slice, hashes): (Range<usize>, bool),
     ) {
         // Slicing the whole batch would cost as much as it has columns, for every lookup.
         let sliced = |column: usize| inputs.slice(column, &slice);
@@ -57,6 +58,7 @@ impl Asked {
         if keys.all_keys() && binding.conditions.is_empty() && points.iter().all(Option::is_some) {
             let want = |(row, key): (usize, &[u8])| Wanted { hash: hash_key(key), row };
             match keys.fixed_width() {
+                _ if !hashes => {}
                 // With the size known, the hash has no branch.
                 Some((8, bytes)) => wanted.extend(
                     bytes.as_chunks::<8>().0.iter().map(|key| &key[..]).enumerate().map(want),
@@ -74,7 +76,7 @@ impl Asked {
                 *outcome = Outcome::Unreadable;
             } else if state == KeyState::Null || points.get(row) == Some(&None) {
                 *outcome = Outcome::NullKey;
-            } else if state == KeyState::Key {
+            } else if state == KeyState::Key && hashes {
                 wanted.push(Wanted { hash: hash_key(keys.get(row)), row });
             }
         }
@@ -94,6 +96,8 @@ pub(crate) struct Answers<'a> {
     pub(crate) outcomes: Vec<Outcome>,
     /// The rows that match; else the one row of the defaults, or for a skipped row of nulls.
     pub(crate) found: Vec<Matches<'a>>,
+    /// In place of those, if a decoded copy has answered: their numbers there.
+    pub(crate) picks: Vec<u32>,
     /// In order, the rows whose key the fallback has, at whatever point.
     pub(crate) fetched: Vec<usize>,
 }

@@ -13,6 +13,7 @@ use fileset_values::BadValue;
 use crate::answers::{Answers, Asked, Finder};
 use crate::binding::Binding;
 use crate::database::Fetched;
+use crate::decoded::Decoded;
 use crate::engine::Engine;
 use crate::outcome::Outcome;
 
@@ -74,6 +75,8 @@ pub(crate) struct Attempt<'a> {
     pub(crate) binding: &'a Binding,
     pub(crate) inputs: Inputs<'a>,
     finder: Finder<'a>,
+    /// Answers in place of the fileset, if it is set.
+    pub(crate) decoded: Option<&'a Decoded>,
     fetched: &'a FetchedRows,
     /// Of the latest slice, which begins at the batch's row `start`.
     pub(crate) start: usize,
@@ -91,19 +94,39 @@ impl<'a> Attempt<'a> {
         let prober = Prober::new(engine.fileset.index(), &engine.columns, engine.setup.paging);
         let (inputs, finder) = (Inputs::new(binding, batch)?, Finder { prober, swept });
         let (asked, answers) = Default::default();
-        Ok(Self { engine, binding, inputs, finder, fetched, start: 0, asked, answers })
+        Ok(Self {
+            engine,
+            binding,
+            inputs,
+            finder,
+            decoded: None,
+            fetched,
+            start: 0,
+            asked,
+            answers,
+        })
     }
 
     /// Reads the keys of a slice.
     pub(crate) fn ask(&mut self, slice: Range<usize>) {
         self.start = slice.start;
-        self.asked.read(self.engine, self.binding, &self.inputs, slice.clone());
+        self.asked.read(
+            self.engine,
+            self.binding,
+            &self.inputs,
+            (slice.clone(), self.decoded.is_none()),
+        );
         self.inputs.mark_faults(self.binding, slice, &mut self.asked);
     }
 
     /// Finds them. With a fallback, this may be called only once.
     pub(crate) fn answer(&mut self) -> Result<()> {
         let Self { engine, finder, fetched, start, asked, answers, .. } = self;
+        if let Some(decoded) = self.decoded {
+            answers.outcomes.clone_from(&asked.outcomes);
+            decoded.find(asked, &mut answers.outcomes, &mut answers.picks);
+            return Ok(());
+        }
         answers.find(engine, (*start, asked), finder)?;
         let Some(database) = &engine.database else { return Ok(()) };
         let doubtful = answers.doubtful(engine, asked);

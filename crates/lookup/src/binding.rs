@@ -14,6 +14,7 @@ use fileset_tables::Places;
 use fileset_values::{NameIndex, Spelling};
 
 use crate::columns::Test;
+use crate::decoded::Decoding;
 use crate::derived::{Derived, Lets, Scope};
 use crate::engine::Engine;
 use crate::outcome::Outcome;
@@ -145,6 +146,7 @@ pub struct Binding {
     pub(crate) places: Places,
     /// About how large a batch of output may grow.
     pub(crate) limit_bytes: usize,
+    pub(crate) decoding: Decoding,
 }
 
 impl Binding {
@@ -168,6 +170,13 @@ impl Binding {
         let added =
             engine.fields.iter().cloned().chain(source).map(|field| names.add(&field)).collect();
         Ok(Self { added, otherwise, ..own })
+    }
+
+    /// Allows it so much memory for a decoded copy of its reference.
+    #[must_use]
+    pub fn copying_within(mut self, bytes: usize) -> Self {
+        self.decoding.limit_bytes = bytes;
+        self
     }
 
     /// A binding that adds nothing.
@@ -215,6 +224,7 @@ impl Binding {
             added,
             places,
             limit_bytes,
+            decoding: Decoding::default(),
         })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::StringArray;
 use fileset_common::parallel::Emit;
 use fileset_common::{OnMiss, Result};
-use fileset_format::{Gather, Row};
+use fileset_format::{Gather, Picker, Row};
 use fileset_tables::Batch;
 
 use crate::attempt::Attempt;
@@ -34,6 +34,8 @@ pub(crate) struct Emitter<'a, 'r> {
     gather: Gather<'r>,
     /// In place of `gather`, for a lookup with alternatives.
     mixture: Option<Mixture<'r>>,
+    /// In place of `gather`, for a decoded copy: its columns, and the rows to pick from them.
+    picks: Option<(&'r Picker, Vec<u32>)>,
     /// A size that no row passes, if that is so small that rows need not be measured.
     narrow_bytes: Option<usize>,
     /// For each row of the output so far: the input row, and its outcome.
@@ -69,6 +71,7 @@ impl<'a, 'r> Emitter<'a, 'r> {
             outcomes,
             bytes: 0,
             mixture: None,
+            picks: None,
             misses: Misses { setup: &engine.setup, batch, rejects: Vec::new() },
             counts: [0; Outcome::COUNT],
         }
@@ -79,19 +82,16 @@ impl<'a, 'r> Emitter<'a, 'r> {
         if self.engine.setup.drops_hits {
             return self.push_misses(attempt);
         }
+        if let Some(decoded) = attempt.decoded {
+            return self.push_picks(attempt, &decoded.picker);
+        }
         let (start, answers) = (attempt.start, &attempt.answers);
         let mut pending = Vec::new();
         for first in (0..answers.outcomes.len()).step_by(Gather::BLOCK_ROWS) {
             let block = first..answers.outcomes.len().min(first + Gather::BLOCK_ROWS);
             let (outcomes, found) =
                 (&answers.outcomes[block.clone()], &answers.found[block.clone()]);
-            let counts = self.count(outcomes);
-            let first_refused = if self.engine.setup.on_miss == OnMiss::Keep {
-                Outcome::Unreadable
-            } else {
-                Outcome::Miss
-            };
-            let one_for_one = counts[first_refused as usize..].iter().all(|&count| count == 0)
+            let one_for_one = self.count_keeping_all(outcomes)
                 && (!self.engine.several || found.iter().all(|found| found.count == 1));
             let bytes = || found.iter().map(|it| self.gather.row_bytes(&it.first)).sum::<usize>();
             if one_for_one
@@ -102,6 +102,43 @@ impl<'a, 'r> Emitter<'a, 'r> {
                 self.append(found, 0)?;
             } else {
                 self.push_each(attempt, block, &mut pending)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts outcomes, and says whether every one of their rows stays.
+    #[inline]
+    fn count_keeping_all(&mut self, outcomes: &[Outcome]) -> bool {
+        let keeps_misses = self.engine.setup.on_miss == OnMiss::Keep;
+        let first_refused = if keeps_misses { Outcome::Unreadable } else { Outcome::Miss };
+        self.count(outcomes)[first_refused as usize..].iter().all(|&count| count == 0)
+    }
+
+    fn push_picks(&mut self, attempt: &Attempt<'r>, picker: &'r Picker) -> Result<()> {
+        let (answers, row_bytes) = (&attempt.answers, picker.row_bytes());
+        let block_rows = (self.binding.limit_bytes / 2 / row_bytes.max(1)).max(1);
+        let blocks = answers.outcomes.chunks(block_rows).zip(answers.picks.chunks(block_rows));
+        for (first, (outcomes, found)) in (0..).step_by(block_rows).zip(blocks) {
+            let (start, all_stay) =
+                ((attempt.start + first) as u32, self.count_keeping_all(outcomes));
+            let room = || (picker, Vec::with_capacity(self.taken.capacity()));
+            let (_, picks) = self.picks.get_or_insert_with(room);
+            if all_stay {
+                self.taken.extend(start..start + outcomes.len() as u32);
+                self.outcomes.extend_from_slice(outcomes);
+                picks.extend_from_slice(found);
+            } else {
+                for (at, &outcome) in outcomes.iter().enumerate() {
+                    if outcome.is_hit() || self.misses.keeps(attempt, first + at)? {
+                        self.taken.push(start + at as u32);
+                        self.outcomes.push(outcome);
+                        picks.push(found[at]);
+                    }
+                }
+            }
+            if picks.len() * row_bytes >= self.binding.limit_bytes {
+                self.flush()?;
             }
         }
         Ok(())
@@ -218,9 +255,10 @@ impl<'a, 'r> Emitter<'a, 'r> {
 
     fn flush(&mut self) -> Result<()> {
         let Some(&first) = self.taken.first() else { return Ok(()) };
-        let mut arrays = match &mut self.mixture {
-            Some(mixture) => mixture.finish()?,
-            None => self.engine.finish(&mut self.gather)?,
+        let mut arrays = match (&mut self.mixture, self.picks.take()) {
+            (Some(mixture), _) => mixture.finish()?,
+            (_, Some((picker, rows))) => picker.pick(&rows)?,
+            _ => self.engine.finish(&mut self.gather)?,
         };
         if self.engine.setup.options.source_column.is_some() {
             let source = |outcome: &Outcome| match outcome {

@@ -4,12 +4,14 @@
 //! a lookup's options settle, an [`Engine`] what follows from one generation, and a [`Binding`] ties
 //! that to an input's columns. [`Binding::run`] makes an `attempt`, which gets `answers` from the
 //! fileset and the `database`, and more attempts for any `otherwise`. `emit` makes rows of them.
+//! A reference that is small beside its input is `decoded` once, and answers from that copy.
 
 mod answers;
 mod attempt;
 mod binding;
 mod columns;
 mod database;
+mod decoded;
 pub mod derived;
 mod emit;
 mod engine;

@@ -44,7 +44,10 @@ impl Binding {
     ) -> Result<([u64; Outcome::COUNT], Way)> {
         let (fetched, others_fetched) =
             (FetchedRows::new(), vec![FetchedRows::new(); self.otherwise.len()]);
+        let decoded =
+            swept.is_none().then(|| self.decoding.for_batch(engine, batch.len())).flatten();
         let mut first = Attempt::new((engine, self), batch, swept, &fetched)?;
+        first.decoded = decoded.as_deref();
         let mut alternatives = Alternatives::new((engine, self), batch, &others_fetched)?;
         let mut emitter = Emitter::new(engine, self, batch, emit);
         for slice in slices(engine, batch.len()) {

@@ -109,6 +109,16 @@ impl View {
         self.manifest().rows
     }
 
+    /// Whether the two come from one opening of a generation.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.opened, &other.opened)
+    }
+
+    /// No key is longer.
+    pub(crate) fn longest_key(&self) -> usize {
+        *self.opened.key_sizes.end()
+    }
+
     /// About how many rows a lookup finds.
     pub(crate) fn rows_per_match(&self) -> usize {
         let Manifest { rows, keys, .. } = self.manifest();

@@ -43,6 +43,11 @@ fn scan(fileset: &Fileset) -> fileset::Result<RecordBatch> {
 /// Probes with each way of paging forced in turn, and checks that it was taken and changed nothing.
 fn probe_every_way(fileset: &Fileset, options: Value, input: &RecordBatch) -> RecordBatch {
     let chosen = fileset.stage(named(options.clone())).unwrap().probe_batch(input).unwrap();
+    // So many rows make a run decode a small reference.
+    const TIMES: usize = 8;
+    let repeated = |rows: &RecordBatch| concat_batches(rows.schema_ref(), [rows; TIMES]).unwrap();
+    let stage = fileset.stage(named(options.clone())).unwrap();
+    assert!(stage.probe_batch(&repeated(input)).unwrap() == repeated(&chosen), "decoded");
     for way in ["resident", "whole", "advised", "swept"] {
         let lookup = Lookup::new(fileset.clone(), named(options.clone()));
         let stage = Stage::open(vec![lookup], named(serde_json::json!({ "paging": way }))).unwrap();

@@ -25,6 +25,8 @@ pub(super) struct Shares {
     pub(super) chunk_bytes: usize,
     /// What each lookup may add to a batch.
     pub(super) added_bytes: usize,
+    /// For each lookup's decoded copy of a small reference.
+    pub(super) copy_bytes: usize,
     /// For each lookup that is swept, or that mints.
     pub(super) window_bytes: usize,
     /// For chunks of input that one large row has made larger than they should be.
@@ -42,7 +44,8 @@ impl Shares {
             threads => (threads, bytes / threads + bytes / 64),
         };
         let (added_bytes, window_bytes, oversize_bytes) = (1 << 29, 1 << 29, usize::MAX);
-        Self { workers: threads.into(), chunk_bytes, added_bytes, window_bytes, oversize_bytes }
+        let (workers, copy_bytes) = (threads.into(), bytes.max(1 << 20));
+        Self { workers, chunk_bytes, added_bytes, copy_bytes, window_bytes, oversize_bytes }
     }
 }
 
@@ -108,6 +111,8 @@ impl Kept {
         // A sweep adds threads that read the fileset, and a pipeline that feeds them.
         let resources = resources.for_teams_of(1 + 2 * swept);
         let free_bytes = resources.beside_allocator(self.beside_caches() - self.reference_bytes);
+        let copies_bytes = if swept == 0 { free_bytes / 8 } else { 0 };
+        let free_bytes = free_bytes - copies_bytes;
         // The other half is for the reader and the writers.
         let bytes = free_bytes / if swept == 0 { 2 } else { 4 * (swept + 1) };
         let row_bytes = engines.iter().map(|engine| engine.widest_row_bytes()).sum();
@@ -125,6 +130,7 @@ impl Kept {
             workers: Workers { threads, waiting_results },
             chunk_bytes,
             added_bytes,
+            copy_bytes: copies_bytes / engines.len(),
             window_bytes: (free_bytes - LINGERING_BYTES.min(free_bytes / 4)) / 3 * 2 / swept.max(1),
             oversize_bytes: bytes / 4,
         })

@@ -130,7 +130,8 @@ impl Opened {
             }
             Arrival::Batch { rows, bytes } => Shares::for_whole_batch(rows, bytes, resources),
         };
-        let Shares { workers, chunk_bytes, added_bytes, window_bytes, oversize_bytes } = shares;
+        let Shares { workers, chunk_bytes, added_bytes, copy_bytes, window_bytes, oversize_bytes } =
+            shares;
         // Parquet's chunks are row groups, which are decoded a little at a time.
         let is_parquet = reader.layout().is_some_and(|it| it.format() == Format::Parquet);
         let usual_bytes = if is_parquet { usize::MAX } else { chunk_bytes.saturating_mul(2) };
@@ -155,6 +156,7 @@ impl Opened {
         let mut names = Names::new(chunks.names(), chunks.schema().fields().to_vec());
         let bind = |(at, engine): (usize, &Arc<_>)| {
             Binding::new(engine, &mut names, places.clone(), added_bytes)
+                .map(|binding| binding.copying_within(copy_bytes))
                 .map_err(in_lookup(at, engines.len()))
         };
         let bindings = engines.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;

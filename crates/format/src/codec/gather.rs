@@ -32,7 +32,7 @@ fn packed(eight: [u8; 8]) -> u8 {
 }
 
 /// Takes one byte for each row.
-fn nulls_of(mut valid: Vec<u8>) -> Option<NullBuffer> {
+pub(super) fn nulls_of(mut valid: Vec<u8>) -> Option<NullBuffer> {
     let rows = valid.len();
     valid.resize(rows.next_multiple_of(8), 0);
     let bits: Vec<u8> = valid.as_chunks().0.iter().copied().map(packed).collect();

@@ -7,6 +7,7 @@ mod encode;
 mod gather;
 mod nested_read;
 mod nested_write;
+mod picker;
 mod slots;
 mod text;
 
@@ -21,6 +22,7 @@ pub use self::cell::Stored;
 pub use self::coding::Coding;
 pub use self::encode::{EncodedRows, RowEncoder, RowTooLarge};
 pub use self::gather::{Gather, GatherError};
+pub use self::picker::Picker;
 use crate::checksum::Damage;
 use crate::layout::{COLUMNS, EITHER, Extremes, FIRST, FROM, KEY, LAST, Layout, Profile, RANK};
 use crate::manifest::{Definition, OnDuplicate, Shape};
