@@ -1,4 +1,4 @@
-"""tests/scenarios.toml through the command, Python and each kind of C call.
+"""tests/scenarios.toml through the command, Python, Polars, DuckDB and each kind of C call.
 
 FILESET_BIN names the binary to test, and FILESET_LIB the C library.
 """
@@ -13,7 +13,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from uuid import UUID
 
+import duckdb
 import fileset
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -67,13 +69,52 @@ def command(scenario):
     assert output == scenario["output"]
 
 
-def python(scenario):
+@contextmanager
+def built_in_python(scenario):
     try:
         fileset.build(arrow(scenario["reference"]), "r.fs", **scenario["build"])
-        result = fileset.open("r.fs").probe(arrow(scenario["input"]), **scenario["probe"])
+        yield fileset.open("r.fs")
     except fileset.RuleError as error:
         raise BrokenRule(type(error).__name__.removesuffix("Error"), str(error)) from None
-    check_arrow(result, scenario)
+
+
+def python(scenario):
+    with built_in_python(scenario) as reference:
+        check_arrow(reference.probe(arrow(scenario["input"]), **scenario["probe"]), scenario)
+
+
+def polars_lazy(scenario):
+    with built_in_python(scenario) as reference:
+        rows = pl.LazyFrame(arrow(scenario["input"]))
+        result = reference.probe(rows, **scenario["probe"]).collect().to_arrow()
+    # Polars has one type of text, and keeps a UUID as bytes.
+    plain = {pa.large_string(): pa.string(), pa.large_binary(): pa.uuid()}
+    plain = [(it.name, plain.get(it.type, it.type)) for it in result.schema]
+    check_arrow(result.cast(pa.schema(plain)), scenario)
+
+
+def duckdb_function(scenario):
+    rows, options = cells(scenario["input"])[1:], scenario["probe"]
+    with built_in_python(scenario) as reference, duckdb.connect() as db:
+        db.sql("SET arrow_lossless_conversion = true")
+        stage = fileset.duckdb.register(db, "look_up", reference, all=True, **options)
+        arguments = ", ".join(f'"{name}"' for name in stage._open().input_names)
+        db.register("input", arrow(scenario["input"]))
+        try:
+            found = db.sql(f"SELECT look_up({arguments}) FROM input").to_arrow_table().column(0)
+        except duckdb.InvalidInputException as error:
+            raise BrokenRule(None, str(error)) from None
+    types = [{pa.bool8(): pa.bool_()}.get(it.type, it.type) for it in found.type.value_type]
+    expected = [list(row.values()) for row in arrow(scenario["output"], types).to_pylist()]
+    # Here a miss gives no row, unless an option gives it values.
+    misses = [] if "source_column" in options else scenario.get("misses", [])
+    result = [
+        row + list(it.values())
+        for row, matches in zip(rows, found.to_pylist(), strict=True)
+        for it in matches
+    ]
+    kept = [row for number, row in enumerate(expected, 1) if number not in misses]
+    assert result == kept
 
 
 class Value(c.Structure):
@@ -167,10 +208,20 @@ def c_key_cursor(scenario):
 
 CASES = [
     pytest.param(front_end, scenario, id=f"{front_end.__name__}-{name}")
-    for front_end in [command, python, c_streams, c_stage_cursor, c_key_cursor]
+    for front_end in [
+        command,
+        python,
+        polars_lazy,
+        duckdb_function,
+        c_streams,
+        c_stage_cursor,
+        c_key_cursor,
+    ]
     for name, scenario in SCENARIOS.items()
     # A key's values alone leave no column for `when` to test, or for `let` to read.
     if not (front_end is c_key_cursor and {"when", "let"} & set(scenario["probe"]))
+    # A function sees rows in no order, and refuses to number them.
+    if not (front_end is duckdb_function and "mint" in scenario["probe"])
 ]
 
 

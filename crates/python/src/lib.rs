@@ -3,6 +3,7 @@
 //! Options arrive, and reports leave, as JSON.
 
 mod batch;
+mod bound;
 mod capsule;
 mod change;
 mod errors;
@@ -10,6 +11,7 @@ mod from_python;
 mod handle;
 mod input;
 mod process;
+mod rejects;
 mod shared;
 mod stage;
 mod stream;
@@ -34,10 +36,12 @@ mod native {
     #[pymodule_export]
     use super::{
         batch::Batch,
+        bound::BoundStage,
         change::{build, compact, rollback, update},
         handle::Fileset,
         main,
         process::shut_down,
+        rejects::Rejects,
         shared::{BuildPlan, SharedBuild},
         stage::Stage,
         stream::Stream,

@@ -6,15 +6,17 @@ use std::sync::{Arc, Weak};
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use fileset::fallback::{Source, from_fn};
-use fileset::{Job, Lookup, LookupOptions, Output, Reference, RunOptions};
+use fileset::{Job, Lookup, Output, Reference, RunOptions};
 use pyo3::prelude::*;
 
 use crate::batch::Batch;
+use crate::bound::BoundStage;
 use crate::capsule;
 use crate::errors::{OrRaise, exception, options, to_json};
 use crate::handle::{Fileset, split_options};
 use crate::input::{held_table, table};
 use crate::process::Local;
+use crate::rejects::{Rejecting, Rejects};
 use crate::stream::Stream;
 use crate::waiting::{Desk, Interrupt};
 
@@ -23,9 +25,6 @@ pub(crate) struct Stage {
     open: Local<Open>,
     #[pyo3(get)]
     writes_rejects: bool,
-    /// Whether an option makes sense only for an input as a whole.
-    #[pyo3(get)]
-    needs_whole_input: bool,
 }
 
 struct Open {
@@ -43,17 +42,12 @@ enum Referred<'py> {
 
 impl Stage {
     fn start(py: Python<'_>, mut job: Job, desk: Arc<Desk>) -> PyResult<Self> {
-        let any = |test: fn(&LookupOptions) -> bool| job.lookups.iter().any(|it| test(&it.options));
-        let writes_rejects = any(|options| options.rejects.is_some());
-        let needs_whole_input = writes_rejects
-            || job.options.stats.is_some()
-            || any(|options| options.max_miss_rate.is_some() || options.save_fetched.is_some())
-            || any(|options| options.mint.is_some());
+        let writes_rejects = job.lookups.iter().any(|it| it.options.rejects.is_some());
         let interrupt = Interrupt::default();
         job.options.resources.monitor = interrupt.monitor.clone();
         let stage = desk.run(py, &interrupt, || fileset::Stage::open_job(job))?;
         let open = Local::new(Open { stage, desk, interrupt });
-        Ok(Self { open, writes_rejects, needs_whole_input })
+        Ok(Self { open, writes_rejects })
     }
 }
 
@@ -94,6 +88,48 @@ impl Stage {
         Self::start(py, Job::read_with(&path, &shared, &run).or_raise()?, Arc::default())
     }
 
+    #[getter]
+    fn needs_whole_input(&self) -> PyResult<bool> {
+        Ok(self.open.get()?.stage.whole_input_option().is_some())
+    }
+
+    #[getter]
+    fn drops_rows(&self) -> PyResult<bool> {
+        Ok(self.open.get()?.stage.drops_rows())
+    }
+
+    #[getter]
+    fn repeats_rows(&self) -> PyResult<bool> {
+        Ok(self.open.get()?.stage.repeats_rows())
+    }
+
+    #[getter]
+    fn fails_on_miss(&self) -> PyResult<bool> {
+        Ok(self.open.get()?.stage.fails_on_miss())
+    }
+
+    #[getter]
+    fn input_names(&self) -> PyResult<Vec<String>> {
+        Ok(self.open.get()?.stage.input_names())
+    }
+
+    fn input_columns(&self, names: Vec<String>) -> PyResult<Vec<usize>> {
+        Ok(self.open.get()?.stage.input_columns(&names))
+    }
+
+    /// For an input with these `names`. Only the columns of `keys` matter, and not its rows.
+    fn bind(
+        &self,
+        names: Vec<String>,
+        keys: &Bound<'_, PyAny>,
+        apart: bool,
+    ) -> PyResult<BoundStage> {
+        let Open { stage, desk, .. } = self.open.get()?;
+        let bound = stage.bind(&names, capsule::import(keys)?.schema()).or_raise()?;
+        let bound = if apart { bound.apart() } else { bound };
+        Ok(BoundStage { open: Local::new((Arc::new(bound), desk.clone())) })
+    }
+
     fn reload(&self, py: Python<'_>) -> PyResult<bool> {
         let Open { stage, desk, .. } = self.open.get()?;
         let stage = stage.clone();
@@ -107,6 +143,18 @@ impl Stage {
         let (rows, stage) = (held_table(input, &interrupt, Some(start))?, stage.clone());
         let probed = desk.run(input.py(), &interrupt, move || stage.probe(rows))?;
         Ok(Stream::new(probed, |it| Some(it.stats()), desk.clone(), interrupt, Some(hold)))
+    }
+
+    fn stream_with_rejects(&self, input: &Bound<'_, PyAny>) -> PyResult<(Stream, Rejects)> {
+        let Open { stage, desk, .. } = self.open.get()?;
+        let interrupt = Interrupt::default();
+        let (rows, stage) = (table(input, &interrupt)?, stage.clone());
+        let probed = desk.run(input.py(), &interrupt, move || stage.probe_holding_rejects(rows))?;
+        let (rows, rejects) = Rejecting::new(probed);
+        Ok((
+            Stream::new(rows, |it| Some(it.probed.stats()), desk.clone(), interrupt, None),
+            rejects,
+        ))
     }
 
     /// Every row; and the stats and the rejects, if they are wanted.

@@ -71,7 +71,7 @@ atexit.register(_native.shut_down)
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Imports `fileset.spark`, and with it PySpark, on first use."""
-    if name == "spark":
-        return importlib.import_module(f"{__name__}.spark")
+    """Imports `fileset.spark` or `fileset.duckdb`, and with it the engine, on first use."""
+    if name in ("duckdb", "spark"):
+        return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -39,5 +39,5 @@ def spell(value: object) -> object:
 def anchored(path: StrPath) -> str:
     """A path that means the same after `chdir`, or in another process. A URL stays as it is."""
     text = os.fspath(path)
-    is_url = "://" in text or text.startswith(("sqlite:", "odbc:", "env:"))
+    is_url = "://" in text or text.startswith(("sqlite:", "odbc:", "jdbc:", "env:"))
     return text if is_url else os.path.join(os.getcwd(), text)

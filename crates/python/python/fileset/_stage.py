@@ -10,7 +10,7 @@ from . import _native
 from ._errors import UsageError
 from ._options import Report, StrPath, anchored, report, to_json
 from ._stream import Stream
-from ._tables import is_a, to_native
+from ._tables import is_a, to_native, to_polars
 
 
 class Stage:
@@ -63,12 +63,9 @@ class Stage:
         if convert := converter(data):
             return convert(collect(data))
         if is_a(data, "polars", "LazyFrame"):
-            no_rows = sys.modules["polars"].DataFrame(schema=data.collect_schema())
-            return data.map_batches(
-                partial(self.probe, stats=stats),
-                schema=to_polars(native.stream(no_rows).empty()).schema,
-                streamable=stats is None and not native.needs_whole_input,
-            )
+            from . import _polars
+
+            return _polars.probe(self, data, stats)
         if is_a(data, "pandas", "DataFrame"):
             from ._pandas import enrich
 
@@ -108,8 +105,9 @@ def collect_rows(
 def with_rejects(native: _native.Stage, stats: Report | None, data: Any) -> tuple[Any, Any]:
     """The rows that stay and those that are rejected, both read to the end."""
     if is_a(data, "polars", "LazyFrame"):
-        rows, rejected = with_rejects(native, stats, data.collect())
-        return rows.lazy(), rejected.lazy()
+        from . import _polars
+
+        return _polars.with_rejects(native, stats, data)
     held: list[_native.Batch] = []
     collect = partial(collect_rows, native, stats, rejects=held)
     if is_a(data, "pandas", "DataFrame"):
@@ -118,17 +116,6 @@ def with_rejects(native: _native.Stage, stats: Report | None, data: Any) -> tupl
         return enrich(data, collect, native.writes_rejects), rejected_rows(data, held[0])
     convert = converter(data) or (lambda rows: rows)
     return convert(collect(to_native(data))), convert(held[0])
-
-
-class OnlyStream:
-    """Hides `__arrow_c_array__`, which Polars would prefer and which joins the pieces in a copy."""
-
-    def __init__(self, rows: _native.Batch) -> None:
-        self.__arrow_c_stream__ = rows.__arrow_c_stream__
-
-
-def to_polars(rows: _native.Batch) -> Any:
-    return sys.modules["polars"].DataFrame(OnlyStream(rows))
 
 
 def read_job(path: str, options: str) -> _native.Stage:

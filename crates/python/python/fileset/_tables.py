@@ -42,3 +42,14 @@ def to_arrow(table: Any) -> object:
         f"a {type(table).__name__} is not a table: give a path, an object with "
         "__arrow_c_stream__, a list of dicts or a dict of lists"
     )
+
+
+class OnlyStream:
+    """Hides `__arrow_c_array__`, which Polars would prefer and which joins the pieces in a copy."""
+
+    def __init__(self, rows: Batch) -> None:
+        self.__arrow_c_stream__ = rows.__arrow_c_stream__
+
+
+def to_polars(rows: Batch) -> Any:
+    return sys.modules["polars"].DataFrame(OnlyStream(rows))
