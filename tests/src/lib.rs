@@ -1,5 +1,8 @@
 //! What the test suites share: a scratch folder in which to run the command as users do.
 
+pub mod stores;
+pub mod web;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -22,6 +22,7 @@ mod spelling;
 mod strings;
 mod time_text;
 mod type_spec;
+mod urls;
 
 pub use cells::{Cells, timestamp_ticks};
 pub use convert::{Converter, is_uuid, least_places, without_enum};
@@ -43,3 +44,4 @@ pub use spelling::{Spelling, display_uuid, read_uuid};
 pub use strings::string_array;
 pub use time_text::parse_time_of_day;
 pub use type_spec::TypeSpec;
+pub use urls::{is_remote, resolve, split_query, without_secrets};

@@ -137,11 +137,12 @@ impl fmt::Display for Format {
 pub struct Address(String);
 
 impl Address {
-    /// Anything with a scheme counts, so that a mistyped URL is never shown as a missing file.
+    /// Any scheme but a store's or the web's counts, so that a mistyped URL is never shown as a
+    /// missing file.
     #[doc(hidden)]
     pub fn of_path(path: &Path) -> Option<Self> {
         let is_url = |text: &&str| fileset_fallback::is_url(text) || text.contains("://");
-        path.to_str().filter(is_url).map(Self::from)
+        path.to_str().filter(is_url).filter(|text| !fileset_values::is_remote(text)).map(Self::from)
     }
 
     pub(crate) fn expose(&self) -> &str {
