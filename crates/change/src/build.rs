@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use fileset_common::{
-    BuildOptions, DatabaseOpening, Error, ErrorKind, Opening, Result, Table, items,
+    BuildOptions, DatabaseOpening, Error, ErrorKind, Opening, Result, StatsFile, Table, items,
 };
 use fileset_format::{Definition, Layer, Manifest};
 use fileset_lookup::derived::Lets;
@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::load::{Destination, Loading, SourceRows};
 use crate::provenance;
-use crate::publish::{budget, open_current, publish, writable};
+use crate::publish::{begin_build, budget, open_current, publish, writable};
 
 /// What a build did.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -34,6 +34,8 @@ pub struct BuildReport {
     pub null_keys: u64,
     /// Rows left out by the duplicate policy.
     pub duplicates: u64,
+    /// How long it took.
+    pub duration_seconds: f64,
     /// What the reader skipped.
     pub notes: Vec<String>,
 }
@@ -55,9 +57,21 @@ pub fn build(
     options: &BuildOptions,
 ) -> Result<BuildReport> {
     let (source, output) = (source.into(), writable(output.as_ref())?);
+    let stats = StatsFile::begin(options.stats.as_deref(), [&source])?;
+    let report = build_in(&mut begin_build(output, options)?, source, options, Properties::new())?;
+    let duration_seconds = stats.seconds();
+    stats.finish(BuildReport { duration_seconds, ..report })
+}
+
+/// A build under a lock that is held already. `more` are properties beside a build's own.
+pub(crate) fn build_in(
+    transaction: &mut Transaction,
+    source: Table,
+    options: &BuildOptions,
+    more: Properties,
+) -> Result<BuildReport> {
     let (plan, spelling) = (KeyPlan::new(&options.keys)?, options.read.spelling()?);
-    let lets = Lets::parse(&options.lets)?;
-    let transaction = Transaction::create(output)?;
+    let (lets, output) = (Lets::parse(&options.lets)?, transaction.folder().path());
     let resources = (budget(&options.resources, transaction.folder())?, &options.resources.monitor);
     let started_unix_millis = now_unix_millis();
 
@@ -93,8 +107,9 @@ pub fn build(
     };
     let files = if reader.total_bytes().is_some() { reader.files() } else { &[] };
     let mut properties = provenance::of_build(name, files, &folders, options);
+    properties.extend(more);
     if options.if_changed
-        && let Ok(Snapshot { manifest, .. }) = open_current(&transaction)
+        && let Ok(Snapshot { manifest, .. }) = open_current(transaction)
         && manifest.format1.is_none()
         && provenance::is_same_build(&manifest.properties, &properties)
     {
@@ -107,8 +122,8 @@ pub fn build(
     let (loading, definition, counts) =
         Loading::of_source(rows, (defined, &spelling), resources, &mut properties)?;
     crate::since::note_build(&mut properties, started_unix_millis);
-    let written = loading
-        .write(&definition, Destination::Fileset(&transaction), &|at| places.describe(at))?;
+    let written =
+        loading.write(&definition, Destination::Fileset(transaction), &|at| places.describe(at))?;
 
     let first = FirstLayer { definition, properties, started_unix_millis };
     let report = first.publish((written.layer.layer, written.keys), transaction, options)?;
@@ -156,7 +171,7 @@ impl FirstLayer {
     pub(crate) fn publish(
         self,
         (layer, keys): (Layer, u64),
-        transaction: Transaction,
+        transaction: &mut Transaction,
         options: &BuildOptions,
     ) -> Result<BuildReport> {
         let manifest = self.manifest(transaction.generation(), layer, keys);

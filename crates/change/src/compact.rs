@@ -20,7 +20,7 @@ use crate::update::{STORED, Stretches};
 /// Merges all the layers of a fileset into one, as a new generation. With one layer, of the present
 /// format, does nothing.
 pub fn compact(path: impl AsRef<Path>, resources: &Resources) -> Result<BuildReport> {
-    let (transaction, current) = begin_change(path.as_ref(), resources)?;
+    let (mut transaction, current) = begin_change(path.as_ref(), resources)?;
     if current.manifest().layers.len() == 1 {
         return Ok(BuildReport::of(current.manifest(), false));
     }
@@ -28,10 +28,11 @@ pub fn compact(path: impl AsRef<Path>, resources: &Resources) -> Result<BuildRep
     let (generation, layers) = (transaction.generation(), vec![merged.layer]);
     let mut manifest = Manifest { generation, layers, format1: None, ..current.manifest().clone() };
     manifest.properties.insert(MADE_BY.into(), "compact".into());
-    Ok(BuildReport::of(&publish(transaction, manifest, &Guards::default(), resources)?, true))
+    Ok(BuildReport::of(&publish(&mut transaction, manifest, &Guards::default(), resources)?, true))
 }
 
-/// Makes the generation before the current one current, and returns its number.
+/// Makes the generation before the current one current, and returns its number. It passes over those
+/// that an update which changed nothing has repeated.
 pub fn rollback(path: impl AsRef<Path>) -> Result<u64> {
     let transaction = Transaction::change(writable(path.as_ref())?)?;
     let earlier = transaction.earlier_generation()?;
@@ -94,8 +95,8 @@ pub(crate) fn merge(
                     History::new(layers, key)?.each_stretch(|points| stretches.cover(points))?;
                     Ok(stretches.close()?)
                 }
-                // In the base, a tombstone has nothing left to hide.
-                _ if first == 0 && head.is_tombstone() => Ok(()),
+                // In the base, a tombstone has nothing left to hide, but its version still counts.
+                _ if first == 0 && head.is_tombstone() && head.rank()?.is_empty() => Ok(()),
                 _ => (0..).zip(run.rows()).try_for_each(keep),
             }
         });

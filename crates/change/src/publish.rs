@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use fileset_build::Budget;
-use fileset_common::{Address, Error, ErrorKind, Guards, Resources, Result};
+use fileset_common::{
+    Address, BuildOptions, Error, ErrorKind, Guards, Resources, Result, when_free,
+};
 use fileset_format::Manifest;
 use fileset_lookup::View;
 use fileset_store::{Folder, Location, Snapshot, Transaction};
@@ -26,6 +28,11 @@ pub(crate) fn writable(path: &Path) -> Result<&Path> {
     }
 }
 
+/// Takes the writer's lock for a build.
+pub(crate) fn begin_build(path: &Path, options: &BuildOptions) -> Result<Transaction> {
+    when_free(options.guards.wait, &options.resources.monitor, || Ok(Transaction::create(path)?))
+}
+
 /// Takes the writer's lock, and then opens the generation that is current.
 pub(crate) fn begin_change(path: &Path, resources: &Resources) -> Result<(Transaction, View)> {
     let transaction = Transaction::change(writable(path)?)?;
@@ -45,7 +52,7 @@ pub(crate) fn budget(resources: &Resources, folder: &Folder) -> Result<Budget> {
 }
 
 pub(crate) fn publish(
-    transaction: Transaction,
+    transaction: &mut Transaction,
     mut manifest: Manifest,
     guards: &Guards,
     resources: &Resources,
@@ -67,7 +74,7 @@ pub(crate) fn publish(
     let kept_so_far = previous.and_then(|previous| previous.properties.get(KEEP)?.parse().ok());
     let keep = guards.keep.map(usize::from).or(kept_so_far).unwrap_or(DEFAULT_KEEP);
     manifest.properties.insert(KEEP.into(), keep.to_string());
-    crate::mint::carry_highest(&transaction, &mut manifest.properties)?;
+    crate::mint::carry_highest(transaction, &mut manifest.properties)?;
     if Manifest::from_bytes(&manifest.to_bytes()).is_err() {
         let message =
             "the columns' types are nested too deeply to be stored; leave them out with --select";

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::build::{BuildReport, FirstLayer, stored_columns};
 use crate::load::{FileSink, Loading, SourceRows};
 use crate::provenance;
-use crate::publish::{budget, writable};
+use crate::publish::{begin_build, budget, writable};
 
 const SAME_PATH_HINT: &str = "every worker must see the output at the same path";
 
@@ -94,7 +94,7 @@ impl SharedBuild {
         let folder =
             std::path::absolute(output).map_err(fileset_store::Error::io("find", output))?;
         let partition_bits = partitions.next_power_of_two().ilog2().min(Staged::MAX_PARTITION_BITS);
-        let transaction = Transaction::create(output)?;
+        let transaction = begin_build(output, options)?;
         // Named as a partition that no generation uses, it goes as any debris does.
         let claim = transaction.folder().partition_path(transaction.generation(), 0, new_token());
         transaction.folder().create(&claim)?;
@@ -123,7 +123,7 @@ impl SharedBuild {
     }
 
     /// Publishes the partitions of these receipts: exactly one for each.
-    pub fn publish(self, receipts: &[String]) -> Result<BuildReport> {
+    pub fn publish(mut self, receipts: &[String]) -> Result<BuildReport> {
         let read = |text: &String| serde_json::from_str(text).map_err(|_| garbled("a receipt"));
         let mut receipts = receipts.iter().map(read).collect::<Result<Vec<Receipt>>>()?;
         receipts.sort_unstable_by_key(|receipt| receipt.number);
@@ -146,7 +146,7 @@ impl SharedBuild {
         Ok(BuildReport {
             null_keys: receipts.iter().map(|receipt| receipt.null_keys).sum(),
             duplicates: receipts.iter().map(|receipt| receipt.duplicates).sum(),
-            ..self.first.publish((layer, keys), self.transaction, &self.settings.options)?
+            ..self.first.publish((layer, keys), &mut self.transaction, &self.settings.options)?
         })
     }
 }

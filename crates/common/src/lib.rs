@@ -7,7 +7,9 @@ mod error;
 mod monitor;
 mod options;
 pub mod parallel;
+mod stats_file;
 mod table;
+mod turn;
 
 pub use error::{Error, ErrorKind, Result, needs_files, quoted};
 pub use monitor::{Monitor, Phase};
@@ -16,6 +18,8 @@ pub use options::{
     LookupOptions, OnHit, OnMiss, Options, Paging, Percent, Period, RangeEnd, ReadOptions,
     Relation, Resources, RunOptions, Size, UpdateOptions, items, to_map,
 };
+pub use stats_file::StatsFile;
 #[cfg(feature = "files")]
 pub use table::Output;
 pub use table::{Opening, Table};
+pub use turn::when_free;

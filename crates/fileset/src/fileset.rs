@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use fileset_change::format1;
 use fileset_change::load::budget_for_this_run;
-use fileset_common::{Address, Error, ReadOptions, Resources, Result};
+use fileset_common::{Address, Error, ErrorKind, ReadOptions, Resources, Result};
 use fileset_keys::{Direction, Value};
 use fileset_lookup::{Record, View};
 use fileset_store::{Location, Snapshot};
@@ -21,10 +21,13 @@ pub struct Fileset {
     pub(crate) view: View,
 }
 
-fn open_at(location: Location, spelling: Spelling, resources: &Resources) -> Result<View> {
+/// The files that an `earlier` generation has mapped are not mapped again.
+fn open_at(location: Location, earlier: Option<&View>, resources: &Resources) -> Result<View> {
     let budget = || Ok(budget_for_this_run(resources.memory_bytes()?, resources));
-    let snapshot = format1::load(Snapshot::open(&location)?, budget, &resources.monitor)?;
-    View::new(snapshot, Some(location), spelling)
+    let snapshot = Snapshot::open_after(&location, earlier.map(View::snapshot))?;
+    let snapshot = format1::load(snapshot, budget, &resources.monitor)?;
+    let spelling = earlier.map_or_else(Spelling::default, |it| it.spelling().clone());
+    View::new(snapshot, Some(location), spelling)?.looking(earlier.and_then(View::direction))
 }
 
 /// See [`Fileset::newer`].
@@ -32,17 +35,17 @@ pub(crate) fn newer(view: &View, resources: &Resources) -> Result<Option<View>> 
     let Some(location) = view.location().filter(|it| it.generation.is_none()) else {
         return Ok(None);
     };
-    // The number alone cannot tell: the path may lead to another fileset by now.
+    // The number alone cannot tell that it is the same: the path may lead to another fileset by now.
     let held = location.hold()?;
-    let current = held.folder.manifest(held.resolve()?);
-    let changed = !current.is_ok_and(|current| current == *view.manifest());
-    let open = || open_at(location.clone(), view.spelling().clone(), resources);
-    changed.then(|| open()?.looking(view.direction())).transpose()
+    let generation = held.resolve()?;
+    let is_same = generation == view.generation()
+        && held.folder.manifest(generation).is_ok_and(|current| current == *view.manifest());
+    (!is_same).then(|| open_at(location.clone(), Some(view), resources)).transpose()
 }
 
 impl Fileset {
-    /// Opens the current generation of `path`, or the one that `PATH@GENERATION` names.
-    /// It takes no lock, needs no write access, and costs the same at any number of rows.
+    /// Opens the current generation of `path`, or the one that `PATH@3` or `PATH@-1` [pins](Self::pinned).
+    /// It never waits for a writer, needs no write access, and costs the same at any number of rows.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_within(path, &Resources::default())
     }
@@ -52,7 +55,7 @@ impl Fileset {
         if let Some(address) = Address::of_path(path.as_ref()) {
             return Err(Error::usage(format!("{address} is a URL, where a fileset is needed")));
         }
-        Ok(Self { view: open_at(Location::parse(path.as_ref()), Spelling::default(), resources)? })
+        Ok(Self { view: open_at(Location::parse(path.as_ref()), None, resources)? })
     }
 
     /// The same fileset, reading the text of keys by these options' date format, time zone and
@@ -69,6 +72,22 @@ impl Fileset {
     /// The generation that is current now, unless that is this one or this one is pinned.
     pub fn newer(&self) -> Result<Option<Self>> {
         Ok(newer(&self.view, &Resources::default())?.map(|view| Self { view }))
+    }
+
+    /// The same generation, pinned: while the result or a clone of it lives, no writer removes the
+    /// generation, so other processes can open `PATH@GENERATION`. Fails with
+    /// [`ErrorKind::NotFound`] if it has been removed already.
+    pub fn pinned(&self) -> Result<Self> {
+        let Some(location) = self.view.location().filter(|it| it.generation.is_none()) else {
+            return Ok(self.clone());
+        };
+        let location = Location { generation: Some(self.generation()), ..location.clone() };
+        let view = open_at(location, Some(&self.view), &Resources::default())?;
+        if view.manifest() != self.view.manifest() {
+            let message = format!("{:?} leads to another fileset by now", self.path());
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
+        Ok(Self { view })
     }
 
     /// The fileset's folder.

@@ -23,7 +23,7 @@ pub enum Error {
     #[error("{0:?} exists and is neither a fileset nor an empty folder; give another -o")]
     Occupied(PathBuf),
     /// Another writer has the lock.
-    #[error("another process is writing {0:?}; try again when it has finished")]
+    #[error("another process is writing {0:?}; try again when it has finished, or give --wait")]
     Locked(PathBuf),
     /// A file is not as it was written.
     #[error("{path:?}: {problem}; rebuild the fileset, or roll it back")]
@@ -37,7 +37,7 @@ pub enum Error {
     #[error("cannot open {0:?}: {1}")]
     Version(PathBuf, OpenError),
     /// The generation is not kept.
-    #[error("{path:?} has no generation {generation}; it keeps {kept:?} (see --keep)")]
+    #[error("{path:?} has no {}; it keeps {kept:?} (see --keep)", named(*generation))]
     NoGeneration {
         /// The fileset.
         path: PathBuf,
@@ -49,6 +49,14 @@ pub enum Error {
     /// There is nothing to roll back to.
     #[error("{0:?} keeps no generation before its current one (see --keep)")]
     NothingEarlier(PathBuf),
+}
+
+/// Numbers start at 1, and 0 stands for a generation so far back that none is kept.
+fn named(generation: u64) -> String {
+    match generation {
+        0 => "generation that far back".into(),
+        _ => format!("generation {generation}"),
+    }
 }
 
 impl Error {

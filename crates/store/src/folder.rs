@@ -12,6 +12,7 @@ use rustix::fs::OFlags;
 
 use crate::directory::Directory;
 use crate::error::Error;
+use crate::pin::Pin;
 
 const POINTER: &str = "fileset.current";
 const NEXT_POINTER: &str = "fileset.next";
@@ -57,6 +58,8 @@ impl Kind {
 pub struct Folder {
     path: PathBuf,
     held: Option<Arc<Directory>>,
+    /// For the folder of a snapshot whose generation is pinned.
+    _pin: Option<Arc<Pin>>,
 }
 
 fn name(path: &Path) -> &OsStr {
@@ -66,7 +69,12 @@ fn name(path: &Path) -> &OsStr {
 impl Folder {
     /// Names a folder, which need not exist.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), held: None }
+        Self { path: path.into(), held: None, _pin: None }
+    }
+
+    /// The same path, holding no directory, since that would cost a descriptor for each open fileset.
+    pub(crate) fn let_go(&self, pin: Option<Pin>) -> Self {
+        Self { _pin: pin.map(Arc::new), ..Self::new(&self.path) }
     }
 
     /// The folder that the path leads to now, which stays the same if the path is switched.
@@ -75,7 +83,7 @@ impl Folder {
             ErrorKind::NotADirectory => Error::NotAFileset(self.path.clone()),
             _ => Error::io("open", &self.path)(error),
         })?;
-        Ok(Self { path: self.path.clone(), held: Some(directory) })
+        Ok(Self { held: Some(directory), ..Self::new(&self.path) })
     }
 
     fn directory(&self) -> io::Result<Arc<Directory>> {
@@ -114,6 +122,10 @@ impl Folder {
     /// Opens one of its files for reading.
     pub(crate) fn open(&self, path: &Path) -> io::Result<File> {
         self.directory()?.file(name(path), OFlags::RDONLY, 0)
+    }
+
+    pub(crate) fn open_to_lock(&self, path: &Path) -> io::Result<File> {
+        self.directory()?.file(name(path), OFlags::WRONLY, 0)
     }
 
     /// Empties the page cache of one of its files, but for the pages that some process has mapped.
@@ -210,6 +222,26 @@ impl Folder {
             .iter()
             .map(|name| describe(name))
             .collect())
+    }
+
+    /// The generations that are no longer kept, but stay because a reader had them pinned when a
+    /// writer last looked. Oldest first.
+    pub fn spared(&self, pointer: &Pointer) -> Result<Vec<u64>, Error> {
+        let is_spared = |generation: &u64| self.is_spared(pointer, *generation);
+        let manifests = self.files()?.into_iter().filter_map(|(path, kind)| match kind {
+            Kind::Of(generation) if path == self.manifest_path(generation) => Some(generation),
+            _ => None,
+        });
+        let mut spared: Vec<_> = manifests.filter(is_spared).collect();
+        spared.sort_unstable();
+        Ok(spared)
+    }
+
+    /// A manifest past all that are kept is one that a writer has yet to publish, or never did.
+    pub(crate) fn is_spared(&self, pointer: &Pointer, generation: u64) -> bool {
+        !pointer.kept.contains(&generation)
+            && pointer.kept.iter().any(|&kept| kept > generation)
+            && self.has(&self.manifest_path(generation))
     }
 
     /// Creates a file that nobody may read who may not read the pointer. In a new fileset the

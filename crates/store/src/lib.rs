@@ -3,8 +3,10 @@
 mod directory;
 mod error;
 mod folder;
+mod history;
 mod layer;
 mod memory;
+mod pin;
 mod snapshot;
 mod transaction;
 

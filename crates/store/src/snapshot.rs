@@ -1,16 +1,17 @@
-//! One generation, mapped. Opening takes no lock and needs no write access.
+//! One generation, mapped. Opening never waits for a writer, and needs no write access.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use fileset_format::{Damage, Manifest};
+use fileset_format::{Damage, Layer, Manifest};
 
 use crate::error::Error;
 use crate::folder::Folder;
 use crate::layer::{OpenLayer, map_files};
 use crate::memory::PartitionBytes;
+use crate::pin::Pin;
 
-/// A fileset, and perhaps one of its generations: `FILESET` or `FILESET@GENERATION`.
+/// A fileset, and perhaps one of its generations: `FILESET`, `FILESET@3` or `FILESET@-1`.
 #[derive(Debug, Clone)]
 pub struct Location {
     /// The fileset.
@@ -20,14 +21,22 @@ pub struct Location {
 }
 
 impl Location {
-    /// A path that exists is taken as it is, even if it ends in `@` and digits.
+    /// A path that exists is taken as it is, even if it ends in `@` and digits. A negative number
+    /// counts back from the generation that is current now, as rollbacks do.
     pub fn parse(path: &Path) -> Self {
         let pinned = || {
-            let (folder, generation) = path.to_str()?.rsplit_once('@')?;
-            Some(Self { folder: Folder::new(folder), generation: Some(generation.parse().ok()?) })
+            let (folder, number) = path.to_str()?.rsplit_once('@')?;
+            let (folder, number) = (Folder::new(folder), number.parse::<i64>().ok()?);
+            if path.exists() || !folder.is_fileset() {
+                return None;
+            }
+            let generation = u64::try_from(number).ok().or_else(|| {
+                let pointer = folder.pointer().ok()?;
+                folder.earlier(&pointer.kept, pointer.current, number.unsigned_abs() as usize)
+            });
+            Some(Self { folder, generation: Some(generation.unwrap_or(0)) })
         };
-        let pinned = pinned().filter(|pinned| !path.exists() && pinned.folder.is_fileset());
-        pinned.unwrap_or_else(|| Self { folder: Folder::new(path), generation: None })
+        pinned().unwrap_or_else(|| Self { folder: Folder::new(path), generation: None })
     }
 
     /// The same generation of the folder that the path leads to now. See [`Folder::hold`].
@@ -39,7 +48,7 @@ impl Location {
     pub fn resolve(&self) -> Result<u64, Error> {
         let pointer = self.folder.pointer()?;
         let generation = self.generation.unwrap_or(pointer.current);
-        if !pointer.kept.contains(&generation) {
+        if !pointer.kept.contains(&generation) && !self.folder.is_spared(&pointer, generation) {
             let path = self.folder.path().to_owned();
             return Err(Error::NoGeneration { path, generation, kept: pointer.kept });
         }
@@ -62,11 +71,18 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// Opens the current generation, or the one that is pinned. All of it comes from one folder.
+    ///
+    /// No writer removes a pinned generation while the snapshot, or a clone of it, lives.
     pub fn open(location: &Location) -> Result<Self, Error> {
+        Self::open_after(location, None)
+    }
+
+    /// As [`Self::open`], but the layers that it shares with an `earlier` one are not mapped again.
+    pub fn open_after(location: &Location, earlier: Option<&Self>) -> Result<Self, Error> {
         let mut held = location.hold()?;
         loop {
             let (tried, error) = match held.resolve() {
-                Ok(generation) => match Self::open_generation(&held.folder, generation) {
+                Ok(generation) => match Self::open_generation(&held, generation, earlier) {
                     Ok(snapshot) => return Ok(snapshot),
                     Err(error) => (Some(generation), error),
                 },
@@ -81,16 +97,27 @@ impl Snapshot {
         }
     }
 
-    fn open_generation(folder: &Folder, generation: u64) -> Result<Self, Error> {
+    fn open_generation(
+        Location { folder, generation: pinned }: &Location,
+        generation: u64,
+        earlier: Option<&Self>,
+    ) -> Result<Self, Error> {
+        // If it has gone, reading its manifest says so.
+        let pin = if pinned.is_some() { Pin::take(folder, generation)? } else { None };
         let manifest = Arc::new(folder.manifest(generation)?);
         let shape = manifest.definition.shape();
-        let map = |layer| OpenLayer::map(folder, layer, shape).map(Arc::new);
+        // A layer's description has the digest of each of its files.
+        let mapped = earlier.filter(|it| it.manifest.definition.shape() == shape);
+        let mapped = mapped.map_or(&[][..], |it| &it.layers);
+        let map = |layer: &Layer| match mapped.iter().find(|open| open.layer == *layer) {
+            Some(open) => Ok(open.clone()),
+            None => OpenLayer::map(folder, layer, shape).map(Arc::new),
+        };
         let layers = manifest.layers.iter().map(map).collect::<Result<_, _>>()?;
         let old = manifest.format1.iter().flat_map(|_| manifest.files());
         let old = old.map(|(generation, files)| map_files(folder, generation, files.into_iter()));
         let format1_files = old.collect::<Result<_, _>>()?;
-        // Holding the folder would cost a descriptor for each open fileset.
-        Ok(Self { folder: Folder::new(folder.path()), manifest, layers, format1_files })
+        Ok(Self { folder: folder.let_go(pin), manifest, layers, format1_files })
     }
 
     /// The size of its partitions.

@@ -5,13 +5,14 @@ use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 
 use fileset_format::{Manifest, Pointer};
 
 use crate::folder::Kind;
-use crate::{Error, Folder};
+use crate::pin::bar_readers;
+use crate::{Error, Folder, history};
 
 /// The right to change a fileset. Dropping it removes whatever was not published.
 #[derive(Debug)]
@@ -23,7 +24,15 @@ pub struct Transaction {
     generation: u64,
     supersedes: bool,
     syncs: Mutex<Vec<JoinHandle<Result<(), Error>>>>,
-    lock: File,
+    role: Role,
+}
+
+#[derive(Debug)]
+enum Role {
+    /// It publishes and clears up, but leaves the files of the branches that are alive.
+    Main { lock: File, branches: Vec<Weak<u64>> },
+    /// It only writes partitions, under a generation's number that is its own.
+    Branch { _number: Arc<u64> },
 }
 
 impl Transaction {
@@ -59,9 +68,9 @@ impl Transaction {
             Err(Error::NotAFileset(_) | Error::Damaged { .. }) => None,
             Err(error) => return Err(error),
         };
-        let syncs = Mutex::default();
+        let (syncs, role) = (Mutex::default(), Role::Main { lock, branches: Vec::new() });
         let mut this =
-            Self { folder, made_folder, pointer, generation: 0, supersedes: false, syncs, lock };
+            Self { folder, made_folder, pointer, generation: 0, supersedes: false, syncs, role };
         this.clear_debris()?;
         let on_disk = this.folder.files()?.into_iter().filter_map(|(_, kind)| match kind {
             Kind::Of(generation) => Some(generation),
@@ -111,16 +120,47 @@ impl Transaction {
         let sync = move || file.sync_all().map_err(Error::io("sync", &path));
         let handle = thread::Builder::new().stack_size(64 << 10).spawn(sync);
         let handle = handle.map_err(Error::io("sync", self.folder.path()))?;
-        self.syncs.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).push(handle);
+        self.syncs.lock().unwrap_or_else(PoisonError::into_inner).push(handle);
         Ok(())
     }
 
-    /// Makes `manifest` current, keeping `keep` generations in all. Those that were rolled back go.
-    pub fn publish(mut self, manifest: &Manifest, keep: usize) -> Result<(), Error> {
-        let syncs = self.syncs.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner());
-        for sync in syncs.drain(..) {
+    /// Waits until the partitions that have been written are durable.
+    pub fn finish_syncs(&mut self) -> Result<(), Error> {
+        for sync in self.syncs.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
             sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         }
+        Ok(())
+    }
+
+    /// Moves on to the next generation's number. What was written under this one can still be published.
+    pub fn skip_generation(&mut self) {
+        self.generation += 1;
+    }
+
+    /// For writing a layer on another thread, while this one goes on publishing. Its files stay for as
+    /// long as the branch lives, which must be until a published generation has them.
+    pub fn branch(&mut self) -> Self {
+        let number = Arc::new(self.generation);
+        if let Role::Main { branches, .. } = &mut self.role {
+            branches.retain(|branch| branch.strong_count() > 0);
+            branches.push(Arc::downgrade(&number));
+        }
+        self.skip_generation();
+        Self {
+            folder: self.folder.clone(),
+            made_folder: false,
+            pointer: None,
+            generation: *number,
+            supersedes: false,
+            syncs: Mutex::default(),
+            role: Role::Branch { _number: number },
+        }
+    }
+
+    /// Makes `manifest` current, keeping `keep` generations, and as many that differ in their files.
+    /// Those that were rolled back go. The next generation may follow, under the same lock.
+    pub fn publish(&mut self, manifest: &Manifest, keep: usize) -> Result<(), Error> {
+        self.finish_syncs()?;
         self.write_synced(&self.folder.manifest_path(self.generation), &manifest.to_bytes())?;
         self.folder.sync()?;
         if self.pointer.is_none() {
@@ -129,17 +169,18 @@ impl Transaction {
         let mut kept: Vec<u64> = self.pointer.as_ref().map_or_else(Vec::new, |pointer| {
             pointer.kept.iter().copied().filter(|&kept| kept <= pointer.current).collect()
         });
-        kept.pop_if(|_| self.supersedes);
+        kept.pop_if(|_| std::mem::take(&mut self.supersedes));
         kept.push(self.generation);
-        kept.drain(..kept.len().saturating_sub(keep.max(1)));
-        self.point_at(Pointer { current: self.generation, kept })
+        history::retain(&self.folder, &mut kept, manifest, keep.max(1));
+        self.point_at(Pointer { current: self.generation, kept })?;
+        self.skip_generation();
+        Ok(())
     }
 
     /// The generation that a rollback would make current.
     pub fn earlier_generation(&self) -> Result<u64, Error> {
-        let earlier = self.pointer.as_ref().and_then(|pointer| {
-            pointer.kept.iter().copied().filter(|&kept| kept < pointer.current).max()
-        });
+        let earlier = |it: &Pointer| self.folder.earlier(&it.kept, it.current, 1);
+        let earlier = self.pointer.as_ref().and_then(earlier);
         earlier.ok_or_else(|| Error::NothingEarlier(self.folder.path().to_owned()))
     }
 
@@ -168,15 +209,26 @@ impl Transaction {
         file.write_all(bytes).and_then(|()| file.sync_all()).map_err(Error::io("write", path))
     }
 
-    /// Removes every file of ours that no kept generation uses.
-    fn clear_debris(&self) -> Result<(), Error> {
-        let mut used = HashSet::new();
+    /// Removes every file of ours that no kept or pinned generation uses, and no branch.
+    pub fn clear_debris(&self) -> Result<(), Error> {
+        let Role::Main { branches, .. } = &self.role else { return Ok(()) };
+        let branches: Vec<u64> = branches.iter().flat_map(Weak::upgrade).map(|it| *it).collect();
         // What damage hides may yet be recovered by hand, so it stays until it is replaced.
         let mut unknown_up_to = match &self.pointer {
             None if self.folder.has(&self.folder.pointer_path()) => self.generation.wrapping_sub(1),
             _ => 0,
         };
-        for &generation in self.pointer.iter().flat_map(|pointer| &pointer.kept) {
+        let (mut needed, mut barred, mut used) = (Vec::new(), Vec::new(), HashSet::new());
+        if let Some(pointer) = &self.pointer {
+            needed.clone_from(&pointer.kept);
+            for generation in self.folder.spared(pointer)? {
+                match bar_readers(&self.folder, generation)? {
+                    Some(bar) => barred.push(bar),
+                    None => needed.push(generation),
+                }
+            }
+        }
+        for generation in needed {
             used.insert(self.folder.manifest_path(generation));
             match self.sound_manifest(generation)? {
                 Some(manifest) => {
@@ -188,9 +240,15 @@ impl Transaction {
         let mut debris = self.folder.files()?;
         debris.retain(|(path, kind)| match *kind {
             Kind::NextPointer => true,
-            Kind::Of(generation) => generation > unknown_up_to && !used.contains(path),
+            Kind::Of(generation) => {
+                generation > unknown_up_to
+                    && !used.contains(path)
+                    && !branches.contains(&generation)
+            }
             Kind::Permanent | Kind::Foreign => false,
         });
+        // Manifests go first, so that one that is there has all its files.
+        debris.sort_by_key(|(path, _)| path.extension().is_none_or(|it| it != "manifest"));
         if !debris.is_empty() {
             // A pointer that is not yet durable could give way, in a crash, to one that needs them.
             self.folder.sync()?;
@@ -201,6 +259,7 @@ impl Transaction {
 
 impl Drop for Transaction {
     fn drop(&mut self) {
+        let Role::Main { lock, .. } = &self.role else { return };
         // The next writer clears whatever cannot be cleared now.
         let cleared = self.clear_debris().is_ok();
         if cleared && self.pointer.is_none() && !self.folder.has(&self.folder.pointer_path()) {
@@ -210,7 +269,7 @@ impl Drop for Transaction {
             }
         }
         // Closing is not enough: a child that was forked meanwhile shares the lock.
-        let _ = self.lock.unlock();
+        let _ = lock.unlock();
     }
 }
 

@@ -1,5 +1,7 @@
 //! Guards, kept generations, pinning, rollback and diff.
 
+use fileset::{ErrorKind, Fileset};
+
 use crate::{kept, numbered, rows, with_fileset};
 
 const REBUILD: &str = "fileset build ref.csv -o ref.fs --key k";
@@ -44,7 +46,7 @@ fn guards_hold_builds_and_updates_to_their_exact_limits() {
 #[test]
 fn two_generations_are_kept_until_keep_says_otherwise() {
     let sandbox = with_fileset("k,v\n1,a\n", "--key k");
-    let update = "fileset update ref.fs ref.csv";
+    let update = "date +k,v%n2,%s%N | fileset update ref.fs";
     sandbox.ok(&format!("{REBUILD}; {update}"));
     assert_eq!(kept(&sandbox), [2, 3]);
     sandbox.ok(&format!("{update} --keep 4; {REBUILD}; {update}"));
@@ -75,6 +77,89 @@ fn every_reader_takes_a_pinned_generation_and_no_writer_does() {
     }
     sandbox.ok(REBUILD);
     sandbox.says("fileset get ref.fs@1 1", 2, &["no generation 1", "[2, 3]", "--keep"]);
+}
+
+#[test]
+fn a_rerun_of_an_update_leaves_the_way_back_open() {
+    let (old, new) = ("k,at,v\n1,5,a\n1,6,b\n", "k,at,v\n1,5,x\n1,6,y\n");
+    for (flags, delete) in [
+        ("--key k,at", ""),
+        ("--key k --on-duplicate all", ""),
+        ("--key k --as-of at:int", ""),
+        ("--key k --as-of at:int", "--delete gone.csv"),
+    ] {
+        let sandbox = with_fileset(old, flags);
+        sandbox.write("new.csv", new).write("gone.csv", "k\n1\n");
+        sandbox.ok(&format!("for _ in 1 2 3 4; do fileset update ref.fs new.csv {delete}; done"));
+        assert_eq!(kept(&sandbox), [1, 4, 5], "{flags}");
+        assert_eq!(rows(&sandbox, "ref.fs@-1"), "1,5,a 1,6,b");
+        sandbox.says("fileset dump ref.fs@-2", 2, &["no generation that far back", "[1, 4, 5]"]);
+        sandbox.ok("fileset rollback ref.fs");
+        assert_eq!(rows(&sandbox, "ref.fs"), "1,5,a 1,6,b");
+    }
+}
+
+#[test]
+fn a_pinned_generation_stays_for_as_long_as_its_reader() {
+    let sandbox = with_fileset("k,v\n1,old\n", "--key k --keep 1");
+    let path = sandbox.write("ref.csv", "k,v\n1,new\n").path("ref.fs");
+    let unpinned = Fileset::open(&path).unwrap();
+    let pinned = unpinned.pinned().unwrap();
+    sandbox.ok(&format!("{REBUILD}; {REBUILD}"));
+    assert_eq!((kept(&sandbox), rows(&sandbox, "ref.fs@1")), (vec![1, 3], "1,old".into()));
+    assert!(pinned.newer().unwrap().is_none());
+    sandbox.says("fileset rollback ref.fs", 2, &["no generation before"]);
+    let second = Fileset::open(sandbox.path("ref.fs@1")).unwrap();
+    drop(pinned);
+    sandbox.ok(&format!("{REBUILD}; fileset verify ref.fs@1"));
+    drop(second);
+    // Another test's child may have the descriptor, between its fork and its exec.
+    sandbox.ok(&format!("for _ in 1 2 3; do {REBUILD}; done"));
+    assert_eq!((kept(&sandbox), sandbox.list("ref.fs").len()), (vec![7], 4));
+    assert_eq!(unpinned.pinned().unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[test]
+fn a_newer_generation_maps_only_its_new_files() {
+    let sandbox = with_fileset(&numbered(5000, "a"), "--key k");
+    let first = Fileset::open(sandbox.path("ref.fs")).unwrap();
+    // A reader that mapped the base again would find it gone.
+    sandbox.ok("printf 'k,v\\n1,b\\n' | fileset update ref.fs; rm ref.fs/g1-*");
+    let second = first.newer().unwrap().unwrap();
+    assert_eq!(second.generation(), 2);
+    assert!(second.get(&["7".into()]).unwrap().is_some());
+}
+
+#[test]
+fn a_writer_waits_its_turn_for_as_long_as_it_is_told() {
+    let sandbox = with_fileset("k,v\n1,a\n", "--key k");
+    let hold = "exec 7>> ref.fs/fileset.lock; flock 7";
+    for writer in [
+        REBUILD,
+        "fileset update ref.fs ref.csv",
+        "fileset compact ref.fs",
+        "fileset rollback ref.fs",
+    ] {
+        sandbox.says(&format!("{hold}; {writer} --wait 50ms"), 2, &["another process", "--wait"]);
+        sandbox.ok(&format!("{hold}; {writer} --wait 1m & sleep 0.2; flock -u 7; wait $!"));
+    }
+}
+
+#[test]
+fn writers_write_their_stats() {
+    let sandbox = with_fileset("k,v\n1,a\n2,b\n", "--key k --stats built.json");
+    sandbox
+        .write("new.csv", "k,v\n2,c\n3,d\n")
+        .ok("fileset update ref.fs new.csv --stats new.json");
+    let [built, updated] = ["built.json", "new.json"]
+        .map(|name| serde_json::from_str::<serde_json::Value>(&sandbox.read(name)).unwrap());
+    assert_eq!([&built["generation"], &built["rows"]], [1, 2]);
+    assert_eq!([&updated["generation"], &updated["keys_added"], &updated["rows"]], [2, 1, 3]);
+    assert!([built, updated].iter().all(|it| it["duration_seconds"].as_f64().unwrap() > 0.0));
+    for path in ["new.csv", "absent/stats.json"] {
+        sandbox.says(&format!("fileset update ref.fs new.csv --stats {path}"), 2, &["--stats"]);
+    }
+    assert_eq!(kept(&sandbox), [1, 2]);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod access;
 mod crashes;
+mod delete_when;
 mod differences;
 mod format1;
 mod freshness;

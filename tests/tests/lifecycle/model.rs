@@ -266,6 +266,11 @@ impl Model {
     /// Takes a step on disk, and in `history`: the rows of each generation that can be reached.
     pub(crate) fn take(self, step: Step, path: &Path, history: &mut Vec<Vec<Row>>) {
         let current = history.last().cloned().unwrap_or_default();
+        let files = || {
+            let folder = fileset_store::Folder::new(path);
+            Some(folder.manifest(folder.pointer().ok()?.current).unwrap().files())
+        };
+        let files_before = files();
         let (outcome, rows) = match step {
             Step::Build(rows) => {
                 (fileset::build(batch(&rows), path, &self.build_options()).map(drop), rows)
@@ -291,13 +296,16 @@ impl Model {
                 (Ok(()), current)
             }
             Step::Rollback => {
-                assert_eq!(fileset::rollback(path).is_ok(), history.len() > 1);
+                // With one state, there may still be a generation that it repeats.
+                assert!(fileset::rollback(path).is_ok() || history.len() == 1);
                 return history.truncate((history.len() - 1).max(1));
             }
         };
         let stored = self.stored(rows);
         let refusal = stored.is_none().then_some(ErrorKind::DuplicateKey);
         assert_eq!(outcome.as_ref().err().map(fileset::Error::kind), refusal, "{outcome:?}");
+        // An update that changes nothing is no step for a rollback.
+        history.pop_if(|_| stored.is_some() && files() == files_before);
         history.extend(stored);
         history.drain(..history.len().saturating_sub(KEEP));
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use fileset_build::{Budget, Error as BuildError, Rules, Screen, Staging};
-use fileset_common::{Monitor, Resources, Result};
+use fileset_common::{Error, Monitor, Resources, Result};
 use fileset_format::{Definition, hash_key};
 use fileset_lookup::View;
 use fileset_lookup::properties::Properties;
@@ -28,6 +28,14 @@ pub fn budget_for_this_run(memory_bytes: usize, resources: &Resources) -> Budget
     Budget::new(memory_bytes, resources.thread_count(), folder)
 }
 
+/// Adds to an error what only the fileset that is being changed, and the source, can tell.
+pub(crate) fn explain_within(error: BuildError, current: &View, place: Place<'_>) -> Error {
+    match error {
+        BuildError::Damage(damage) => current.damaged(damage),
+        other => explain(other, current.definition(), place),
+    }
+}
+
 /// A layer on its way: rows go in from any thread, and then it is written.
 #[derive(Clone)]
 pub struct Loading {
@@ -42,6 +50,12 @@ impl Loading {
     pub(crate) fn new(budget: Budget, rules: Rules, monitor: &Monitor) -> Self {
         let staging = Arc::new(Staging::new(budget.clone(), rules));
         Self { staging, budget, monitor: monitor.clone(), seed: 0 }
+    }
+
+    /// An empty one, for the layer that this one's rows come to.
+    pub(crate) fn sequel(&self) -> Self {
+        let rules = self.staging.rules().clone();
+        Self { seed: self.seed, ..Self::new(self.budget.clone(), rules, &self.monitor) }
     }
 
     /// Adds the rows of a batch, with the given positions.
@@ -104,10 +118,7 @@ impl Loading {
         place: Place<'_>,
     ) -> Result<Written> {
         let definition = current.definition();
-        let explained = |error| match error {
-            BuildError::Damage(damage) => current.damaged(damage),
-            other => explain(other, definition, place),
-        };
+        let explained = |error| explain_within(error, current, place);
         let written = self.write_layer(
             self.staging.finish(false)?,
             definition,

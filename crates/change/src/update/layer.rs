@@ -2,31 +2,43 @@
 
 use std::sync::Mutex;
 
-use fileset_build::{Change, Duplicate, Error as BuildError};
+use fileset_build::{Change, Error as BuildError};
 use fileset_common::Result;
 use fileset_common::parallel::{self, lock};
-use fileset_format::{Shape, partition_of};
-use fileset_keys::rank_class_code;
+use fileset_format::{OnDuplicate, Shape, partition_of};
 use fileset_lookup::View;
 
+use super::log::{self, LogOrder};
 use super::patch::{KeyPatch, STORED, Staged, Stretches, WHOLE_KEY};
 use super::tally::Tally;
-use crate::load::{Destination, Loading, Place, Written};
+use crate::load::{Destination, Loading, Place, Written, explain_within};
 
-/// `place` describes a position in the source.
+/// `place` describes a position in the source. The changes of a log apply in its order.
 pub(super) fn write(
     current: &View,
-    changes: &Loading,
+    (changes, log): (&Loading, Option<LogOrder>),
     destination: Destination<'_>,
     place: Place<'_>,
 ) -> Result<(Written, Tally)> {
-    let place = |at| if at == STORED { "a row of the fileset".into() } else { place(at) };
+    let place = |at| match at {
+        STORED => "a row of the fileset".into(),
+        _ => place(log.map_or(at, |log| log.in_source(at))),
+    };
     if current.shape() == Shape::Ordered {
-        let (patches, tally) = patches(current, changes)?;
+        let (patches, tally) = patches(current, changes, log.is_some())?;
         let written = patches.write_over(current, destination, None, &place)?;
         let rows_added = tally.rows_added - written.duplicates.rows_dropped;
         return Ok((written, Tally { rows_added, ..tally }));
     }
+    let explained = |error| explain_within(error, current, &place);
+    let settled = log.map(|_| log::settle(current, changes, &explained)).transpose()?;
+    let changes = match &settled {
+        Some((settled, tally)) if current.shape() == Shape::Single => {
+            return Ok((settled.write_over(current, destination, None, &place)?, *tally));
+        }
+        Some((groups, _)) => groups,
+        None => changes,
+    };
     /// Threads write different ranges of hashes, so they seldom share one of these.
     const TALLY_BITS: u32 = 8;
     let tallies: Vec<Mutex<Tally>> = (0..1 << TALLY_BITS).map(|_| Mutex::default()).collect();
@@ -48,38 +60,31 @@ fn screen(
 ) -> Result<bool, BuildError> {
     let (stored, rules) =
         (current.index().find(change.key, change.hash, 0)?, changes.staging.rules());
-    if let Some((stored, row)) = stored.map(|stored| stored.first).zip(change.row) {
-        if rules.codec.same_row(&stored, &row)? {
+    // A deleted key may have left its version behind.
+    let slot = match (stored, current.definition().on_duplicate) {
+        (None, OnDuplicate::Best { .. }) => log::newest_slot(current, change.key)?,
+        _ => stored.map(|stored| stored.first),
+    };
+    if let Some((slot, row)) = slot.zip(change.row) {
+        if stored.is_some() && rules.codec.same_row(&slot, &row)? {
             return Ok(false);
         }
-        let (old, new) = (stored.rank()?, row.rank()?);
-        if !change.is_deleted_first {
-            if rank_class_code(old).zip(rank_class_code(new)).is_some_and(|(old, new)| old != new) {
-                let positions = [STORED, change.position];
-                return Err(BuildError::Incomparable(Duplicate {
-                    positions,
-                    key: change.key.into(),
-                }));
-            }
-            if rules.prefer((new, 0), (old, 0)).is_lt() {
-                tally.rows_losing += 1;
-                return Ok(false);
-            }
+        if !change.is_deleted_first && log::loses(rules, (&row, change.position), &slot)? {
+            tally.rows_losing += 1;
+            return Ok(false);
         }
     }
     tally.count_key(stored.is_some(), change.rows > 0);
     tally.rows_added += change.rows;
     tally.rows_removed += stored.map_or(0, |stored| stored.count as u64);
-    Ok(stored.is_some() || change.rows > 0)
+    let forgets_version = slot.map_or(Ok(false), |slot| slot.rank().map(|it| !it.is_empty()))?;
+    Ok(stored.is_some() || change.rows > 0 || forgets_version)
 }
 
 /// Goes through the changes in order of key and start, and stages the stretches that they alter.
-fn patches(current: &View, changes: &Loading) -> Result<(Loading, Tally)> {
+fn patches(current: &View, changes: &Loading, is_log: bool) -> Result<(Loading, Tally)> {
     let (staged, rules) = (changes.staging.finish(false)?, changes.staging.rules());
-    let patches = Loading {
-        seed: changes.seed,
-        ..Loading::new(changes.budget.clone(), rules.clone(), &changes.monitor)
-    };
+    let patches = changes.sequel();
     let patch_partition = |partition| {
         let (mut scatter, mut sum) = (Some(patches.staging.scatter()), Tally::default());
         let (mut patch, mut waiting, mut waiting_bytes) =
@@ -94,7 +99,7 @@ fn patches(current: &View, changes: &Loading) -> Result<(Loading, Tally)> {
                     .last()
                     .is_some_and(|last| rules.codec.row(&last.bytes).from() != row.from())
             {
-                patch.as_mut().map_or(Ok(()), |patch| patch.apply(&waiting))?;
+                patch.as_mut().map_or(Ok(()), |patch| patch.apply(&waiting, is_log))?;
                 waiting.clear();
                 waiting_bytes = 0;
             }
@@ -116,7 +121,7 @@ fn patches(current: &View, changes: &Loading) -> Result<(Loading, Tally)> {
             }
         })?;
         if let Some(mut patch) = patch {
-            patch.apply(&waiting)?;
+            patch.apply(&waiting, is_log)?;
             patch.finish(&mut sum)?;
         }
         Ok(sum)

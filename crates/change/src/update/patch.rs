@@ -207,8 +207,8 @@ impl<'a> KeyPatch<'a> {
         Ok(loses)
     }
 
-    /// Applies changes that all start at one point.
-    pub(super) fn apply(&mut self, changes: &[Staged]) -> Result<(), Error> {
+    /// Applies changes that all start at one point. In a log, later ones take the place of earlier.
+    pub(super) fn apply(&mut self, changes: &[Staged], is_log: bool) -> Result<(), Error> {
         let (fileset, codec) = (self.stretches.fileset, &self.rules.codec);
         let identity = |row: &Row<'_>| fileset.identity(row.span());
         let mut changes: Vec<_> =
@@ -220,6 +220,12 @@ impl<'a> KeyPatch<'a> {
         kept.sort_by_key(Row::order);
         let (mut added, mut reach) = (Vec::new(), None);
         for named in changes.chunk_by(|left, right| identity(&left.0) == identity(&right.0)) {
+            let first_to_count = match fileset.definition().on_duplicate {
+                _ if !is_log => 0,
+                OnDuplicate::All => named.iter().rposition(|it| it.0.is_tombstone()).unwrap_or(0),
+                _ => named.len() - 1,
+            };
+            let named = &named[first_to_count..];
             let is_named = |row: &Row<'_>| identity(row) == identity(&named[0].0);
             let old: Vec<_> = kept.iter().copied().filter(is_named).collect();
             let upserts = || named.iter().filter(|(row, ..)| !row.is_tombstone());

@@ -7,7 +7,7 @@ use fileset_build::Rules;
 use fileset_common::{
     DatabaseOpening, Error, ErrorKind, Opening, Resources, Result, Table, UpdateOptions, quoted,
 };
-use fileset_format::{Manifest, OnDuplicate, Shape, hash_key};
+use fileset_format::{Codec, Damage, Definition, Manifest, OnDuplicate, Row, Shape, hash_key};
 use fileset_keys::{KeyState, Keys, Point, Span};
 use fileset_lookup::View;
 use fileset_lookup::rows::{Fault, RowCounts, RowMaker};
@@ -16,6 +16,8 @@ use fileset_tables::{Batch, Places};
 use fileset_values::{Kind, NameIndex, Spelling, is_uuid};
 
 use super::UpdateReport;
+use super::delete_when::DeleteWhen;
+use super::log::{BEFORE_LOG, LogOrder};
 use super::patch::WHOLE_KEY;
 use super::widen::widen;
 use crate::load::{Loading, SourceRows};
@@ -29,7 +31,9 @@ pub(crate) struct Changes {
     pub(super) current: View,
     /// Its manifest, with what has been learnt from the source.
     pub(crate) manifest: Manifest,
-    pub(super) loading: Loading,
+    pub(crate) loading: Loading,
+    /// For a log, whose changes apply in its order.
+    pub(crate) log: Option<LogOrder>,
     pub(super) places: Option<Places>,
     pub(super) report: UpdateReport,
 }
@@ -39,15 +43,36 @@ struct Readers<'a> {
     options: &'a UpdateOptions,
     reading: Reading,
     spelling: Spelling,
+    delete_when: Option<DeleteWhen>,
 }
 
-fn names(fileset: &View, columns: &[usize]) -> Vec<String> {
+pub(crate) fn names(fileset: &View, columns: &[usize]) -> Vec<String> {
     let schema = &fileset.definition().schema;
     columns.iter().map(|&column| schema.field(column).name().clone()).collect()
 }
 
-fn all_columns(fileset: &View) -> Vec<usize> {
+pub(crate) fn all_columns(fileset: &View) -> Vec<usize> {
     (0..fileset.definition().schema.fields().len()).collect()
+}
+
+/// The columns that say which row a deletion is of, and in which version.
+pub(crate) fn deleting_columns(definition: &Definition) -> Vec<usize> {
+    let named = definition.key.iter().chain(definition.ordered_column());
+    let mut columns: Vec<_> = named.map(|column| column.index).collect();
+    if let OnDuplicate::Best { column, .. } = definition.on_duplicate {
+        columns.push(column);
+    }
+    columns
+}
+
+/// Replaces `out` with the tombstone that deletes a loose row.
+pub(crate) fn tombstone_of(codec: &Codec, row: &Row<'_>, out: &mut Vec<u8>) -> Result<(), Damage> {
+    out.clear();
+    codec.write_ranked_tombstone(row.key()?, row.rank()?, out);
+    if codec.is_ordered() {
+        codec.place(out, row.span(), 0);
+    }
+    Ok(())
 }
 
 impl Readers<'_> {
@@ -78,15 +103,21 @@ impl Readers<'_> {
         let (definition, options) = (fileset.definition(), self.options);
         let since = Since::begin(options, &source, fileset, &self.spelling)?;
         let expected = names(fileset, &definition.matching_columns());
-        let names = names(fileset, &all_columns(fileset));
+        let mut names = names(fileset, &all_columns(fileset));
+        let tested = self.delete_when.as_ref().map(|it| it.column.clone());
+        names.extend(tested.clone().filter(|it| fileset.column(it).is_err()));
         let database = DatabaseOpening {
             relation: &options.relation,
             columns: Some(&names),
             since: since.as_ref().and_then(Since::floor),
-            any_order: definition.on_duplicate == OnDuplicate::Error,
+            any_order: definition.on_duplicate == OnDuplicate::Error && tested.is_none(),
         };
         let opening = Opening::new(&self.reading.values, &options.resources, &expected);
         let reader = self.reading.open(source, Opening { database, ..opening })?;
+        if let Some(column) = tested.filter(|column| !self.reading.has(&reader, column)) {
+            let column = quoted(&column);
+            return Err(Error::usage(format!("--delete-when: the source has no column {column}")));
+        }
         notes.extend(self.reading.left_out(&reader, &names));
         let rows =
             self.reading.rows(reader, names.clone()).map_err(|error| match error.kind() {
@@ -100,7 +131,11 @@ impl Readers<'_> {
 }
 
 impl Changes {
-    fn new(current: View, resources: &Resources, transaction: &Transaction) -> Result<Self> {
+    pub(crate) fn new(
+        current: View,
+        resources: &Resources,
+        transaction: &Transaction,
+    ) -> Result<Self> {
         let (budget, rules) =
             (budget(resources, transaction.folder())?, Rules::of(current.definition()));
         let loading = Loading {
@@ -109,7 +144,8 @@ impl Changes {
         };
         let layers = current.layers().iter().map(|open| open.layer.clone()).collect();
         let manifest = Manifest { layers, ..current.manifest().clone() };
-        Ok(Self { current, manifest, loading, places: None, report: UpdateReport::default() })
+        let report = UpdateReport::default();
+        Ok(Self { current, manifest, loading, log: None, places: None, report })
     }
 
     /// Rows to add that have the fileset's own columns, of keys that it lacks.
@@ -141,14 +177,17 @@ impl Changes {
     ) -> Result<Self> {
         let (reading, resources) =
             (Reading::new(&options.read, &current.manifest().properties)?, &options.resources);
-        let readers = Readers { options, spelling: reading.values.spelling()?, reading };
+        let delete_when = DeleteWhen::parse(&options.delete_when, current.definition())?;
+        let log = delete_when.as_ref().map(|_| LogOrder(current.shape()));
+        let readers =
+            Readers { options, spelling: reading.values.spelling()?, reading, delete_when };
         let mut report = UpdateReport::default();
         let source =
             source.map(|source| readers.open(source, &current, &mut report.notes)).transpose()?;
         if let Some((rows, _)) = &source {
             current = widen(&current, &rows.schema())?;
         }
-        let mut this = Self { report, ..Self::new(current, resources, transaction)? };
+        let mut this = Self { report, log, ..Self::new(current, resources, transaction)? };
         if let Some(keys) = delete {
             this.delete(keys, &readers).map_err(|error| error.within("--delete"))?;
         }
@@ -194,7 +233,7 @@ impl Changes {
                 if codec.is_ordered() {
                     codec.place(&mut row, span, order);
                 }
-                Ok::<_, Error>(scatter.push(hash_key(key), 0, &row)?)
+                Ok::<_, Error>(scatter.push(hash_key(key), BEFORE_LOG, &row)?)
             };
             if by_row {
                 let counts = maker.each_row(
@@ -225,6 +264,13 @@ impl Changes {
         let (places, categories, filter) =
             (rows.places.clone(), maker.categories.clone(), since.clone());
         self.places = Some(places.clone());
+        let deleting = |when: &DeleteWhen| {
+            let test = when.bind(&rows.schema(), rows.spelling());
+            let columns = deleting_columns(current.definition());
+            let maker = readers.maker(&current, &rows, &columns)?;
+            Ok::<_, Error>((test.map_err(|error| error.within("--delete-when"))?, maker))
+        };
+        let (deleting, log) = (readers.delete_when.as_ref().map(deleting).transpose()?, self.log);
         self.run(rows, move |whole| {
             let mut batch = whole.clone();
             if let Some(since) = &filter {
@@ -232,13 +278,35 @@ impl Changes {
                     since.recent_rows(maker.convert(whole.columns())?.column(since.column))?;
                 batch = whole.take(&recent).map_err(Error::from)?;
             }
-            let counts = maker.convert(batch.columns()).and_then(|converted| {
-                fetch_pages(&current, &maker, &converted)?;
-                loading.add(&maker, &converted, |row| batch.position(row))
-            });
-            let counts =
-                counts.map_err(|fault| fault.at(|row| places.describe(batch.position(row))))?;
-            Ok((counts, (whole.len() - batch.len()) as u64))
+            let too_old = (whole.len() - batch.len()) as u64;
+            let located =
+                |batch: &Batch, fault: Fault| fault.at(|row| places.describe(batch.position(row)));
+            let stage = |maker: &RowMaker, batch: &Batch, deletes: bool| {
+                let position =
+                    |row| log.map_or(batch.position(row), |log| log.staged(batch.position(row)));
+                let counts = maker.convert(batch.columns()).and_then(|converted| {
+                    fetch_pages(&current, maker, &converted)?;
+                    if !deletes {
+                        return loading.add(maker, &converted, position);
+                    }
+                    let (codec, mut scatter) = (current.codec(), loading.staging.scatter());
+                    let mut tombstone = Vec::new();
+                    maker.each_row(&converted, position, |row, key, bytes| {
+                        tombstone_of(codec, &codec.row(bytes), &mut tombstone)
+                            .map_err(|damage| current.damaged(damage))?;
+                        Ok(scatter.push(hash_key(key), position(row), &tombstone)?)
+                    })
+                });
+                counts.map_err(|fault| located(batch, fault))
+            };
+            let Some((test, deleter)) = &deleting else {
+                return Ok((stage(&maker, &batch, false)?, too_old));
+            };
+            let (upserts, deletes) =
+                test.split(batch.columns()).map_err(|fault| located(&batch, fault))?;
+            let take = |rows: &[u32]| batch.take(rows).map_err(Error::from);
+            let counts = stage(&maker, &take(&upserts)?, false)?;
+            Ok((counts + stage(deleter, &take(&deletes)?, true)?, too_old))
         })?;
         categories.settle(&mut self.manifest.definition, &mut self.manifest.properties);
         match since {
@@ -250,7 +318,11 @@ impl Changes {
 }
 
 /// Returns the rows' keys. Each will be looked up alone, which is slow unless a batch has read its pages.
-fn fetch_pages(current: &View, maker: &RowMaker, rows: &RecordBatch) -> Result<Keys, Fault> {
+pub(crate) fn fetch_pages(
+    current: &View,
+    maker: &RowMaker,
+    rows: &RecordBatch,
+) -> Result<Keys, Fault> {
     let mut keys = Keys::default();
     maker.encode_keys(rows, &mut keys)?;
     if current.shape() != Shape::Ordered {

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use fileset::{Resources, Result};
+use fileset::{Period, Resources, Result, when_free};
 
 use super::{Verdict, build};
 use crate::console::Console;
@@ -9,15 +9,18 @@ use crate::console::Console;
 pub(super) struct Compact {
     /// The fileset
     fileset: PathBuf,
+    /// How long to wait for another writer to finish [default: not at all]
+    #[arg(long, value_name = "SPAN")]
+    wait: Option<Period>,
     #[command(flatten)]
     resources: Resources,
 }
 
 impl Compact {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
-        let Self { fileset, resources } = self;
-        let report =
-            console.watch(&resources.monitor, false, || fileset::compact(&fileset, &resources))?;
+        let Self { fileset, wait, resources } = self;
+        let (monitor, compact) = (&resources.monitor, || fileset::compact(&fileset, &resources));
+        let report = console.watch(monitor, false, || when_free(wait, monitor, compact))?;
         let verb = if report.rebuilt { "compacted" } else { "nothing to merge in" };
         console.summarise(format_args!(
             "{verb} {}: {}",

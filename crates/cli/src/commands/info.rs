@@ -84,7 +84,12 @@ fn describe(info: &fileset::Info) -> String {
     }
     lines.push("generations".into());
     for kept in &info.generations {
-        let (rows, mark) = (counted(kept.rows, "row"), if kept.current { "  current" } else { "" });
+        let rows = counted(kept.rows, "row");
+        let mark = match kept {
+            _ if kept.current => "  current",
+            _ if kept.spared => "  spared for a reader",
+            _ => "",
+        };
         lines.push(format!(
             "  {}  {}  {:7}  {rows}{mark}",
             kept.generation,

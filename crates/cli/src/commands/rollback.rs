@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use fileset::Result;
+use fileset::{Monitor, Period, Result, when_free};
 
 use super::Verdict;
 use crate::console::Console;
@@ -9,11 +9,15 @@ use crate::console::Console;
 pub(super) struct Rollback {
     /// The fileset
     fileset: PathBuf,
+    /// How long to wait for another writer to finish [default: not at all]
+    #[arg(long, value_name = "SPAN")]
+    wait: Option<Period>,
 }
 
 impl Rollback {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
-        let generation = fileset::rollback(&self.fileset)?;
+        let generation =
+            when_free(self.wait, &Monitor::default(), || fileset::rollback(&self.fileset))?;
         console.say(format_args!("{} is back at generation {generation}", self.fileset.display()));
         Ok(Verdict::Yes)
     }

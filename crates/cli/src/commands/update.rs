@@ -9,6 +9,7 @@ use crate::console::{Console, counted};
 pub(super) const EXAMPLES: &str = "\
 Examples:
   fileset update customers.fs changed.csv --delete closed.csv
+  fileset update customers.fs changes.jsonl --delete-when op=d
   fileset update customers.fs env:DB --table customers --since updated_at";
 
 #[derive(Debug, clap::Args)]
@@ -45,7 +46,7 @@ impl Update {
         ));
         for (rows, why) in [
             (report.null_keys, "with a null key"),
-            (report.duplicates, "with a duplicate key"),
+            (report.duplicates, "with a duplicate key, or an older version"),
             (report.rows_too_old, "before --since, or with no value for it"),
         ] {
             if rows > 0 {

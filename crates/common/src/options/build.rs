@@ -1,13 +1,14 @@
 //! Options for making and changing a fileset.
 
 use std::num::NonZero;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::read::ReadOptions;
 use super::relation::Relation;
 use super::resources::Resources;
-use super::values::{Percent, RangeEnd};
+use super::values::{Percent, Period, RangeEnd};
 
 /// How a reference's rows are matched.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -36,7 +37,7 @@ pub struct KeyOptions {
     pub as_of: Option<String>,
 }
 
-/// What a new generation must satisfy, and how many are kept.
+/// What a new generation must satisfy, how many are kept, and how long its writer waits its turn.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Publishing"))]
@@ -50,6 +51,9 @@ pub struct Guards {
     /// Generations to keep, from now on [default: 2]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub keep: Option<NonZero<usize>>,
+    /// How long to wait for another writer to finish [default: not at all]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SPAN"))]
+    pub wait: Option<Period>,
 }
 
 /// The options of `build`.
@@ -67,6 +71,9 @@ pub struct BuildOptions {
     /// Do nothing if the source files and the options are as they were
     #[cfg_attr(feature = "clap", arg(long))]
     pub if_changed: bool,
+    /// Write the counts, the generation and the duration to this file, as JSON
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
+    pub stats: Option<PathBuf>,
     /// How rows are matched.
     #[serde(flatten)]
     #[cfg_attr(feature = "clap", command(flatten))]
@@ -109,7 +116,13 @@ pub struct UpdateOptions {
     pub since: Option<String>,
     /// How late a row may commit and still be taken by --since [default: 1h]
     #[cfg_attr(feature = "clap", arg(long, value_name = "SPAN"))]
-    pub overlap: Option<super::Period>,
+    pub overlap: Option<Period>,
+    /// Such rows of the source delete their key, and its rows apply in order; may be repeated
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COL=VALUE"))]
+    pub delete_when: Vec<String>,
+    /// Write the counts, the generation and the duration to this file, as JSON
+    #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
+    pub stats: Option<PathBuf>,
     /// For a database source.
     #[serde(flatten)]
     #[cfg_attr(feature = "clap", command(flatten))]

@@ -30,6 +30,8 @@ pub struct GenerationInfo {
     pub generation: u64,
     /// Whether readers get it.
     pub current: bool,
+    /// Whether it is no longer kept, and stays only because a reader had it pinned at the last write.
+    pub spared: bool,
     /// Its rows.
     pub rows: u64,
     /// When its data was read from the source, in RFC 3339.
@@ -138,14 +140,17 @@ impl Fileset {
         let describe = |manifest: Manifest| GenerationInfo {
             generation: manifest.generation,
             current: manifest.generation == pointer.current,
+            spared: !pointer.kept.contains(&manifest.generation),
             rows: manifest.rows,
             loaded_at: loaded_at(&manifest),
             made_by: property(&manifest, provenance::MADE_BY),
         };
-        Ok(pointer
-            .kept
-            .iter()
-            .flat_map(|&generation| folder.manifest(generation))
+        // Reading a fileset takes no right to list its folder.
+        let mut all = [folder.spared(&pointer).unwrap_or_default(), pointer.kept.clone()].concat();
+        all.sort_unstable();
+        Ok(all
+            .into_iter()
+            .flat_map(|generation| folder.manifest(generation))
             .map(describe)
             .collect())
     }

@@ -2,6 +2,7 @@
 
 mod block;
 mod cell;
+mod changes;
 mod coding;
 mod encode;
 mod gather;
