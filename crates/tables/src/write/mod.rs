@@ -146,6 +146,21 @@ impl Writer {
         Ok(Self { sink, encoder: Encoder(Arc::new(encoding)), stream })
     }
 
+    /// Whether rows that are written to `path` reach their reader as they go, as through a pipe.
+    pub fn streams_to(path: Option<&Path>) -> bool {
+        sink::leads_to_stream(path)
+    }
+
+    /// Puts a file in its place now, to grow there, if its format can be read before it is complete.
+    pub fn reveal(&mut self) -> Result<(), Error> {
+        let grows = match &self.stream {
+            Stream::Text(_) => true,
+            Stream::Ipc(writer) => matches!(**writer, IpcWriter::Stream(_)),
+            Stream::Parquet(_) => false,
+        };
+        if grows { self.sink.reveal() } else { Ok(()) }
+    }
+
     /// For making the pieces that [`Self::write`] takes.
     pub fn encoder(&self) -> Encoder {
         self.encoder.clone()

@@ -58,9 +58,22 @@ impl Sink {
         self.draft.is_none()
     }
 
+    /// Puts a draft in its place now. From then on it is written as a stream is.
+    pub(super) fn reveal(&mut self) -> Result<(), Error> {
+        let (file, name, draft) = (self.file.clone(), self.name.clone(), self.draft.take());
+        publish(vec![Self { file, name, draft }])
+    }
+
     pub(super) fn write_all(&self, bytes: &[u8]) -> Result<(), Error> {
         (&*self.file).write_all(bytes).map_err(|cause| self.error(cause))
     }
+}
+
+/// Whether [`Sink::create`] would give a stream.
+pub(super) fn leads_to_stream(path: Option<&Path>) -> bool {
+    path.filter(|&path| path != "-").is_none_or(|path| {
+        fs::metadata(path).is_ok_and(|old| !old.is_file()) || follow_links(path).is_none()
+    })
 }
 
 /// Puts every draft in its place, or else leaves all the places as they were.
