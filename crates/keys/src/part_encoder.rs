@@ -109,25 +109,23 @@ impl PartEncoder<'_> {
 
     fn encode_texts<'a>(self, array: impl StringArrayType<'a>, keys: &mut Keys) {
         match self.part.key_type {
-            KeyType::Int => self.encode_quickly(array, keys, |text| {
-                parse_plain_integer(text).map(i64::to_le_bytes)
-            }),
+            KeyType::Int => self
+                .encode_fixed(array, keys, |text| parse_plain_integer(text).map(i64::to_le_bytes)),
             KeyType::Date if !self.spelling.has_date_format() => {
-                self.encode_quickly(array, keys, |text| {
-                    parse_plain_date(text).map(i64::to_le_bytes)
-                });
+                self.encode_fixed(array, keys, |text| parse_plain_date(text).map(i64::to_le_bytes));
             }
             KeyType::Timestamp if !self.spelling.has_date_format() => {
-                self.encode_quickly(array, keys, |text| {
+                self.encode_fixed(array, keys, |text| {
                     let moment = parse_plain_timestamp(text)?;
                     (moment.is_zoned() == self.part.zoned).then(|| timestamp_bytes(moment))
                 });
             }
             KeyType::Cidr => {
-                self.encode_quickly(array, keys, |text| parse_plain_ipv4(text).map(|_| [4]));
+                self.encode_fixed(array, keys, |text| parse_plain_ipv4(text).map(|_| [4]));
             }
-            KeyType::Ip => self
-                .encode_quickly(array, keys, |text| parse_plain_ipv4(text).map(u32::to_be_bytes)),
+            KeyType::Ip => {
+                self.encode_fixed(array, keys, |text| parse_plain_ipv4(text).map(u32::to_be_bytes))
+            }
             KeyType::Text | KeyType::Prefix if !self.part.nocase => {
                 self.encode_quickly(array, keys, |text| is_clean(text).then_some(text))
             }
@@ -135,14 +133,33 @@ impl PartEncoder<'_> {
         }
     }
 
-    /// Tries `quick` on each value before the general rules.
+    /// As [`Self::encode_quickly`]. Until `quick` first fails, each key goes straight to its place.
+    #[inline(always)]
+    fn encode_fixed<'a, const WIDTH: usize>(
+        self,
+        array: impl StringArrayType<'a>,
+        keys: &mut Keys,
+        quick: impl Fn(&'a [u8]) -> Option<[u8; WIDTH]>,
+    ) {
+        keys.bytes.resize(WIDTH * array.len(), 0);
+        let mut done = 0;
+        for (room, text) in keys.bytes.as_chunks_mut().0.iter_mut().zip(array.iter()) {
+            let Some(key) = text.and_then(|text| quick(text.as_bytes())) else { break };
+            (*room, done) = (key, done + 1);
+        }
+        keys.bytes.truncate(WIDTH * done);
+        keys.set_fixed(if done == 0 { 0 } else { WIDTH }, done);
+        self.encode_quickly(array, keys, quick);
+    }
+
+    /// Adds the rows that `keys` lacks, trying `quick` on each before the general rules.
     fn encode_quickly<'a, K: AsRef<[u8]>>(
         self,
         array: impl StringArrayType<'a>,
         keys: &mut Keys,
         quick: impl Fn(&'a [u8]) -> Option<K>,
     ) {
-        for text in array.iter() {
+        for text in array.iter().skip(keys.len()) {
             match text {
                 Some(text) if let Some(key) = quick(text.as_bytes()) => keys.push(key.as_ref()),
                 Some(text) => self.push(Scalar::Text(text), keys),

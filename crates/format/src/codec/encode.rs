@@ -110,8 +110,7 @@ impl Cells {
     /// Empties each value that the key spells, and tells `found`.
     fn take_keys(&mut self, keys: &Keys, from: KeyText, mut found: impl FnMut(usize)) {
         for row in 0..self.ranges.len() {
-            let same = from.of(keys.get(row), &mut itoa::Buffer::new()) == Some(self.get(row));
-            if same && self.is_valid(row) {
+            if from.spells(keys.get(row), self.get(row)) && self.is_valid(row) {
                 found(row);
                 self.ranges[row] = 0..0;
             }

@@ -46,6 +46,17 @@ impl KeyText {
             false => Some(part),
         }
     }
+
+    /// Whether [`Self::of`] gives `text`. Digits are read sooner than they are written.
+    #[inline(always)]
+    fn spells(self, key: &[u8], text: &[u8]) -> bool {
+        let Some(part) = fileset_keys::key_part(key, self.part, self.parts) else { return false };
+        if !self.digits {
+            return fileset_keys::same_key(part, text);
+        }
+        !matches!(text, [b'0', _, ..] | [b'-', b'0', ..])
+            && fileset_values::parse_plain_integer(text).is_some_and(|it| it.to_le_bytes() == part)
+    }
 }
 
 /// A column's dictionary. A field's number is 0, or that of its word from 1.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::profile::{EITHER, Extremes, SET, UNSET};
+use super::tally::Tally;
 use super::{COLUMNS, FIRST, FROM, KEY, LAST, Layout, Profile, RANK, REFERENCE_BYTES, UNTIL};
 use crate::checksum::CHECKSUM_BYTES;
 use crate::codec::Codec;
@@ -34,7 +35,9 @@ struct Class {
 #[derive(Debug, Clone)]
 pub struct Census {
     codec: Arc<Codec>,
+    /// Of the rows that it has absorbed, and of those that it has counted.
     fields: Vec<Extremes>,
+    tally: Tally,
     /// By the bytes of text that could lie in the slot.
     classes: Vec<Class>,
     /// The most text that a row must keep in its slot, were all else sent to the heap.
@@ -46,34 +49,19 @@ impl Census {
     /// Of no rows.
     pub fn new(codec: Arc<Codec>) -> Self {
         let fields = vec![NOTHING_SEEN; codec.loose().fields.len()];
-        Self { codec, fields, classes: Vec::new(), least_room: 0, has_empty_ranges: false }
+        let tally = Tally::new(codec.loose());
+        Self { codec, fields, tally, classes: Vec::new(), least_room: 0, has_empty_ranges: false }
     }
 
     /// Counts a loose row.
     #[inline]
     pub fn count(&mut self, row: &[u8]) {
-        let loose = self.codec.loose();
-        for &at in &loose.flagged {
-            let (field, seen) = (&loose.fields[at], &mut self.fields[at]);
-            seen.nulls |= UNSET << u8::from(field.null.is_set(row));
-            seen.sames |= UNSET << u8::from(field.same.is_set(row));
-        }
-        for &at in &loose.numbered {
-            let (field, seen) = (&loose.fields[at], &mut self.fields[at]);
-            let value = field.number.read(row);
-            if (value < seen.least || value > seen.greatest) && !field.null.is_set(row) {
-                (seen.least, seen.greatest) = (seen.least.min(value), seen.greatest.max(value));
-            }
-        }
         let (mut total, mut longest, mut kept) = (0, 0, 0);
-        for &at in &loose.varying_texts {
-            let (len, seen) = (loose.fields[at].text.place(row).0.len(), &mut self.fields[at]);
-            seen.shortest = seen.shortest.min(len as u32);
-            seen.longest = seen.longest.max(len as u32);
+        self.tally.count(self.codec.loose(), row, |len| {
             let len = if len > Layout::MAX_INLINE_BYTES { REFERENCE_BYTES } else { len };
             (total, longest, kept) =
                 (total + len, longest.max(len), kept + len.min(REFERENCE_BYTES));
-        }
+        });
         if total >= self.classes.len() {
             self.classes.resize(total + 1, Class::default());
         }
@@ -86,9 +74,15 @@ impl Census {
         }
     }
 
+    fn extremes(&self) -> Vec<Extremes> {
+        let mut fields = self.fields.clone();
+        self.tally.add_to(self.codec.loose(), &mut fields);
+        fields
+    }
+
     /// Adds the rows of another census.
     pub fn absorb(&mut self, other: &Self) {
-        for (seen, other) in self.fields.iter_mut().zip(&other.fields) {
+        for (seen, other) in self.fields.iter_mut().zip(other.extremes()) {
             *seen = Extremes {
                 nulls: seen.nulls | other.nulls,
                 sames: seen.sames | other.sames,
@@ -110,6 +104,7 @@ impl Census {
     /// Takes the rows so far as a mere sample, so that the slot has room for any row at all.
     pub fn expect_any_row(&mut self) {
         self.fields.clone_from(&self.codec.loose_profile().fields);
+        self.tally = Tally::new(self.codec.loose());
         self.least_room = REFERENCE_BYTES * self.codec.loose().varying_texts.len();
         self.has_empty_ranges = true;
         if self.codec.is_ordered() {
@@ -131,16 +126,17 @@ impl Census {
             let shortest = seen.shortest.min(seen.longest);
             Extremes { nulls, sames, least, greatest, shortest, longest: seen.longest }
         };
-        let mut fields: Vec<_> = self.fields.iter().enumerate().map(settle).collect();
+        let seen = self.extremes();
+        let mut fields: Vec<_> = seen.iter().enumerate().map(settle).collect();
         if self.codec.is_ordered() {
-            self.allow_for_intervals(&mut fields);
+            self.allow_for_intervals(&seen, &mut fields);
         }
         self.with_slot(Profile { fields, end_bytes: 1, ..Profile::default() })
     }
 
     /// An interval begins and ends at, or next to, the bound of some row.
-    fn allow_for_intervals(&self, fields: &mut [Extremes]) {
-        let bounds = [FROM, FIRST, LAST].map(|at| self.fields[at]);
+    fn allow_for_intervals(&self, seen: &[Extremes], fields: &mut [Extremes]) {
+        let bounds = [FROM, FIRST, LAST].map(|at| seen[at]);
         let least = bounds.iter().map(|seen| seen.least).min().unwrap_or(0);
         let greatest = bounds.iter().map(|seen| seen.greatest).max().unwrap_or(0);
         let (least, greatest) = (least.min(greatest).saturating_sub(1), greatest.saturating_add(1));

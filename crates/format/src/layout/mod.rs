@@ -7,6 +7,7 @@ mod census;
 mod field;
 mod pack;
 mod profile;
+mod tally;
 
 use fileset_keys::{Point, Span};
 
@@ -50,6 +51,7 @@ pub struct Layout {
     flagged: Vec<usize>,
     numbered: Vec<usize>,
     fixed_texts: Vec<usize>,
+    fixed_text_bytes: usize,
     pub(crate) varying_texts: Vec<usize>,
     ends_at: usize,
     /// For each eight bytes of ends, the bits that send a value to the heap.
@@ -123,6 +125,7 @@ impl Layout {
             flagged: those(|field| field.null.mask | field.same.mask != 0),
             numbered: those(|field| field.number.bytes > 0),
             fixed_texts: those(|field| !field.text.varies() && field.text.longest > 0),
+            fixed_text_bytes: profile.fields.iter().filter_map(Extremes::text_bytes).sum(),
             varying_texts,
             fields,
             slot_bytes: profile.slot_bytes as usize,
@@ -189,6 +192,12 @@ impl Layout {
     #[inline(always)]
     pub(crate) fn write_loose_end(&self, row: &mut [u8], text: usize, end: usize) {
         row[self.ends_at + 4 * text..][..4].copy_from_slice(&(end as u32).to_le_bytes());
+    }
+
+    /// Where each of a loose row's varying texts ends.
+    #[inline(always)]
+    fn loose_ends(&self, row: &[u8]) -> impl Iterator<Item = u32> {
+        row[self.ends_at..self.texts_at].as_chunks().0.iter().map(|&end| u32::from_le_bytes(end))
     }
 
     /// The first point for which a slot answers.

@@ -1,6 +1,7 @@
 //! A row of one layout, written in another.
 
 use std::cmp::Reverse;
+use std::hint::select_unpredictable;
 
 use super::{KEY, Layout, REFERENCE_BYTES};
 use crate::checksum::{CHECKSUM_BYTES, Damage, u48};
@@ -37,13 +38,13 @@ impl Layout {
         mut heap: impl FnMut(&[u8]) -> Result<u64, E>,
     ) -> Result<(), E> {
         let len_of = |field: usize| row.layout().fields[field].text.place(row.bytes).0.len();
-        let (mut total, mut longest) = (0, 0);
-        for &field in &self.varying_texts {
-            let len = len_of(field);
-            (total, longest) = (total + len, longest.max(len));
-        }
+        let all_texts = row.layout().loose_ends(row.bytes).last().unwrap_or(0) as usize;
+        let mut total = all_texts - self.fixed_text_bytes;
         let room = self.slot_bytes - CHECKSUM_BYTES - self.texts_at;
-        if total <= room && longest <= Self::MAX_INLINE_BYTES {
+        let is_short = |&field: &usize| len_of(field) <= Self::MAX_INLINE_BYTES;
+        if total <= room
+            && (total <= Self::MAX_INLINE_BYTES || self.varying_texts.iter().all(is_short))
+        {
             return Ok(self.write(row, self.slot_bytes, out, |_| None)?);
         }
         // The longest go first, and the key, which every lookup reads, only if it must.
@@ -91,11 +92,17 @@ impl Layout {
         }
         // Each part is written with some bytes to spare, in the order of their places.
         for &at in &self.numbered {
-            let (number, value) = (&self.fields[at].number, source[at].number.read(row.bytes));
-            let value = if source[at].null.is_set(row.bytes) { number.least } else { value };
-            let (room, distance) = (&mut bytes[number.at as usize..][..16], number.distance(value));
-            room[..8].copy_from_slice(&(distance as u64).to_le_bytes());
-            room[8..].copy_from_slice(&((distance >> 64) as u64).to_le_bytes());
+            let (number, is_null) = (&self.fields[at].number, source[at].null.is_set(row.bytes));
+            let room = &mut bytes[number.at as usize..][..16];
+            if number.bytes <= 8 {
+                let distance =
+                    source[at].number.read_low(row.bytes).wrapping_sub(number.least as u64);
+                let distance = select_unpredictable(is_null, 0, distance & number.mask as u64);
+                room[..8].copy_from_slice(&distance.to_le_bytes());
+            } else {
+                let distance = number.distance(source[at].number.read(row.bytes));
+                room.copy_from_slice(&select_unpredictable(is_null, 0, distance).to_le_bytes());
+            }
         }
         for &at in &self.fixed_texts {
             copy_text(row, at, bytes, self.fields[at].text.start_base as usize)?;
