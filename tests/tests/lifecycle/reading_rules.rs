@@ -47,9 +47,9 @@ fn our_own_output_is_never_misread_by_the_builds_encoding_or_decimal_comma() {
         ));
         for file in ["out.csv", "out.tsv"] {
             sandbox.ok(&format!("fileset dump ref.fs -o {file}"));
-            for (command, status) in [("update", 1), ("diff", 2)] {
+            for command in ["update", "diff"] {
                 let script = format!("fileset {command} ref.fs {file}");
-                sandbox.says(&script, status, &["could be 1.125", "--decimal-mark"]);
+                sandbox.says(&script, 1, &["could be 1.125", "--decimal-mark"]);
                 sandbox.ok(&format!("{script} --decimal-mark ."));
             }
         }

@@ -9,11 +9,11 @@ use std::sync::{Arc, Mutex};
 
 use fileset_common::parallel::lock;
 use fileset_format::{Gather, GatherError, Matcher, Picker, Row, Shape, hash_key};
-use fileset_keys::{KeyState, Keys};
+use fileset_keys::{KeyState, Keys, same_key};
 use fileset_probe::each_key;
 
 use self::directory::Directory;
-use self::intervals::Intervals;
+use self::intervals::{Intervals, Spans};
 use crate::answers::Asked;
 use crate::engine::Engine;
 use crate::outcome::Outcome;
@@ -21,7 +21,8 @@ use crate::view::View;
 
 enum Finder {
     Keys(Directory),
-    Points(Intervals),
+    /// For ranges or networks that all have one key.
+    Points(Vec<u8>, Intervals),
 }
 
 pub(crate) struct Decoded {
@@ -93,7 +94,7 @@ impl Decoding {
             _ if !(is_plain && fits) => None,
             _ if fileset.shape() == Shape::Single => Some(2 * fileset.rows()),
             // A search in the mapping costs several times what decoding a row does.
-            [_] if fileset.definition().is_keyless() => Some(fileset.rows() / 4),
+            [_] if fileset.manifest().keys == 1 => Some(fileset.rows() / 8),
             _ => None,
         }
     }
@@ -103,6 +104,7 @@ impl Decoding {
 struct Collector<'a> {
     gather: Gather<'a>,
     block: Vec<Row<'a>>,
+    count: u32,
 }
 
 impl<'a> Collector<'a> {
@@ -113,6 +115,7 @@ impl<'a> Collector<'a> {
             self.block.clear();
         }
         self.block.push(row);
+        self.count += 1;
         Ok(())
     }
 }
@@ -121,19 +124,21 @@ impl Decoded {
     fn new(engine: &Engine) -> Result<Option<Self>, GatherError> {
         let (fileset, rows) = (&engine.fileset, engine.fileset.rows() as usize);
         let gather = Gather::new(fileset.codec(), &engine.columns, rows + 2);
-        let mut collector = Collector { gather, block: Vec::new() };
-        let found = match fileset.shape() {
+        let mut collector = Collector { gather, block: Vec::new(), count: 0 };
+        let finder = match fileset.shape() {
             Shape::Ordered => Self::intervals(fileset, &mut collector)?,
             _ => Some(Self::keys(fileset, &mut collector)?),
         };
+        let miss = collector.count;
         collector.push(engine.miss_row())?;
         collector.push(fileset.codec().null_row())?;
         collector.gather.append(&collector.block)?;
-        let picker = engine.finish(&mut collector.gather).ok().and_then(Picker::new);
-        Ok(found.zip(picker).map(|((finder, miss), picker)| Self { finder, picker, miss }))
+        let columns = engine.finish(&mut collector.gather).ok();
+        let picker = columns.and_then(|columns| Picker::new(&columns, collector.count as usize));
+        Ok(finder.zip(picker).map(|(finder, picker)| Self { finder, picker, miss }))
     }
 
-    fn keys<'a>(fileset: &'a View, rows: &mut Collector<'a>) -> Result<(Finder, u32), GatherError> {
+    fn keys<'a>(fileset: &'a View, rows: &mut Collector<'a>) -> Result<Finder, GatherError> {
         let mut keys = Keys::default();
         each_key(fileset.layers(), &(0..=u64::MAX), |_, row| match row.is_tombstone() {
             true => Ok(()),
@@ -142,19 +147,20 @@ impl Decoded {
                 rows.push(row)
             }
         })?;
-        let count = keys.len() as u32;
-        Ok((Finder::Keys(Directory::new(keys)), count))
+        Ok(Finder::Keys(Directory::new(keys)))
     }
 
     fn intervals<'a>(
         fileset: &'a View,
         rows: &mut Collector<'a>,
-    ) -> Result<Option<(Finder, u32)>, GatherError> {
-        let (layer, mut spans) =
-            (&fileset.layers()[0], Vec::with_capacity(fileset.rows() as usize));
+    ) -> Result<Option<Finder>, GatherError> {
+        let mut keys = Vec::new();
+        each_key(fileset.layers(), &(0..=u64::MAX), |_, row| row.key().map(|key| keys.push(key)))?;
+        let ([key], [layer]) = (&keys[..], fileset.layers()) else { return Ok(None) };
+        let mut spans = Spans::with_capacity(fileset.rows() as usize);
         let matcher = Matcher::new(layer.layout());
         for partition in &layer.partitions {
-            for row in partition.find(&[], hash_key(&[]))?.into_iter().flat_map(|run| run.rows()) {
+            for row in partition.find(key, hash_key(key))?.into_iter().flat_map(|run| run.rows()) {
                 let row = row?;
                 if let Some(span) = matcher.interval(&row) {
                     spans.push(span);
@@ -162,7 +168,7 @@ impl Decoded {
                 }
             }
         }
-        Ok(Intervals::new(&spans).map(|it| (Finder::Points(it), spans.len() as u32)))
+        Ok(Intervals::new(spans).map(|intervals| Finder::Points(key.to_vec(), intervals)))
     }
 
     /// Gives each row of a slice the number of its row in the copy, and marks the hits.
@@ -170,7 +176,12 @@ impl Decoded {
         picks.clear();
         match &self.finder {
             Finder::Keys(directory) => directory.find(&asked.keys, picks),
-            Finder::Points(intervals) => intervals.find(&asked.points, picks),
+            Finder::Points(key, intervals) => {
+                intervals.find(&asked.points, picks);
+                let others = picks.iter_mut().enumerate().take_while(|_| !key.is_empty());
+                let others = others.filter(|(row, _)| !same_key(asked.keys.get(*row), key));
+                others.for_each(|(_, pick)| *pick = self.miss);
+            }
         }
         if !asked.keys.all_keys() {
             let states = (0..).map(|row| asked.keys.state(row));
