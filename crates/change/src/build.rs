@@ -108,6 +108,7 @@ pub(crate) fn build_in(
     let files = if reader.total_bytes().is_some() { reader.files() } else { &[] };
     let mut properties = provenance::of_build(name, files, &folders, options);
     properties.extend(more);
+    properties.extend(reader.version().map(|it| (provenance::VERSION.to_owned(), it.to_owned())));
     if options.if_changed
         && let Ok(Snapshot { manifest, .. }) = open_current(transaction)
         && manifest.format1.is_none()

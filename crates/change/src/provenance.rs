@@ -17,6 +17,8 @@ pub const MADE_BY: &str = "made_by";
 pub(crate) const KEEP: &str = "keep";
 const FILES: &str = "source_files";
 const FOLDERS: &str = "source_folders";
+/// Stays the same for as long as the source does, if it is files, objects or a Delta table.
+pub(crate) const VERSION: &str = "source_version";
 const OPTIONS: &str = "build_options";
 
 /// How the files that a fileset was built from compare with what they were then.
@@ -29,7 +31,7 @@ pub enum SourceState {
     Changed,
     /// None is there, as when the fileset has moved to another machine.
     Missing,
-    /// The source was a database, a pipe or Arrow data.
+    /// The source was a database, a pipe, a URL or Arrow data.
     Unknown,
 }
 
@@ -103,8 +105,8 @@ pub(crate) fn read_options(properties: &Properties) -> Result<ReadOptions> {
 
 /// Whether a build with `new` properties would read what the build of `old` read, in the same way.
 pub(crate) fn is_same_build(old: &Properties, new: &Properties) -> bool {
-    new.contains_key(FILES)
-        && [FILES, OPTIONS, Lets::PROPERTY].iter().all(|&name| old.get(name) == new.get(name))
+    new.contains_key(VERSION)
+        && [VERSION, OPTIONS, Lets::PROPERTY].iter().all(|&name| old.get(name) == new.get(name))
 }
 
 /// How the files of a generation's last build compare with what they were then.

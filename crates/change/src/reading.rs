@@ -14,8 +14,9 @@ use fileset_values::NameIndex;
 use crate::load::SourceRows;
 use crate::provenance;
 
-/// The options that say what a value means, in any format. The others describe a file's layout.
-const VALUE_RULES: [&str; 4] = ["null", "date_format", "timezone", "decimal_mark"];
+/// The options that say what a value means, or a missing one, in any format. The others describe a
+/// file's layout.
+const VALUE_RULES: [&str; 5] = ["null", "date_format", "timezone", "decimal_mark", "union_by_name"];
 
 /// How a table is read for a fileset that exists.
 pub struct Reading {
@@ -76,7 +77,9 @@ impl Reading {
     /// The options to try in turn: the first under which the header is found serves.
     fn attempts(&self, paths: &[PathBuf]) -> Vec<ReadOptions> {
         let Self { values, whole, built_format, .. } = self;
-        let is_other_format = |own| built_format.map_or(is_json(own), |built| built != own);
+        let has_widths = !whole.widths.is_empty();
+        let is_other_format =
+            |own| built_format.map_or(has_widths || is_json(own), |built| built != own);
         if named_format(values, paths).is_some_and(is_other_format) {
             return vec![values.clone()];
         }
@@ -86,7 +89,10 @@ impl Reading {
         if !shown.no_header && shown.delimiter.as_deref().is_some_and(is_common) {
             shown.delimiter = values.delimiter.clone();
         }
-        let is_regular = |path: &PathBuf| path != "-" && (path.is_file() || path.is_dir());
+        // What is not there by its own name is a pattern, a URL or in an archive.
+        let is_regular = |path: &PathBuf| {
+            path != "-" && path.metadata().map_or(true, |it| it.is_file() || it.is_dir())
+        };
         let mut attempts = vec![shown];
         if !paths.is_empty() && paths.iter().all(is_regular) {
             attempts.extend([whole.clone(), values.clone()]);

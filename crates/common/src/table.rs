@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use fileset_store::Folder;
 use fileset_tables::Reader;
+use fileset_values::{is_remote, without_secrets};
 
 use crate::error::{Error, Result};
 use crate::options::{Address, DatabaseOpening, FileOpening, ReadOptions, Resources, open_files};
@@ -13,7 +14,8 @@ use crate::options::{Address, DatabaseOpening, FileOpening, ReadOptions, Resourc
 /// Rows to read.
 #[non_exhaustive]
 pub enum Table {
-    /// Files, folders or named pipes. None, or `-`, is standard input. Needs the feature `files`.
+    /// Files, folders, patterns, URLs of objects or named pipes. None, or `-`, is standard input.
+    /// Needs the feature `files`, and `remote` for a URL or `delta` for a Delta table.
     Files(Vec<PathBuf>),
     /// A database, with the table or query named in the options.
     Database(Address),
@@ -69,14 +71,15 @@ impl Table {
         }
         match self {
             Self::Files(paths) => {
-                if let Some(path) = paths.iter().find(|path| Folder::new(path).is_fileset()) {
+                let mut local = paths.iter().filter(|path| !is_remote(path));
+                if let Some(path) = local.find(|path| Folder::new(path).is_fileset()) {
                     return Err(Error::usage(format!(
                         "{path:?} is a fileset, where a table is needed; check the order of the \
                          arguments, or write its rows with `fileset dump`"
                     )));
                 }
-                let names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-                let name = Some(names.join(", ")).filter(|name| !["", "-"].contains(&&**name));
+                let name =
+                    Some(names(&paths).join(", ")).filter(|name| !["", "-"].contains(&&**name));
                 Ok((
                     open_files(&paths, opening.files)?,
                     name.unwrap_or_else(|| "standard input".into()),
@@ -91,10 +94,14 @@ impl Table {
     }
 }
 
+fn names(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| without_secrets(&path.to_string_lossy()).into_owned()).collect()
+}
+
 impl fmt::Debug for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Files(paths) => paths.fmt(out),
+            Self::Files(paths) => names(paths).fmt(out),
             Self::Database(address) => address.fmt(out),
             Self::Arrow(batches) => batches.schema().fmt(out),
         }

@@ -65,7 +65,9 @@ impl Lookup {
         options: LookupOptions,
     ) -> Self {
         let reference = match (Reference::from(reference), base) {
-            (Reference::Path(path), Some(base)) => Reference::Path(base.join(path)),
+            (Reference::Path(path), Some(base)) => {
+                Reference::Path(fileset_values::resolve(base, &path))
+            }
             (other, _) => other,
         };
         Self { base: base.map(Path::to_owned), ..Self::new(reference, options) }

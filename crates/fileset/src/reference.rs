@@ -1,6 +1,6 @@
 //! Every kind of reference becomes a fileset: a plain file one for this run, a URL an empty one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -13,7 +13,8 @@ use fileset_format::{Definition, Manifest};
 use fileset_lookup::rows::KeyPlan;
 use fileset_lookup::{OpenReference, View, key_names, pair_with_key, split_selection};
 use fileset_store::{Folder, Location, Snapshot};
-use fileset_values::{NameIndex, Spelling};
+use fileset_tables::is_literal_path;
+use fileset_values::{NameIndex, Spelling, without_secrets};
 
 use crate::lookup::{Lookup, Reference};
 
@@ -121,7 +122,7 @@ fn load(
     resources: &Resources,
     budget: Budget,
 ) -> Result<OpenReference> {
-    if path != Path::new("-") {
+    if is_literal_path(path) {
         path.metadata().map_err(fileset_store::Error::io("open", path))?;
     }
     let (plan, read) = (key_plan(lookup)?, lookup.options.reference_reading()?);
@@ -135,8 +136,7 @@ fn load(
         pair_with_key(&lookup.options.on, plan.key_names(), names.names())?;
     }
     // For `--max-age`, plain files are as old as the last change to any of them.
-    let changed = reference_files.iter().filter_map(|file| file.metadata().ok()?.modified().ok());
-    let loaded = changed.max().unwrap_or_else(SystemTime::now);
+    let loaded = reader.modified().unwrap_or_else(SystemTime::now);
     let selected =
         items(&lookup.options.select).into_iter().map(|item| split_selection(&item, &names).0);
     // Rows that the fallback saves need every column.
@@ -153,6 +153,7 @@ fn load(
         Loading::of_source(rows, (defined, &spelling), resources, &mut Default::default())?;
     let layer = loading.write(&definition, Destination::ThisRun, &|at| places.describe(at))?;
     let mut notes = notes.lines();
+    let path = &*PathBuf::from(&*without_secrets(&path.to_string_lossy()));
     if counts.null_keys > 0 {
         notes.push(format!("{path:?}: left out {} rows whose key is null", counts.null_keys));
     }

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use fileset_values::printable;
 
 use crate::Error;
+use crate::path::{bare, is_web};
 
 /// A file format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -27,6 +28,8 @@ pub enum Format {
     ArrowStream,
     /// An Excel workbook. Read only.
     Xlsx,
+    /// An Avro container file. Read only.
+    Avro,
 }
 
 /// Each format's own name comes first. Any name serves as an extension.
@@ -39,6 +42,7 @@ const NAMES: &[(Format, &[&str])] = &[
     (Format::Arrow, &["arrow", "feather", "ipc"]),
     (Format::ArrowStream, &["arrows", "arrow-stream"]),
     (Format::Xlsx, &["xlsx", "xlsm"]),
+    (Format::Avro, &["avro"]),
 ];
 
 /// Extensions that promise what we cannot write. Others, such as `.txt`, promise nothing.
@@ -48,9 +52,11 @@ const OTHER_FORMATS: &str = "accdb avro bson cbor db dbf ddb doc docx dta duckdb
     xml xpt yaml yml";
 const OTHER_COMPRESSIONS: &str =
     "7z br bz bz2 bzip2 deflate lz lz4 lzma lzo rar snappy sz tar tbz2 tgz txz xz z zip zlib";
+#[cfg(feature = "files")]
+pub(crate) const UNWRITTEN: [&str; 2] = [OTHER_FORMATS, OTHER_COMPRESSIONS];
 
 /// The extension before any `.gz` or `.zst`.
-fn extension(path: &Path) -> Option<&str> {
+pub(crate) fn extension(path: &Path) -> Option<&str> {
     let plain = match Compression::of_path(path) {
         Some(_) => Path::new(path.file_stem()?),
         None => path,
@@ -77,7 +83,21 @@ fn check_name(path: &Path, format: Option<Format>) -> Result<(), Error> {
 impl Format {
     /// The format that an extension names, in any case, before any `.gz` or `.zst`.
     pub fn of_path(path: &Path) -> Option<Self> {
-        extension(path)?.parse().ok()
+        extension(&bare(path))?.parse().ok()
+    }
+
+    pub(crate) fn is_text(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv | Self::Json | Self::JsonLines)
+    }
+
+    /// Whether it is read from its end.
+    #[cfg(feature = "remote")]
+    pub(crate) fn ends_with_index(self) -> bool {
+        matches!(self, Self::Parquet | Self::Arrow)
+    }
+
+    fn is_written(self) -> bool {
+        !matches!(self, Self::Xlsx | Self::Avro)
     }
 }
 
@@ -145,23 +165,31 @@ impl Layout {
         Self { format, separator, compression: None, allowance: Allowance::default() }
     }
 
-    /// `format` if given, else the extension's, else the input's (CSV for a workbook), else CSV.
+    /// `format` if given, else the extension's, else the input's (if that is written), else CSV.
     /// Only the extension asks for compression.
     pub fn for_output(
         path: Option<&Path>,
         format: Option<Format>,
         input: Option<&Layout>,
     ) -> Result<Self, Error> {
+        let path = path.map(bare);
+        let path = path.as_deref();
+        if path.is_some_and(is_web) {
+            let reason = "a web server's URL is only read; write to a file, s3://, gs:// or az://";
+            return Err(Error::Usage(reason.to_owned()));
+        }
         path.map_or(Ok(()), |path| check_name(path, format))?;
         let mut layout = match (format.or_else(|| path.and_then(Format::of_path)), input) {
             (Some(format), _) => Self::plain(format),
-            (None, Some(input)) if input.format != Format::Xlsx => input.clone(),
+            (None, Some(input)) if input.format.is_written() => input.clone(),
             (None, _) => Self::plain(Format::Csv),
         };
         layout.compression = path.and_then(Compression::of_path);
-        if layout.format == Format::Xlsx {
-            let reason = "xlsx is read but not written; choose another extension or --format";
-            return Err(Error::Usage(reason.to_owned()));
+        if !layout.format.is_written() {
+            return Err(Error::Usage(format!(
+                "{} is read but not written; choose another extension or --format",
+                layout.format
+            )));
         }
         if layout.compression.is_some() && !layout.is_text() {
             return Err(Error::Usage(format!(
@@ -196,7 +224,7 @@ impl Layout {
     }
 
     pub(crate) fn is_text(&self) -> bool {
-        self.syntax().is_some()
+        self.format.is_text()
     }
 
     pub(crate) fn syntax(&self) -> Option<Syntax> {

@@ -1,10 +1,12 @@
-//! Readers and writers of CSV, JSON, Parquet, Arrow IPC and xlsx.
+//! Readers and writers of CSV, JSON, Parquet and Arrow IPC, and readers of xlsx, Avro, fixed-width
+//! text and Delta tables.
 //!
 //! Work is split so that little of it is serial. One thread at a time pulls a [`Chunk`] from
 //! [`Chunks`], which only reads and cuts. Any thread then decodes the chunk into [`Batch`]es and
 //! encodes those into a piece of output, and one thread writes the pieces in order.
 //!
-//! The feature `files` adds the file formats. Without it, only Arrow batches are read.
+//! The feature `files` adds the file formats. Without it, only Arrow batches are read. `remote` adds
+//! URLs, and `delta` Delta tables.
 
 mod arrays;
 mod batch;
@@ -13,6 +15,7 @@ mod error;
 mod fields;
 mod layout;
 mod locations;
+mod path;
 mod reader;
 mod size;
 
@@ -25,6 +28,8 @@ mod conventions;
 #[cfg(feature = "files")]
 mod delimited;
 #[cfg(feature = "files")]
+mod fixed;
+#[cfg(feature = "files")]
 mod guard;
 #[cfg(feature = "files")]
 mod input;
@@ -34,6 +39,8 @@ mod json;
 mod limits;
 #[cfg(feature = "files")]
 mod masks;
+#[cfg(feature = "files")]
+mod partitioned;
 #[cfg(feature = "files")]
 mod records;
 #[cfg(feature = "files")]
@@ -59,6 +66,7 @@ pub use fields::{FieldPath, outer_column};
 pub use guard::is_catching_panics;
 pub use layout::{Format, Layout};
 pub use locations::{Notes, Places};
+pub use path::is_literal_path;
 pub use reader::{ReadOptions, ReadPlan, Reader};
 #[cfg(feature = "files")]
 pub use write::{Encoder, Piece, Writer, write_whole};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use arrow_array::RecordBatchReader;
 use fileset_values::{NameIndex, printable};
@@ -34,6 +34,12 @@ pub struct ReadOptions {
     pub no_header: bool,
     /// A workbook's sheet, by name or by number from 1.
     pub sheet: Option<String>,
+    /// The columns of fixed-width text, each as `NAME:WIDTH`.
+    pub widths: Vec<String>,
+    /// What those widths count, as typed: `characters` or `bytes`.
+    pub width_unit: Option<String>,
+    /// The files may differ in their columns, and one that a file lacks is null there.
+    pub union_by_name: bool,
     /// The key columns, by which the header is found. May be empty.
     pub expected_columns: Vec<String>,
     /// On a pipe, how long a whole record may wait for others to join its chunk. Without it the
@@ -57,6 +63,10 @@ impl ReadOptions {
     pub(crate) fn describes_delimited(&self) -> bool {
         let marks = [&self.delimiter, &self.quote, &self.escape, &self.comment];
         self.no_header || marks.iter().any(|mark| mark.is_some())
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        self.memory_bytes.unwrap_or(crate::limits::MEMORY_BYTES)
     }
 
     /// The longest record of text. It is held as read, as decoded and as written.
@@ -116,29 +126,42 @@ pub(crate) trait Table: Send {
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error>;
 }
 
+/// What listing a table's files has shown.
+#[derive(Default)]
+pub(crate) struct Listed {
+    pub(crate) files: Vec<PathBuf>,
+    pub(crate) total_bytes: Option<u64>,
+    pub(crate) modified: Option<SystemTime>,
+    pub(crate) version: Option<String>,
+}
+
 /// An opened table.
 pub struct Reader {
     table: Box<dyn Table>,
     places: Places,
-    files: Vec<PathBuf>,
-    total_bytes: Option<u64>,
+    listed: Arc<Listed>,
     rereader: Option<Arc<Reopen>>,
 }
 
 type Reopen = dyn Fn() -> Result<Reader, Error> + Send + Sync;
 
 impl Reader {
-    /// Opens files, folders and named pipes as one table. No path, or `-`, is standard input.
+    /// Opens files, folders, patterns, URLs and named pipes as one table. No path, or `-`, is
+    /// standard input.
     #[cfg(feature = "files")]
     pub fn open(paths: &[PathBuf], options: &ReadOptions) -> Result<Self, Error> {
-        let inputs = crate::input::Inputs::list(paths, options)?;
-        let (places, files, total_bytes) = (inputs.places(), inputs.files(), inputs.total_bytes());
-        let (paths, options) = (paths.to_vec(), options.clone());
-        // Standard input may be a regular file, but reading moves its one position.
-        let is_named = !paths.is_empty() && paths.iter().all(|path| path.as_os_str() != "-");
-        let rereader = (is_named && total_bytes.is_some())
-            .then(|| Arc::new(move || Self::open(&paths, &options)) as Arc<Reopen>);
-        Ok(Self { table: inputs.into_table()?, places, files, total_bytes, rereader })
+        let (inputs, listed) = crate::input::Inputs::list(paths, options)?;
+        Self::of_inputs(inputs, Arc::new(listed))
+    }
+
+    #[cfg(feature = "files")]
+    fn of_inputs(inputs: crate::input::Inputs, listed: Arc<Listed>) -> Result<Self, Error> {
+        let rereader = inputs.again().map(|inputs| {
+            let listed = listed.clone();
+            Arc::new(move || Self::of_inputs(inputs.clone(), listed.clone())) as Arc<Reopen>
+        });
+        let places = inputs.places();
+        Ok(Self { table: inputs.into_table()?, places, listed, rereader })
     }
 
     /// Reads Arrow batches, slicing large ones with no copy. `name` stands in messages.
@@ -146,7 +169,7 @@ impl Reader {
         let name = printable(name);
         let places = Places::new([name.clone()]);
         let table = Box::new(ArrowTable { batches, name });
-        Self { table, places, files: Vec::new(), total_bytes: None, rereader: None }
+        Self { table, places, listed: Arc::default(), rereader: None }
     }
 
     /// The input's format and separator; `None` for Arrow batches.
@@ -154,14 +177,26 @@ impl Reader {
         self.table.layout()
     }
 
-    /// The regular files to be read, with folders expanded.
+    /// The regular files and objects to be read, with folders and patterns expanded. An archive
+    /// stands for its members, and a Delta table's log for its data.
     pub fn files(&self) -> &[PathBuf] {
-        &self.files
+        &self.listed.files
     }
 
     /// The size of the input, unless it holds a pipe.
     pub fn total_bytes(&self) -> Option<u64> {
-        self.total_bytes
+        self.listed.total_bytes
+    }
+
+    /// When any of its files last changed.
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.listed.modified
+    }
+
+    /// A text that stays the same for as long as the table's files do, and that holds no secret.
+    /// `None` if a change would not show, as in a pipe.
+    pub fn version(&self) -> Option<&str> {
+        self.listed.version.as_deref()
     }
 
     /// A way to read the table a second time, unless it holds a pipe or Arrow batches.

@@ -41,6 +41,17 @@ impl Records {
         }
     }
 
+    /// The fields of these JSON records, once they have gained `names`.
+    pub(crate) fn fields_with(&self, names: &[String]) -> Fields {
+        match &self.fields {
+            Fields::None => Fields::Among(Arc::new(names.iter().cloned().collect())),
+            Fields::Among(own) => {
+                Fields::Among(Arc::new(own.iter().chain(names).cloned().collect()))
+            }
+            Fields::TooMany => Fields::TooMany,
+        }
+    }
+
     pub(crate) fn spans(&self) -> &[[u32; 2]] {
         self.bounds.as_chunks().0
     }

@@ -13,4 +13,5 @@ mod outputs;
 mod rules;
 mod rules_ordered;
 mod scenarios;
+mod sources;
 mod stored_lets;

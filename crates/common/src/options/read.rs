@@ -18,7 +18,7 @@ use crate::error::Result;
 #[serde(default)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Reading"))]
 pub struct ReadOptions {
-    /// csv, tsv, jsonl, json, parquet, arrow or xlsx [default: by extension or first bytes]
+    /// csv, tsv, jsonl, json, parquet, arrow, avro or xlsx [default: by extension or first bytes]
     #[cfg_attr(feature = "clap", arg(long, value_name = "FORMAT"))]
     pub input_format: Option<Format>,
     /// The separator of delimited text [default: found from the header]
@@ -54,6 +54,15 @@ pub struct ReadOptions {
     /// A workbook's sheet, by name or by number from 1
     #[cfg_attr(feature = "clap", arg(long))]
     pub sheet: Option<String>,
+    /// The columns of fixed-width text, which has no header; a width with no name is skipped
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME:WIDTH,..."))]
+    pub widths: Vec<String>,
+    /// What --widths counts: characters or bytes [default: characters]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "UNIT"))]
+    pub width_unit: Option<String>,
+    /// The files may differ in their columns; one that a file lacks is null there
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub union_by_name: bool,
 }
 
 impl ReadOptions {
@@ -85,6 +94,12 @@ pub struct FileOpening<'a> {
 #[cfg(feature = "files")]
 pub(crate) fn open_files(paths: &[PathBuf], opening: FileOpening<'_>) -> Result<Reader> {
     let FileOpening { read, resources, .. } = opening;
+    let widths = super::items(&read.widths);
+    if widths.is_empty() && (!read.widths.is_empty() || read.width_unit.is_some()) {
+        return Err(crate::Error::usage(
+            "fixed-width text needs its columns: --widths id:4,name:10",
+        ));
+    }
     let options = fileset_tables::ReadOptions {
         format: read.input_format.map(|format| format.0),
         delimiter: read.delimiter.clone(),
@@ -95,6 +110,9 @@ pub(crate) fn open_files(paths: &[PathBuf], opening: FileOpening<'_>) -> Result<
         nulls: read.null.clone(),
         no_header: read.no_header,
         sheet: read.sheet.clone(),
+        widths,
+        width_unit: read.width_unit.clone(),
+        union_by_name: read.union_by_name,
         expected_columns: opening.expected.to_vec(),
         batch_wait: opening.batch_wait,
         stop: opening.stop.cloned(),

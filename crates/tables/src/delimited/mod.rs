@@ -50,7 +50,6 @@ fn read_header(mut input: Input, inputs: &Inputs) -> Result<(Feed, Header), Erro
         input.feed.place.count_in(Unit::Line);
     }
     let header = header::read(&mut input.feed, input.format, &inputs.options, &inputs.notes)?;
-    input.check_partitions_among(&header.names)?;
     Ok((input.feed, header))
 }
 

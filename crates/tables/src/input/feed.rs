@@ -1,27 +1,22 @@
 //! A file's bytes, decompressed and decoded, and handed over in blocks.
 
-use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
-use std::os::fd::AsFd;
+use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-use super::paths::Entry;
-use super::source::{Source, SourceReader};
+use super::source::{Source, Stream};
 use super::{Stored, transcode};
 use crate::block::{Block, Pool};
 use crate::locations::Place;
 use crate::{Error, limits};
 
-type Stream = Box<dyn Read + Send>;
-
 pub(crate) struct Feed {
     pub(crate) place: Place,
     source: Arc<Source>,
     stream: Stream,
-    /// Whether the stream's bytes are those of a whole regular file.
+    /// Whether the stream's bytes are the source's own.
     is_plain: bool,
     held: Block,
     pool: Pool,
@@ -33,26 +28,19 @@ pub(crate) struct Feed {
 }
 
 impl Feed {
-    pub(super) fn open(entry: &Entry, place: Place, wait: Option<Duration>) -> Result<Self, Error> {
-        let file = match &entry.path {
-            Some(path) => File::open(path),
-            None => io::stdin().as_fd().try_clone_to_owned().map(File::from),
-        };
-        let source = file
-            .and_then(|file| Source::new(file, entry.stamp))
-            .map_err(|cause| place.unreadable(cause))?;
-        Ok(Self {
+    pub(super) fn new(source: Arc<Source>, place: Place, wait: Option<Duration>) -> Self {
+        Self {
             place,
-            stream: Box::new(SourceReader(source.clone())),
-            is_plain: source.stamp.is_some() && (&source.file).stream_position().ok() == Some(0),
+            stream: source.stream(),
+            is_plain: true,
             held: Block::default(),
             pool: Pool::default(),
             ended: false,
             // The rest of the wait is left for the lookup and the writer.
-            wait: wait.filter(|_| source.stamp.is_none()).map(|wait| wait - wait / 8),
+            wait: wait.filter(|_| source.medium.is_pipe()).map(|wait| wait - wait / 8),
             since: None,
             source,
-        })
+        }
     }
 
     /// The bytes read and not yet taken.
@@ -192,8 +180,7 @@ impl Feed {
 
     /// The whole file without reading it, if it is a plain one.
     pub(crate) fn plain(&self) -> Option<Stored> {
-        let stamp = self.source.stamp.filter(|_| self.is_plain)?;
-        Some(Stored::File(self.source.clone(), 0..stamp.bytes))
+        Stored::of(&self.source).filter(|_| self.is_plain)
     }
 
     /// For a format that is read from its end.

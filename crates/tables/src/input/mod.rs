@@ -1,30 +1,56 @@
 //! From paths to opened files of a known format.
 
+mod archive;
+mod columns;
 mod feed;
 mod lakes;
+mod local;
+#[cfg(feature = "remote")]
+mod objects;
 mod paths;
+mod pattern;
 pub(crate) mod probing;
+#[cfg(feature = "remote")]
+mod ranges;
 mod sniff;
 mod source;
 mod stored;
 mod transcode;
+mod tree;
+mod unread;
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
-use fileset_values::{NameIndex, find_name, printable};
 
+pub(crate) use self::columns::{add_new_names, find_columns, match_columns};
 pub(crate) use self::feed::Feed;
-use self::paths::{Entry, Partitions};
-pub(crate) use self::source::Source;
+#[cfg(feature = "delta")]
+pub(crate) use self::objects::object_node;
+use self::paths::Listing;
+pub(crate) use self::paths::{Entry, Partitions};
+#[cfg(feature = "delta")]
+pub(crate) use self::paths::{too_many, unreadable};
+pub(crate) use self::source::{Fetched, Medium, Source};
 pub(crate) use self::stored::{Cursor, Stored};
+#[cfg(feature = "delta")]
+pub(crate) use self::{
+    source::Stream,
+    tree::{Content, Kind, Node},
+};
 use crate::delimited::DelimitedTable;
+use crate::fixed::FixedTable;
 use crate::json::JsonTable;
 use crate::locations::Place;
-use crate::reader::Table;
+use crate::partitioned::Partitioned;
+use crate::reader::{Listed, Table};
 use crate::typed::TypedTable;
-use crate::{Error, Format, Notes, Places, ReadOptions, limits};
+use crate::{Error, Format, Notes, Places, ReadOptions};
+
+/// How many objects are being fetched while an earlier one is read.
+const OBJECTS_AHEAD: usize = 16;
 
 /// One file, with its first bytes still to be read.
 pub(crate) struct Input {
@@ -36,35 +62,39 @@ pub(crate) struct Input {
 /// The files of one table, opened in turn.
 #[derive(Clone)]
 pub(crate) struct Inputs {
-    entries: Arc<[Entry]>,
+    pub(crate) entries: Arc<[Entry]>,
     next: usize,
+    /// The entries from `next` on that are open already.
+    ahead: VecDeque<Arc<dyn Medium>>,
     places: Places,
-    encoding: Option<&'static Encoding>,
+    pub(crate) encoding: Option<&'static Encoding>,
     pub(crate) options: Arc<ReadOptions>,
     pub(crate) notes: Notes,
 }
 
 impl Inputs {
-    pub(crate) fn list(paths: &[PathBuf], options: &ReadOptions) -> Result<Self, Error> {
+    pub(crate) fn list(paths: &[PathBuf], options: &ReadOptions) -> Result<(Self, Listed), Error> {
         let encoding = options.encoding.as_deref().map(transcode::find_encoding).transpose()?;
-        let memory_bytes = options.memory_bytes.unwrap_or(limits::MEMORY_BYTES);
-        let entries: Arc<[Entry]> = paths::expand(paths, memory_bytes)?.into();
+        let Listing { entries, holders, notes, .. } = Listing::of(paths, options.memory_bytes())?;
+        let contents = || entries.iter().map(|entry| &entry.content);
+        let listed = Listed {
+            files: holders,
+            total_bytes: contents().try_fold(0, |sum, it| Some(it.bytes()?.saturating_add(sum))),
+            modified: contents().filter_map(|content| content.modified()).max(),
+            version: paths::version(&entries),
+        };
         let places = Places::new(entries.iter().map(Entry::name));
-        let options = Arc::new(options.clone());
-        Ok(Self { entries, next: 0, places, encoding, options, notes: Notes::default() })
+        let (entries, options, ahead) =
+            (entries.into(), Arc::new(options.clone()), VecDeque::new());
+        Ok((Self { entries, next: 0, ahead, places, encoding, options, notes }, listed))
     }
 
     pub(crate) fn places(&self) -> Places {
         self.places.clone()
     }
 
-    pub(crate) fn files(&self) -> Vec<PathBuf> {
-        let regular = self.entries.iter().filter(|entry| entry.stamp.is_some());
-        regular.filter_map(|entry| entry.path.clone()).collect()
-    }
-
-    pub(crate) fn total_bytes(&self) -> Option<u64> {
-        self.entries.iter().map(|entry| Some(entry.stamp?.bytes)).sum()
+    pub(crate) fn place(&self, file: usize) -> Place {
+        Place { places: self.places(), file }
     }
 
     pub(crate) fn first_name(&self) -> String {
@@ -76,19 +106,46 @@ impl Inputs {
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        self.options.memory_bytes.unwrap_or(limits::MEMORY_BYTES)
+        self.options.memory_bytes()
     }
 
     /// The same files from the start, unless one is a pipe.
     pub(crate) fn again(&self) -> Option<Self> {
-        self.total_bytes().map(|_| Self { next: 0, notes: Notes::default(), ..self.clone() })
+        self.entries.iter().all(|entry| entry.content.bytes().is_some()).then(|| Self {
+            next: 0,
+            ahead: VecDeque::new(),
+            notes: Notes::default(),
+            ..self.clone()
+        })
     }
 
-    pub(crate) fn into_table(mut self) -> Result<Box<dyn Table>, Error> {
+    /// Under `--union-by-name`, the files still to come, for a first look at their columns.
+    pub(crate) fn to_unite(&self) -> Result<Option<Self>, Error> {
+        if !self.options.union_by_name || self.next == self.entries.len() {
+            return Ok(None);
+        }
+        let reason = "--union-by-name first reads the columns of every file, so it cannot take a \
+                      pipe among them";
+        let again = self.again().ok_or_else(|| Error::Usage(reason.to_owned()))?;
+        Ok(Some(Self { next: self.next, ..again }))
+    }
+
+    pub(crate) fn into_table(self) -> Result<Box<dyn Table>, Error> {
+        match self.entries.iter().all(|entry| entry.partitions.is_empty()) {
+            true => self.into_plain_table(),
+            false => Partitioned::open(self),
+        }
+    }
+
+    /// A table of text lacks the columns of its folders.
+    pub(crate) fn into_plain_table(mut self) -> Result<Box<dyn Table>, Error> {
         let Some(first) = self.open_next()? else {
             return Err(Error::Empty { name: self.first_name() });
         };
         Ok(match Family::of(first.format) {
+            Family::Cells if first.format.is_text() && !self.options.widths.is_empty() => {
+                Box::new(FixedTable::open(first, self)?)
+            }
             Family::Cells => Box::new(DelimitedTable::open(first, self)?),
             Family::Json => Box::new(JsonTable::open(first, self)?),
             Family::Typed => Box::new(TypedTable::open(first, self)?),
@@ -100,7 +157,8 @@ impl Inputs {
         match self.open_next()?.map(|input| probing::in_kind(input, first, self)).transpose()? {
             Some(input) if Family::of(input.format) != Family::of(first) => {
                 Err(input.feed.place.error(format!(
-                    "this file reads as {}, but the first as {first}; name files of one kind",
+                    "this file reads as {}, but the first as {first}; name files of one kind, as \
+                     with a pattern that ends in /*.{first}",
                     input.format
                 )))
             }
@@ -108,13 +166,25 @@ impl Inputs {
         }
     }
 
+    /// The bytes of the next entry, which is passed.
+    fn open_medium(&mut self) -> std::io::Result<Arc<dyn Medium>> {
+        let (memory_bytes, content) = (self.memory_bytes(), &self.entries[self.next].content);
+        self.next += 1;
+        let medium = self.ahead.pop_front().map_or_else(|| content.open(memory_bytes), Ok)?;
+        let later = self.entries[self.next..].iter().take(OBJECTS_AHEAD).skip(self.ahead.len());
+        let later = later.map(|entry| &entry.content).take_while(|content| content.opens_ahead());
+        self.ahead.extend(later.map_while(|content| content.open(memory_bytes).ok()));
+        Ok(medium)
+    }
+
     fn open_next(&mut self) -> Result<Option<Input>, Error> {
-        while let Some(entry) = self.entries.get(self.next) {
-            let place = Place { places: self.places.clone(), file: self.next };
-            self.next += 1;
-            let mut feed = Feed::open(entry, place, self.options.batch_wait)?;
-            let named = self.options.format.or(entry.path.as_deref().and_then(Format::of_path));
-            let format = sniff::settle_format(&mut feed, named, &self.options, self.encoding)?;
+        let entries = self.entries.clone();
+        while let Some(entry) = entries.get(self.next) {
+            let place = self.place(self.next);
+            let medium = self.open_medium().map_err(|cause| place.unreadable(cause))?;
+            let mut feed = Feed::new(Source::new(medium), place, self.options.batch_wait);
+            let path = entry.path.as_deref();
+            let format = sniff::settle_format(&mut feed, path, &self.options, self.encoding)?;
             // Parallel jobs leave an empty file for each task that had no rows.
             let is_empty = feed.has_ended() && feed.held().trim_ascii().is_empty();
             if is_empty && !self.is_single() {
@@ -127,20 +197,6 @@ impl Inputs {
             return Ok(Some(Input { feed, format, partitions: entry.partitions.clone() }));
         }
         Ok(None)
-    }
-}
-
-impl Input {
-    /// Text is not given columns from its folders' names, and must not lose them in silence.
-    pub(crate) fn check_partitions_among(&self, names: &[String]) -> Result<(), Error> {
-        match self.partitions.iter().find(|(name, _)| find_name(names, name).is_err()) {
-            Some((name, _)) => Err(self.feed.place.error(format!(
-                "the column \"{}\" is only in a folder's name, which is read for Parquet and Arrow \
-                 alone; to go without it, name the files instead of the folder",
-                printable(name)
-            ))),
-            None => Ok(()),
-        }
     }
 }
 
@@ -157,37 +213,7 @@ impl Family {
         match format {
             Format::Csv | Format::Tsv | Format::Xlsx => Self::Cells,
             Format::Json | Format::JsonLines => Self::Json,
-            Format::Parquet | Format::Arrow | Format::ArrowStream => Self::Typed,
+            Format::Parquet | Format::Arrow | Format::ArrowStream | Format::Avro => Self::Typed,
         }
-    }
-}
-
-/// For each column of the first file, its index among a later file's `names`.
-pub(crate) fn match_columns(
-    first: &[String],
-    names: &[String],
-    place: &Place,
-) -> Result<Vec<usize>, Error> {
-    if first == names {
-        return Ok((0..names.len()).collect());
-    }
-    let mismatch = |name: &str, whose: &str| {
-        let name = printable(name);
-        place.error(format!(
-            "the column \"{name}\" is {whose}; files read together need the same columns, in any order"
-        ))
-    };
-    let index = NameIndex::new(names);
-    let mut used = vec![false; names.len()];
-    let mut order = Vec::with_capacity(first.len());
-    for name in first {
-        match index.get(name) {
-            Some(index) if !std::mem::replace(&mut used[index], true) => order.push(index),
-            _ => return Err(mismatch(name, "in the first file but not in this one")),
-        }
-    }
-    match used.iter().position(|used| !used) {
-        Some(index) => Err(mismatch(&names[index], "in this file but not in the first")),
-        None => Ok(order),
     }
 }

@@ -1,62 +1,55 @@
 //! What a file's first bytes say: compression, format and byte-order mark.
 
+use std::path::Path;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::transcode::Transcoder;
-use super::{Feed, probing};
+use super::{Feed, archive, probing, unread};
 use crate::{Error, Format, ReadOptions};
 
 const SIGNATURES: &[(&[u8], Format)] = &[
     (b"PAR1\x15", Format::Parquet),
     (b"ARROW1\0\0", Format::Arrow),
     (b"\xFF\xFF\xFF\xFF", Format::ArrowStream),
-    (b"PK\x03\x04", Format::Xlsx),
-];
-
-const UNREAD: &[(&[u8], &str)] = &[
-    (b"\xD0\xCF\x11\xE0", "an old or password-protected Excel file; save it as plain xlsx or CSV"),
-    (b"\xFD7zXZ\0", "compressed with xz; decompress it, or use gzip or zstd"),
-    (b"BZh91AY&SY", "compressed with bzip2; decompress it, or use gzip or zstd"),
-    (b"SQLite format 3\0", "an SQLite database; write its path as sqlite:PATH, and add --table"),
-    (b"\xFF\xFE\0\0", "UTF-32, which --encoding cannot read; save it as UTF-8"),
-    (b"\0\0\xFE\xFF", "UTF-32, which --encoding cannot read; save it as UTF-8"),
+    (b"Obj\x01", Format::Avro),
+    (archive::SIGNATURE, Format::Xlsx),
 ];
 
 /// Settles the format, and leaves the feed giving plain bytes, or UTF-8 for text.
-/// `named` is the format that the option or the extension names.
 pub(super) fn settle_format(
     feed: &mut Feed,
-    named: Option<Format>,
+    path: Option<&Path>,
     options: &ReadOptions,
     encoding: Option<&'static Encoding>,
 ) -> Result<Format, Error> {
     probing::begin(feed, options);
-    if feed.starts_with(b"\x1F\x8B")? {
-        feed.decode_with(|stream| Ok(flate2::read::MultiGzDecoder::new(stream)))?;
-    } else if feed.starts_with(b"\x28\xB5\x2F\xFD")? || feed.starts_with(b"\x50\x2A\x4D\x18")? {
-        feed.decode_with(zstd::Decoder::new)?;
+    let format_of = |path: Option<&Path>| options.format.or(path.and_then(Format::of_path));
+    decompress(feed)?;
+    let mut member = None;
+    if format_of(path) != Some(Format::Xlsx) && feed.starts_with(archive::SIGNATURE)? {
+        member = archive::unwrap(feed, options.memory_bytes())?;
+        decompress(feed)?;
     }
+    let path = member.as_deref().or(path);
     for (signature, format) in SIGNATURES {
         if feed.starts_with(signature)? {
             return Ok(*format);
         }
     }
-    for (signature, what) in UNREAD {
-        if feed.starts_with(signature)? {
-            return Err(feed.place.error(format!("this is {what}")));
-        }
-    }
+    unread::check_signature(feed)?;
+    let named = format_of(path);
     if let Some(format) = probing::rejects_format(feed, named, options)? {
         return decode_text(feed, None).map(|()| format);
     }
-    if let Some(format @ (Format::Parquet | Format::Arrow | Format::ArrowStream | Format::Xlsx)) =
-        named
-    {
+    if let Some(format) = named.filter(|format| !format.is_text()) {
         return Ok(format);
     }
     decode_text(feed, encoding)?;
     let first = first_character(feed, options)?;
+    unread::check_text(feed, path, options)?;
     match named {
+        _ if !options.widths.is_empty() => Ok(Format::Csv),
         Some(format) => Ok(format),
         None if options.describes_delimited() => Ok(Format::Csv),
         None if probing::is_json_after_noise(feed, options)? => Ok(Format::JsonLines),
@@ -66,6 +59,15 @@ pub(super) fn settle_format(
             _ => Format::Csv,
         }),
     }
+}
+
+fn decompress(feed: &mut Feed) -> Result<(), Error> {
+    if feed.starts_with(b"\x1F\x8B")? {
+        feed.decode_with(|stream| Ok(flate2::read::MultiGzDecoder::new(stream)))?;
+    } else if feed.starts_with(b"\x28\xB5\x2F\xFD")? || feed.starts_with(b"\x50\x2A\x4D\x18")? {
+        feed.decode_with(zstd::Decoder::new)?;
+    }
+    Ok(())
 }
 
 fn decode_text(feed: &mut Feed, mut encoding: Option<&'static Encoding>) -> Result<(), Error> {

@@ -1,91 +1,100 @@
-//! The innermost reader, which counts bytes, lets a read of a pipe time out, and notices a file
-//! that changes.
+//! An open file's bytes, wherever they lie.
 
-use std::fs::{File, Metadata};
+use std::fmt::Debug;
 use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use bytes::Bytes;
 
-/// What any write to a regular file changes. Renaming or removing the file leaves it alone, and
-/// does no harm to a reader that has it open.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
-    pub(super) bytes: u64,
-    modified: Option<SystemTime>,
-}
+pub(crate) type Stream = Box<dyn Read + Send>;
 
-impl Stamp {
-    pub(super) fn of(metadata: &Metadata) -> Option<Self> {
-        let (bytes, modified) = (metadata.len(), metadata.modified().ok());
-        metadata.is_file().then_some(Self { bytes, modified })
+/// Keeps in memory the bytes that were asked for ahead, until it is dropped.
+pub(crate) type Fetched = Arc<dyn Send + Sync>;
+
+/// The part of a [`Source`] that differs between files, objects and members of archives.
+pub(crate) trait Medium: Debug + Send + Sync {
+    /// The bytes in order. Called once.
+    fn stream(self: Arc<Self>) -> Stream;
+
+    /// The length, if the bytes can be read in any order.
+    fn seekable_bytes(&self) -> Option<u64> {
+        None
+    }
+
+    /// `range` lies within [`Self::seekable_bytes`].
+    fn read(&self, _range: Range<u64>) -> io::Result<Bytes> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Vouches for all that has been read so far.
+    fn check(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Whether the bytes may be yet to be written.
+    fn is_pipe(&self) -> bool {
+        false
+    }
+
+    /// A read of a pipe that would wait past `deadline` fails with `WouldBlock`, which decoders
+    /// pass up and can resume from.
+    fn set_deadline(&self, _deadline: Option<Instant>) {}
+
+    /// How much may be asked for ahead. `None` where a read is too quick for that to pay.
+    fn fetch_room(&self) -> Option<u64> {
+        None
+    }
+
+    /// Starts to fetch ranges that will be read side by side. `None` if there is no room for them.
+    fn fetch(&self, _ranges: &[Range<u64>]) -> Option<Fetched> {
+        None
     }
 }
 
 /// Shared between the two ends of a stack of decoders.
 #[derive(Debug)]
 pub(crate) struct Source {
-    pub(super) file: File,
-    /// `None` for a pipe or a device.
-    pub(super) stamp: Option<Stamp>,
-    deadline: Mutex<Option<Instant>>,
+    pub(crate) medium: Arc<dyn Medium>,
     unreported_bytes: AtomicU64,
 }
 
 impl Source {
-    /// `listed` is the file's stamp when the table was opened, so that all its files, and every
-    /// pass over them, are of one moment.
-    pub(super) fn new(file: File, listed: Option<Stamp>) -> io::Result<Arc<Self>> {
-        let stamp = listed.or(Stamp::of(&file.metadata()?));
-        let (deadline, unreported_bytes) = Default::default();
-        Ok(Arc::new(Self { file, stamp, deadline, unreported_bytes }))
+    pub(super) fn new(medium: Arc<dyn Medium>) -> Arc<Self> {
+        Arc::new(Self { medium, unreported_bytes: 0.into() })
+    }
+
+    /// The innermost reader, which counts bytes.
+    pub(super) fn stream(self: &Arc<Self>) -> Stream {
+        Box::new(Counted { stream: self.medium.clone().stream(), source: self.clone() })
     }
 
     /// Vouches for all that has been read so far.
     pub(crate) fn check_unchanged(&self) -> io::Result<()> {
-        if self.stamp.is_some() && self.stamp != Stamp::of(&self.file.metadata()?) {
-            return Err(io::Error::other(
-                "the file changed while it was being read; run again once it is complete",
-            ));
-        }
-        Ok(())
+        self.medium.check()
     }
 
-    /// A read that would wait past `deadline` fails with `WouldBlock`, which decoders pass up and
-    /// can resume from.
     pub(super) fn set_deadline(&self, deadline: Option<Instant>) {
-        *self.deadline.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
+        self.medium.set_deadline(deadline);
     }
 
     /// The bytes read since the last call.
     pub(super) fn take_progress(&self) -> u64 {
         self.unreported_bytes.swap(0, Ordering::Relaxed)
     }
-
-    fn wait(&self, deadline: Option<Instant>) -> io::Result<()> {
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
-        match poll(&mut [PollFd::new(&self.file, PollFlags::IN)], timeout.as_ref())? {
-            0 => Err(io::ErrorKind::WouldBlock.into()),
-            _ => Ok(()),
-        }
-    }
 }
 
-pub(super) struct SourceReader(pub(super) Arc<Source>);
+struct Counted {
+    stream: Stream,
+    source: Arc<Source>,
+}
 
-impl Read for SourceReader {
+impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let source = &self.0;
-        if source.stamp.is_none() {
-            let deadline = *source.deadline.lock().unwrap_or_else(PoisonError::into_inner);
-            source.wait(deadline)?;
-        }
-        let count = (&source.file).read(buffer)?;
-        source.check_unchanged()?;
-        source.unreported_bytes.fetch_add(count as u64, Ordering::Relaxed);
+        let count = self.stream.read(buffer)?;
+        self.source.unreported_bytes.fetch_add(count as u64, Ordering::Relaxed);
         Ok(count)
     }
 }

@@ -1,14 +1,10 @@
 //! Bytes that can be read at any offset, by several threads.
-//!
-//! A file is read and never mapped: touching a mapping of a file that has been cut kills the process.
 
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use rustix::buffer::spare_capacity;
-use rustix::io::{pread, retry_on_intr};
 
 use super::Source;
 
@@ -20,6 +16,19 @@ pub(crate) enum Stored {
 }
 
 impl Stored {
+    /// All of a source, if it can be read in any order.
+    pub(super) fn of(source: &Arc<Source>) -> Option<Self> {
+        Some(Self::File(source.clone(), 0..source.medium.seekable_bytes()?))
+    }
+
+    /// Vouches for all that has been read so far.
+    pub(super) fn check(&self) -> io::Result<()> {
+        match self {
+            Self::File(source, _) => source.check_unchanged(),
+            Self::Memory(_) => Ok(()),
+        }
+    }
+
     pub(crate) fn len(&self) -> u64 {
         match self {
             Self::File(_, range) => range.end - range.start,
@@ -39,20 +48,10 @@ impl Stored {
     }
 
     pub(crate) fn read(&self, start: u64, len: u64) -> io::Result<Bytes> {
-        let (source, start) = match self.slice(start, len)? {
-            Self::File(source, range) => (source, range.start),
-            Self::Memory(bytes) => return Ok(bytes),
-        };
-        let (mut bytes, len) = (Vec::new(), len as usize);
-        bytes.try_reserve_exact(len)?;
-        while bytes.len() < len {
-            let offset = start + bytes.len() as u64;
-            if retry_on_intr(|| pread(&source.file, spare_capacity(&mut bytes), offset))? == 0 {
-                return Err(too_short());
-            }
+        match self.slice(start, len)? {
+            Self::File(source, range) => source.medium.read(range),
+            Self::Memory(bytes) => Ok(bytes),
         }
-        bytes.truncate(len);
-        Ok(bytes.into())
     }
 
     /// Reads in order from `offset`, at least `step_bytes` at a time.
@@ -61,7 +60,7 @@ impl Stored {
     }
 }
 
-fn too_short() -> io::Error {
+pub(super) fn too_short() -> io::Error {
     io::Error::other("it ends too soon")
 }
 
@@ -75,6 +74,10 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
+    pub(super) fn stored(&self) -> &Stored {
+        &self.stored
+    }
+
     pub(crate) fn offset(&self) -> u64 {
         self.offset
     }

@@ -66,7 +66,6 @@ impl Segments {
     }
 
     fn start(&mut self, input: Input) -> Result<Framing, Error> {
-        input.check_partitions_among(&[])?;
         Ok(self.cutter.insert(Cutter::new(input.feed, self.inputs.options.record_bytes())?).framing)
     }
 

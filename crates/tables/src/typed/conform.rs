@@ -1,15 +1,14 @@
-//! Gives each file's batches the first file's columns, order and types.
+//! Gives each file's batches the table's columns, order and types.
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, StringArray};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow_schema::SchemaRef;
 use fileset_values::{Converter, Spelling, printable};
 
 use super::{File, Origin};
-use crate::arrays::field_names;
 use crate::conventions::geo;
-use crate::input::match_columns;
+use crate::partitioned::repeated;
 use crate::{Batch, Error};
 
 /// A column that a file has without storing it.
@@ -23,30 +22,38 @@ enum Values {
     /// Among the file's projected columns.
     Stored(usize),
     Implied(Implied),
+    /// Only other files of a union have the column.
+    Absent,
 }
 
 pub(super) struct Conformer {
     pub(super) origin: Origin,
     schema: SchemaRef,
     columns: Vec<(Values, Option<Converter>)>,
+    /// Ascending.
+    deleted_rows: Vec<u64>,
 }
 
 impl Conformer {
-    /// Also gives the file's own columns to decode.
+    /// `wanted` has the file's index for each column of `schema`. Also gives the file's own columns
+    /// to decode.
     pub(super) fn new(
         file: &File,
-        first_names: &[String],
-        projection: &[usize],
+        wanted: &[Option<usize>],
         schema: SchemaRef,
+        deleted_rows: Vec<u64>,
     ) -> Result<(Self, Vec<usize>), Error> {
-        let order = match_columns(first_names, &field_names(&file.schema), &file.origin.place)?;
         let own_count = file.schema.fields().len() - file.implied.len();
-        let wanted = projection.iter().map(|&index| order[index]);
-        let mut own: Vec<usize> = wanted.clone().filter(|&index| index < own_count).collect();
+        let mut own: Vec<_> =
+            wanted.iter().flatten().copied().filter(|&it| it < own_count).collect();
         own.sort_unstable();
 
         let mut columns = Vec::new();
-        for (index, field) in wanted.zip(schema.fields()) {
+        for (&index, field) in wanted.iter().zip(schema.fields()) {
+            let Some(index) = index else {
+                columns.push((Values::Absent, None));
+                continue;
+            };
             let (found, target) = (file.schema.field(index).data_type(), field.data_type());
             let converter =
                 (found != target).then(|| Converter::to_type(target, &Spelling::default()));
@@ -67,7 +74,7 @@ impl Conformer {
             };
             columns.push((values, converter));
         }
-        Ok((Self { origin: file.origin.clone(), schema, columns }, own))
+        Ok((Self { origin: file.origin.clone(), schema, columns, deleted_rows }, own))
     }
 
     pub(super) fn conform(&self, batch: RecordBatch, first_row: u64) -> Result<Batch, Error> {
@@ -81,9 +88,8 @@ impl Conformer {
                     let values = numbers.map(|row| start.wrapping_add(row.wrapping_mul(step)));
                     Arc::new(Int64Array::from_iter_values(values))
                 }
-                Values::Implied(Implied::Folder(value)) => {
-                    Arc::new(StringArray::from_iter(std::iter::repeat_n(value.as_deref(), rows)))
-                }
+                Values::Implied(Implied::Folder(value)) => repeated(value.as_deref(), rows),
+                Values::Absent => new_null_array(field.data_type(), rows),
             };
             let converted = converter.as_ref().map(|converter| converter.convert(&array));
             arrays.push(converted.unwrap_or(Ok(array)).map_err(|bad| {
@@ -99,6 +105,20 @@ impl Conformer {
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let columns = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
             .map_err(|cause| self.origin.place.error(printable(&cause.to_string())))?;
-        Ok(Batch::starting_at(self.origin.place.position(first_row), columns))
+        self.drop_deleted(
+            Batch::starting_at(self.origin.place.position(first_row), columns),
+            first_row,
+        )
+    }
+
+    fn drop_deleted(&self, batch: Batch, first_row: u64) -> Result<Batch, Error> {
+        let deleted =
+            &self.deleted_rows[self.deleted_rows.partition_point(|&row| row < first_row)..];
+        let mut deleted = deleted.iter().map(|row| row - first_row).peekable();
+        if deleted.peek().is_none_or(|&row| row >= batch.len() as u64) {
+            return Ok(batch);
+        }
+        let is_kept = |&row: &u32| deleted.next_if_eq(&u64::from(row)).is_none();
+        batch.take(&(0..batch.len() as u32).filter(is_kept).collect::<Vec<_>>())
     }
 }

@@ -1,9 +1,10 @@
-//! Why a Parquet or Arrow file could not be read.
+//! Why a Parquet, Arrow or Avro file could not be read.
 
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
+use arrow_avro::errors::AvroError;
 use arrow_schema::ArrowError;
 use fileset_values::printable;
 use parquet::errors::ParquetError;
@@ -36,7 +37,11 @@ impl Origin {
     pub(super) fn decoding<T>(&self, work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Error> {
         let outcome = guarded(|| Ok::<_, Infallible>(work()));
         self.source.check_unchanged().map_err(|cause| self.place.unreadable(cause))?;
-        let format = if self.format == Format::Parquet { "Parquet" } else { "Arrow IPC" };
+        let format = match self.format {
+            Format::Parquet => "Parquet",
+            Format::Avro => "Avro",
+            _ => "Arrow IPC",
+        };
         outcome.map_err(Fault::Damaged).flatten().map_err(|fault| match fault {
             Fault::Damaged(cause) => self.place.error(format!(
                 "damaged, cut short, or not {format} (see --input-format): {}",
@@ -85,3 +90,4 @@ macro_rules! damage {
     )*};
 }
 damage!(ArrowError, ParquetError, flatbuffers::InvalidFlatbuffer, std::num::TryFromIntError);
+damage!(AvroError, snap::Error);

@@ -1,7 +1,10 @@
-//! Parquet and Arrow IPC, whose columns have types of their own.
+//! Parquet, Arrow IPC and Avro, whose columns have types of their own.
 
+mod avro;
 mod budget;
 mod conform;
+#[cfg(feature = "delta")]
+pub(crate) mod delta;
 mod fault;
 mod ipc;
 mod parquet;
@@ -11,7 +14,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
-use fileset_values::{find_name, without_enum};
+use fileset_values::{NameIndex, find_name, without_enum};
 
 use self::budget::Budget;
 use self::conform::{Conformer, Implied};
@@ -19,7 +22,8 @@ use self::fault::{Fault, Origin};
 use self::rows::{Part, Rows};
 use crate::arrays::field_names;
 use crate::conventions::{geo, pandas};
-use crate::input::{Input, Inputs};
+use crate::input::{Input, Inputs, add_new_names, find_columns};
+use crate::partitioned::{folder_names, folder_value};
 use crate::reader::Table;
 use crate::{Chunks, Error, Format, Layout, ReadPlan, Shape};
 
@@ -31,6 +35,10 @@ trait Parts: Send {
     /// Called once, before [`Self::next`]. `projection` ascends.
     fn prepare(&mut self, projection: Vec<usize>, chunk_bytes: usize) -> Result<(), Fault>;
     fn next(&mut self) -> Result<Option<Part>, Fault>;
+    /// The rows that [`Self::next`] gives and the table no longer has. Ascending.
+    fn deleted_rows(&self, _: &Budget) -> Result<Vec<u64>, Fault> {
+        Ok(Vec::new())
+    }
 }
 
 struct File {
@@ -52,7 +60,13 @@ impl File {
                     Box::new(parquet::ParquetFile::open(feed.stored(budget.bytes)?, budget)?)
                 }
                 Format::Arrow => Box::new(ipc::Ipc::open_file(feed.stored(budget.bytes)?, budget)?),
+                Format::Avro => Box::new(avro::Avro::open(feed, budget)?),
                 _ => Box::new(ipc::Ipc::open_stream(feed, inputs, budget)?),
+            };
+            #[cfg(feature = "delta")]
+            let parts = match inputs.entries[origin.place.file].content.logged() {
+                Some(logged) => Box::new(delta::DeltaFile::new(parts, logged)),
+                None => parts,
             };
             let Schema { fields, mut metadata } = geo::mark_columns(&parts.schema());
             let (mut fields, mut implied) = (fields.to_vec(), Vec::new());
@@ -68,10 +82,10 @@ impl File {
                 implied.push(Implied::Range { start: index.start, step: index.step });
                 names.push(index.name);
             }
-            for (name, value) in partitions.iter() {
-                if find_name(&names, name).is_err() {
+            for name in folder_names(&partitions) {
+                if find_name(&names, &name).is_err() {
+                    implied.push(Implied::Folder(folder_value(&partitions, &name).map(Into::into)));
                     fields.push(Field::new(name, DataType::Utf8, true).into());
-                    implied.push(Implied::Folder(value.clone()));
                 }
             }
             let schema = Schema::new_with_metadata(fields, metadata);
@@ -82,6 +96,8 @@ impl File {
 
 pub(crate) struct TypedTable {
     file: File,
+    /// The first file's columns, and in a union those that later files add.
+    fields: Vec<FieldRef>,
     inputs: Inputs,
     budget: Budget,
 }
@@ -89,12 +105,22 @@ pub(crate) struct TypedTable {
 impl TypedTable {
     pub(crate) fn open(first: Input, inputs: Inputs) -> Result<Self, Error> {
         let budget = Budget::new(inputs.memory_bytes(), inputs.options.threads);
-        Ok(Self { file: File::open(first, &inputs, &budget)?, inputs, budget })
+        let file = File::open(first, &inputs, &budget)?;
+        let mut fields = file.schema.fields().to_vec();
+        if let Some(mut later) = inputs.to_unite()? {
+            let mut names = NameIndex::of(&file.schema);
+            while let Some(input) = later.open_like(file.origin.format)? {
+                let schema = File::open(input, &later, &budget)?.schema;
+                let new = add_new_names(&mut names, &field_names(&schema));
+                fields.extend(new.into_iter().map(|index| schema.fields[index].clone()));
+            }
+        }
+        Ok(Self { file, fields, inputs, budget })
     }
 
     /// The first file's, widened so that later files fit.
     fn schema(&self) -> Result<Schema, Error> {
-        let mut fields = self.file.schema.fields().to_vec();
+        let mut fields = self.fields.clone();
         let is_untyped = |field: &FieldRef| field.data_type().is_null();
         // A writer that saw only nulls in a column may not have known its type.
         if let Some(mut inputs) = self.inputs.again().filter(|inputs| !inputs.is_single()) {
@@ -120,7 +146,7 @@ impl TypedTable {
 
 impl Table for TypedTable {
     fn names(&self) -> Vec<String> {
-        field_names(&self.file.schema)
+        self.fields.iter().map(|field| field.name().clone()).collect()
     }
 
     fn layout(&self) -> Option<Layout> {
@@ -131,12 +157,17 @@ impl Table for TypedTable {
         let names = self.names();
         let projection = plan.projection(&names, None, self.file.origin.place.name())?;
         let schema = Arc::new(self.schema()?.project(&projection)?);
-        let Self { mut file, mut inputs, budget } = *self;
+        let Self { mut file, mut inputs, budget, .. } = *self;
         let (shape, format, chunk_bytes) =
             (Shape::of(schema.clone()), file.origin.format, plan.chunk_bytes);
-        let first_names = names.clone();
+        let (all_names, is_union, room) =
+            (names.clone(), inputs.options.union_by_name, budget.clone());
         let prepare = move |file: &mut File| {
-            let (conformer, own) = Conformer::new(file, &first_names, &projection, schema.clone())?;
+            let order =
+                find_columns(&all_names, &field_names(&file.schema), is_union, &file.origin.place)?;
+            let wanted: Vec<_> = projection.iter().map(|&index| order[index]).collect();
+            let deleted = file.origin.decoding(|| file.parts.deleted_rows(&room))?;
+            let (conformer, own) = Conformer::new(file, &wanted, schema.clone(), deleted)?;
             file.origin.decoding(|| file.parts.prepare(own, chunk_bytes))?;
             Ok::<_, Error>(Arc::new(conformer))
         };

@@ -89,3 +89,13 @@ fn the_flag_outranks_the_extension_and_that_the_input() {
     assert_eq!(chosen("a.orc", Some(Format::Csv)).unwrap().format(), Format::Csv);
     assert_eq!(chosen("a.txt", None).unwrap().format(), Format::JsonLines);
 }
+
+#[test]
+fn a_urls_format_is_that_of_its_name_before_any_signature() {
+    let layout = |url: &str| fileset_tables::Layout::for_output(Some(url.as_ref()), None, None);
+    let format = layout("az://box/a.parquet?sv=1&sig=hush.csv").unwrap().format();
+    assert_eq!(format, fileset_tables::Format::Parquet);
+    for url in ["az://box/a.orc?sig=hush", "https://host/a.csv?sig=hush"] {
+        assert!(!layout(url).unwrap_err().to_string().contains("hush"));
+    }
+}

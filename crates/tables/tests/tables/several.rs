@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int32Array, Int64Array, NullArray, RecordBatch, StringArray};
-use fileset_tables::Reader;
+use fileset_tables::{ReadOptions, Reader};
 
 use crate::support::*;
 
@@ -86,12 +86,20 @@ fn no_part_of_a_table_with_a_log_is_read_as_plain_files() {
         let file = "lake/t/data/day=1/0.parquet";
         folder.write(file, &[batch_of("id", Int64Array::from(vec![1]))]).unwrap();
         std::os::unix::fs::symlink(folder.path("lake/t/data/day=1"), folder.path("link")).unwrap();
-        let paths = ["lake", "lake/t", "lake/t/data", "lake/t/data/day=1", file, "link"];
+        let paths =
+            ["lake", "lake/t", "lake/t/data", "lake/t/data/day=1", file, "link", "l*/t/*/*/0.*"];
         let outcomes = || paths.map(|path| read(&folder.path(path), &keyed("id"), 99));
         assert!(outcomes().iter().all(Result::is_ok));
 
         folder.put(&format!("lake/t/{marker}"), "{}");
-        outcomes().into_iter().for_each(|it| assert_refused(it, &[kind, "deleted rows"]));
+        for (path, outcome) in paths.into_iter().zip(outcomes()) {
+            // A Delta table is read by its log, and this one's is empty.
+            let is_table = kind == "Delta" && path == "lake/t";
+            assert_refused(
+                outcome,
+                &[kind, if is_table { "cannot be read" } else { "deleted rows" }],
+            );
+        }
         let export = folder.put("lake/t/export.csv", "id\n1\n");
         assert_eq!(read(&export, &keyed("id"), 99).unwrap().shown(), "id / 1");
     }
@@ -117,4 +125,29 @@ fn the_folder_of_an_unfinished_job_is_refused() {
     folder.put("out/part-0.csv", "id\n1\n");
     folder.put("out/_temporary/0/part-1.csv", "id\n2\n");
     assert_refused(read(&folder.path("out"), &keyed("id"), 99), &["_SUCCESS"]);
+}
+
+fn united() -> ReadOptions {
+    ReadOptions { union_by_name: true, ..keyed("id") }
+}
+
+#[test]
+fn a_union_of_typed_files_has_every_column_with_its_first_type() {
+    let folder = Folder::new();
+    let numbers = |value: i64| Arc::new(Int64Array::from(vec![value])) as ArrayRef;
+    let text = Arc::new(StringArray::from(vec!["7"])) as ArrayRef;
+    for (name, columns) in [
+        ("in/0.parquet", vec![("id", numbers(1)), ("old", numbers(2))]),
+        ("in/day=1/1.arrow", vec![("new", numbers(3)), ("ID", numbers(4))]),
+        ("in/day=2/2.parquet", vec![("new", text)]),
+    ] {
+        folder.write(name, &[RecordBatch::try_from_iter(columns).unwrap()]).unwrap();
+    }
+    let table = read(&folder.path("in"), &united(), 99).unwrap();
+    assert_eq!(table.shown(), "id|old|new|day / 1|2|∅|∅ / 4|∅|3|1 / ∅|∅|7|2");
+    assert!(table.whole().column(2).data_type().is_integer());
+    assert_refused(read(&folder.path("in"), &keyed("id"), 99), &["1.arrow", "--union-by-name"]);
+
+    let piped = Reader::open(&[folder.path("in"), "/dev/null".into()], &united());
+    assert_refused(piped, &["--union-by-name", "pipe"]);
 }

@@ -16,7 +16,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::pages::{Held, Meter, Metered, PageSource};
 use crate::conventions::calendar::Calendars;
 use crate::conventions::convert;
-use crate::input::Stored;
+use crate::input::{Fetched, Stored};
 use crate::typed::Fault;
 
 /// Rows of some adjacent row groups.
@@ -28,6 +28,8 @@ pub(super) struct Stretch {
     pub(super) decoded_bytes: usize,
     pub(super) source_bytes: u64,
     pub(super) held: Held,
+    /// Keeps the bytes of an object's row groups at hand, unless they are too many.
+    pub(super) fetched: Vec<Fetched>,
 }
 
 impl Stretch {

@@ -1,5 +1,6 @@
 //! Parquet, in parts of even size whatever the size of its row groups.
 
+mod ahead;
 mod decode;
 mod footer;
 mod pages;
@@ -12,6 +13,7 @@ use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::basic::Type;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
+use self::ahead::Ahead;
 use self::decode::{Batches, Decoder, Stretch};
 use self::footer::Footer;
 use self::pages::{Held, value_bytes};
@@ -54,6 +56,7 @@ pub(super) struct ParquetFile {
     most_batch_rows: usize,
     /// A row group, or the rest of one, that the last part did not take.
     waiting: Option<Stretch>,
+    ahead: Option<Ahead>,
 }
 
 impl ParquetFile {
@@ -62,6 +65,7 @@ impl ParquetFile {
         let columns = Columns::of(&file, &footer, &budget)?;
         let (decoder, waiting) = (None, None);
         Ok(Self {
+            ahead: Ahead::of(&file, &footer.groups),
             file,
             footer,
             columns,
@@ -78,6 +82,7 @@ impl ParquetFile {
             return Ok(Some(stretch));
         }
         let Some(group) = self.footer.groups.next()? else { return Ok(None) };
+        let fetched = self.ahead.as_mut().map(|ahead| ahead.next(decoder)).transpose()?.flatten();
         let rows = group.num_rows() as usize;
         let stated: usize = decoder.columns(&group).map(decoded_bytes).sum();
         let metadata_bytes = size_of_val(group.columns());
@@ -88,6 +93,7 @@ impl ParquetFile {
             source_bytes: (group.compressed_size() as u64).min(self.file.len()),
             held: self.held(decoder, &group)?,
             groups: Arc::new(vec![group]),
+            fetched: fetched.into_iter().collect(),
         }))
     }
 
@@ -118,6 +124,7 @@ impl ParquetFile {
                 break;
             }
             Arc::make_mut(&mut stretch.groups).extend(Arc::unwrap_or_clone(next.groups));
+            stretch.fetched.extend(next.fetched);
             stretch.rows += next.rows;
             stretch.decoded_bytes += next.decoded_bytes;
             stretch.source_bytes += next.source_bytes;
@@ -188,7 +195,10 @@ impl Parts for ParquetFile {
         let can_skip = decoder.columns(&stretch.groups[0]).all(|column| {
             column.column_descr().max_rep_level() == 0 || column.offset_index_range().is_some()
         });
+        // Each share would otherwise ask for the pages before it again.
+        let is_at_hand = self.ahead.is_none() || !stretch.fetched.is_empty();
         let can_split = can_skip
+            && is_at_hand
             && stretch.held.bytes() <= self.budget.bytes
             && stretch.held.passing_bytes <= LARGE_PAGE_BYTES;
         if count > 1 && can_split {

@@ -15,7 +15,7 @@ use crate::input::{Cursor, Stored};
 use crate::thrift;
 use crate::typed::Fault;
 
-const HEADER_STEP_BYTES: u64 = 512;
+pub(super) const HEADER_STEP_BYTES: u64 = 512;
 /// What the library takes for a column, however short.
 const DECODER_BYTES: usize = 10 << 10;
 
