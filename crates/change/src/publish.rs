@@ -36,9 +36,15 @@ pub(crate) fn begin_build(path: &Path, options: &BuildOptions) -> Result<Transac
 /// Takes the writer's lock, and then opens the generation that is current.
 pub(crate) fn begin_change(path: &Path, resources: &Resources) -> Result<(Transaction, View)> {
     let transaction = Transaction::change(writable(path)?)?;
+    let current = current_view(&transaction, resources)?;
+    Ok((transaction, current))
+}
+
+/// As [`open_current`], ready to be read whatever its format.
+pub(crate) fn current_view(transaction: &Transaction, resources: &Resources) -> Result<View> {
     let budget = || budget(resources, transaction.folder());
-    let current = crate::format1::load(open_current(&transaction)?, budget, &resources.monitor)?;
-    Ok((transaction, View::new(current, None, Spelling::default())?))
+    let current = crate::format1::load(open_current(transaction)?, budget, &resources.monitor)?;
+    View::new(current, None, Spelling::default())
 }
 
 /// The generation that the transaction will follow.
