@@ -3,6 +3,7 @@
 //! The ignored tests need `tools/stores run`.
 
 mod objects;
+mod sources;
 mod web;
 
 /// Bytes in which no stretch repeats.

@@ -1,13 +1,12 @@
 //! Pieces of text, compressed apart and joined into one stream.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::sync::Arc;
 
 use flate2::{Compress, Crc, FlushCompress};
 
 use crate::block::Block;
 use crate::layout::Compression;
+use crate::write::Outlet;
 
 // Low levels, since compression takes longer than all the rest of a probe.
 const GZIP_LEVEL: u32 = 2;
@@ -65,7 +64,7 @@ pub(super) struct Frame {
 
 /// Writes nothing before the first piece, so that a run that fails at once prints no header.
 pub(super) struct TextStream {
-    file: Arc<File>,
+    file: Outlet,
     frame: Frame,
     compression: Option<Compression>,
     checksum: Crc,
@@ -73,7 +72,7 @@ pub(super) struct TextStream {
 }
 
 impl TextStream {
-    pub(super) fn new(file: Arc<File>, frame: Frame, compression: Option<Compression>) -> Self {
+    pub(super) fn new(file: Outlet, frame: Frame, compression: Option<Compression>) -> Self {
         Self { file, frame, compression, checksum: Crc::new(), is_started: false }
     }
 

@@ -1,8 +1,6 @@
 //! Arrow IPC output. Buffers are written as they are, so there is little to encode.
 
-use std::fs::File;
 use std::io::BufWriter;
-use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_ipc::writer::{FileWriter, StreamWriter};
@@ -12,9 +10,10 @@ use super::Failure;
 use super::ipc_file::UnifyingWriter;
 use crate::compact::compact_views;
 use crate::conventions::nested::holds;
+use crate::write::Outlet;
 use crate::{Batch, Error, Format, Layout};
 
-pub(super) type Output = BufWriter<Arc<File>>;
+pub(super) type Output = BufWriter<Outlet>;
 
 pub(super) struct IpcEncoder {
     pub(super) schema: SchemaRef,
@@ -43,11 +42,7 @@ pub(super) enum IpcWriter {
 }
 
 impl IpcWriter {
-    pub(super) fn new(
-        file: Arc<File>,
-        schema: &SchemaRef,
-        layout: &Layout,
-    ) -> Result<Self, Failure> {
+    pub(super) fn new(file: Outlet, schema: &SchemaRef, layout: &Layout) -> Result<Self, Failure> {
         let output = BufWriter::with_capacity(64 << 10, file);
         let is_dictionary = |it: &DataType| matches!(it, DataType::Dictionary(..));
         Ok(if layout.format == Format::ArrowStream {

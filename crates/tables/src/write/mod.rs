@@ -4,6 +4,7 @@ mod compress;
 mod dictionaries;
 mod ipc;
 mod ipc_file;
+mod outlet;
 mod parquet;
 mod sink;
 mod text;
@@ -17,6 +18,7 @@ use arrow_schema::{FieldRef, Schema};
 
 use self::compress::{Packed, TextStream};
 use self::ipc::{IpcEncoder, IpcWriter};
+use self::outlet::Outlet;
 use self::parquet::{ParquetEncoder, ParquetWriter, RowGroup};
 use self::sink::Sink;
 use self::text::TextEncoder;
@@ -115,14 +117,14 @@ impl Writer {
         }
         let fields: Vec<_> = input.schema.fields().iter().chain(appended).cloned().collect();
         let schema = Arc::new(Schema::new_with_metadata(fields, input.schema.metadata().clone()));
-        let sink = Sink::create(path)?;
+        let sink = Sink::create(path, layout.allowance.memory_bytes / 8)?;
         if !layout.is_text() && sink.is_terminal() {
             return Err(Error::Usage(format!(
                 "the output is {}, which is not for a terminal; use -o FILE or --format csv",
                 layout.format
             )));
         }
-        let file = sink.file.clone();
+        let file = sink.outlet.clone();
         let start = || -> Result<_, Failure> {
             Ok(match layout.syntax() {
                 Some(syntax) => {
@@ -191,7 +193,8 @@ impl Writer {
         writers: Vec<Self>,
         document: Option<(&Path, &[u8])>,
     ) -> Result<(), Error> {
-        let document = document.map(|(path, bytes)| Sink::create(Some(path)).map(|it| (it, bytes)));
+        let document =
+            document.map(|(path, bytes)| Sink::create(Some(path), 0).map(|it| (it, bytes)));
         let mut document = document.transpose()?;
         // A stream's ending cannot be taken back, so it follows all that can.
         let (streams, files): (Vec<_>, Vec<_>) =

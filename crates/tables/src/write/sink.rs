@@ -1,4 +1,4 @@
-//! Where output goes: a file that appears whole or not at all, or a stream written in place.
+//! Where output goes: a file or an object that appears whole or not at all, or a stream written in place.
 
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, IsTerminal, Write};
@@ -7,17 +7,19 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fileset_values::printable;
+use fileset_values::{is_remote, printable};
 use tempfile::TempPath;
 
+use super::outlet::{Outlet, Upload};
 use crate::Error;
+use crate::path::shown_path;
 
 /// Before the umask.
 const NEW_FILE_MODE: u32 = 0o666;
 
 #[derive(Debug)]
 pub(super) struct Sink {
-    pub(super) file: Arc<File>,
+    pub(super) outlet: Outlet,
     name: String,
     draft: Option<Draft>,
 }
@@ -30,23 +32,28 @@ struct Draft {
 }
 
 impl Sink {
-    /// No path, or `-`, is standard output.
-    pub(super) fn create(path: Option<&Path>) -> Result<Self, Error> {
+    /// No path, or `-`, is standard output. `memory_bytes` is for the parts of an upload.
+    pub(super) fn create(path: Option<&Path>, memory_bytes: usize) -> Result<Self, Error> {
+        let local = |(file, draft): (File, _)| (Outlet::File(Arc::new(file)), draft);
         let (name, opened) = match path.filter(|&path| path != "-") {
-            Some(path) => (printable(&path.to_string_lossy()), open(path)),
+            Some(url) if is_remote(url) => {
+                let upload = Upload::begin(url, memory_bytes);
+                (shown_path(url), upload.map(|upload| (Outlet::Object(upload), None)))
+            }
+            Some(path) => (printable(&path.to_string_lossy()), open(path).map(local)),
             None => {
                 let file = io::stdout().as_fd().try_clone_to_owned();
-                ("standard output".to_owned(), file.map(|file| (file.into(), None)))
+                ("standard output".to_owned(), file.map(|file| local((file.into(), None))))
             }
         };
         match opened {
-            Ok((file, draft)) => Ok(Self { file: Arc::new(file), name, draft }),
+            Ok((outlet, draft)) => Ok(Self { outlet, name, draft }),
             Err(cause) => Err(Error::Write { name, cause }),
         }
     }
 
     pub(super) fn is_terminal(&self) -> bool {
-        self.file.is_terminal()
+        matches!(&self.outlet, Outlet::File(file) if file.is_terminal())
     }
 
     pub(super) fn error(&self, cause: io::Error) -> Error {
@@ -55,17 +62,22 @@ impl Sink {
 
     /// Whether its bytes reach their reader as they are written.
     pub(super) fn is_stream(&self) -> bool {
-        self.draft.is_none()
+        self.draft.is_none() && matches!(self.outlet, Outlet::File(_))
     }
 
-    /// Puts a draft in its place now. From then on it is written as a stream is.
+    /// Puts a draft in its place now. From then on it is written as a stream is. An object cannot
+    /// grow, so it waits for its end.
     pub(super) fn reveal(&mut self) -> Result<(), Error> {
-        let (file, name, draft) = (self.file.clone(), self.name.clone(), self.draft.take());
-        publish(vec![Self { file, name, draft }])
+        let Some(draft) = self.draft.take() else { return Ok(()) };
+        publish(vec![Self {
+            outlet: self.outlet.clone(),
+            name: self.name.clone(),
+            draft: Some(draft),
+        }])
     }
 
     pub(super) fn write_all(&self, bytes: &[u8]) -> Result<(), Error> {
-        (&*self.file).write_all(bytes).map_err(|cause| self.error(cause))
+        self.outlet.clone().write_all(bytes).map_err(|cause| self.error(cause))
     }
 }
 
@@ -76,24 +88,37 @@ pub(super) fn leads_to_stream(path: Option<&Path>) -> bool {
     })
 }
 
-/// Puts every draft in its place, or else leaves all the places as they were.
+/// Puts every draft in its place, or else leaves all the places as they were. A store cannot give
+/// back what an object replaced, so objects come last, and a failure removes those before it.
 pub(super) fn publish(sinks: Vec<Sink>) -> Result<(), Error> {
     // A full disk shows when a draft is named, so all are named before anything is replaced.
-    let mut named = Vec::new();
+    let (mut named, mut uploads) = (Vec::new(), Vec::new());
     for mut sink in sinks {
-        let Some(Draft { target, path }) = sink.draft.take() else { continue };
-        let path = path.map_or_else(|| unnamed::link(&sink.file, folder_of(&target)), Ok);
-        named.push((path.map_err(|cause| sink.error(cause))?, target, sink));
+        match (sink.outlet.clone(), sink.draft.take()) {
+            (Outlet::Object(upload), _) => uploads.push((upload, sink)),
+            (Outlet::File(file), Some(Draft { target, path })) => {
+                let path = path.map_or_else(|| unnamed::link(&file, folder_of(&target)), Ok);
+                named.push((path.map_err(|cause| sink.error(cause))?, target, sink));
+            }
+            (Outlet::File(_), None) => {}
+        }
     }
     let mut replaced = Vec::new();
     let mut named = named.into_iter().peekable();
     while let Some((path, target, sink)) = named.next() {
-        let former = named.peek().map(|_| Former::keep(&target));
+        let former = (named.peek().is_some() || !uploads.is_empty()).then(|| Former::keep(&target));
         if let Err(refusal) = path.persist(&target) {
             replaced.into_iter().for_each(Former::restore);
             return Err(sink.error(refusal.error));
         }
         replaced.extend(former);
+    }
+    for (finished, (upload, sink)) in uploads.iter().enumerate() {
+        if let Err(cause) = upload.finish() {
+            replaced.into_iter().for_each(Former::restore);
+            uploads[..finished].iter().for_each(|(upload, _)| upload.withdraw());
+            return Err(sink.error(cause));
+        }
     }
     Ok(())
 }

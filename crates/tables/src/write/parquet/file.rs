@@ -3,7 +3,6 @@
 //! The library's file writer keeps about a kilobyte for each column of each row group. Here each
 //! group's entry is encoded at once, and leaves memory if there are very many.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
 use std::sync::Arc;
 
@@ -23,12 +22,13 @@ use super::Failure;
 use super::column::{ColumnChunk, properties};
 use crate::conventions::{geo, logical, spark};
 use crate::input::Stored;
+use crate::write::Outlet;
 use crate::{Error, thrift};
 
 const MAGIC: &[u8] = b"PAR1";
 
 pub(super) struct ParquetFile {
-    output: TrackedWrite<BufWriter<Arc<File>>>,
+    output: TrackedWrite<BufWriter<Outlet>>,
     /// By which column chunks are encoded.
     stored: SchemaDescPtr,
     properties: WriterPropertiesPtr,
@@ -41,7 +41,7 @@ pub(super) struct ParquetFile {
 impl ParquetFile {
     /// `nodes` are the stored types of the schema's columns.
     pub(super) fn new(
-        file: Arc<File>,
+        file: Outlet,
         mut schema: Schema,
         nodes: Vec<TypePtr>,
         footer_memory_bytes: usize,

@@ -11,7 +11,6 @@ mod snappy;
 mod text;
 
 use std::collections::{HashSet, VecDeque};
-use std::fs::File;
 use std::io;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -28,6 +27,7 @@ use crate::compact::detach;
 use crate::conventions::convert::without_runs;
 use crate::guard::guarded;
 use crate::layout::Allowance;
+use crate::write::Outlet;
 use crate::{Batch, Error};
 
 /// The arrays of a batch.
@@ -93,7 +93,7 @@ impl ParquetEncoder {
         Ok(Self { schema, columns, allowance })
     }
 
-    pub(super) fn writer(&self, file: Arc<File>) -> Result<ParquetWriter, Failure> {
+    pub(super) fn writer(&self, file: Outlet) -> Result<ParquetWriter, Failure> {
         let Allowance { memory_bytes, threads } = self.allowance;
         let nodes = self.columns.iter().map(ColumnEncoder::node).collect();
         Ok(ParquetWriter {
