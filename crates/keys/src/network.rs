@@ -3,6 +3,7 @@
 use arrow_array::{Array, ArrayRef};
 use fileset_values::{BadValue, Cells, Misread, Network, Scalar, parse_plain_ipv4};
 
+use crate::Keys;
 use crate::point::read_texts;
 use crate::{Point, Span, Value};
 
@@ -23,19 +24,30 @@ pub fn network_spans(column: &ArrayRef, spans: &mut Vec<Option<Span>>) -> Result
 }
 
 /// Replaces `points` with each address, and `faults` with the values that are networks instead.
-/// A null or unreadable value has no point; its key tells why.
+/// A null or unreadable value has no point; its key tells why. Returns whether all were plain IPv4.
 pub fn address_points(
     column: &ArrayRef,
     points: &mut Vec<Option<Point>>,
     faults: &mut Vec<BadValue>,
-) {
-    let cells = Cells::new(column);
+) -> bool {
+    let (cells, mut are_plain) = (Cells::new(column), column.null_count() == 0);
     points.clear();
     faults.clear();
     read_texts(column, points, |text| parse_plain_ipv4(text).map(Point::from), &mut |row| {
         let value = cells.get(row);
+        are_plain = false;
         address(value).map_err(|misread| faults.push(misread.at(row, value))).ok()?
     });
+    are_plain
+}
+
+impl Keys {
+    /// Becomes the keys of so many IPv4 addresses, where the network is the key's only part.
+    pub fn fill_with_ipv4(&mut self, rows: usize) {
+        self.clear();
+        self.bytes.resize(rows, 4);
+        self.set_fixed(1, rows);
+    }
 }
 
 /// One address; `None` if it is null or unreadable.

@@ -46,13 +46,17 @@ impl Asked {
             .iter()
             .for_each(|condition| condition.apply(sliced(condition.column), keys, outcomes));
         *columns = binding.keys.iter().map(|&column| sliced(column)).collect();
-        engine.fileset.key_encoder().encode(columns, slice.len(), keys);
         points.clear();
         point_faults.clear();
+        let mut are_ipv4 = false;
         if let Some((encoder, column)) = engine.fileset.point_encoder().zip(binding.at) {
             encoder.probes(&sliced(column), points, point_faults);
         } else if let Some(part) = engine.fileset.definition().network_part() {
-            address_points(&columns[part], points, point_faults);
+            are_ipv4 = address_points(&columns[part], points, point_faults);
+        }
+        match &columns[..] {
+            [_] if are_ipv4 => keys.fill_with_ipv4(slice.len()),
+            _ => engine.fileset.key_encoder().encode(columns, slice.len(), keys),
         }
         wanted.clear();
         if keys.all_keys() && binding.conditions.is_empty() && points.iter().all(Option::is_some) {

@@ -120,7 +120,7 @@ impl View {
     }
 
     /// About how many rows a lookup finds.
-    pub(crate) fn rows_per_match(&self) -> usize {
+    pub fn rows_per_match(&self) -> usize {
         let Manifest { rows, keys, .. } = self.manifest();
         if self.shape() == Shape::Group { (rows / keys.max(&1)).max(1) as usize } else { 1 }
     }

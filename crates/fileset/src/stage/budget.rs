@@ -106,6 +106,8 @@ impl Kept {
     ) -> Result<Shares> {
         /// Below this, the arrays of a batch outweigh their values.
         const MIN_ADDED_BYTES: usize = 1 << 10;
+        /// Below this, passing a chunk between threads costs more than its rows do.
+        const MIN_CHUNK_BYTES: usize = 16 << 10;
         /// Of the last window's, which the allocator has not yet given back.
         const LINGERING_BYTES: usize = 32 << 20;
         // A sweep adds threads that read the fileset, and a pipeline that feeds them.
@@ -121,7 +123,11 @@ impl Kept {
             engines.iter().flat_map(|engine| engine.databases()).map(|it| it.0.connections()).sum();
         let (threads, room_bytes) =
             resources.for_rows_of(row_bytes)?.pipeline_within(bytes, waiting, usize::MAX);
-        let chunk_bytes = ideal_bytes.min(room_bytes);
+        // A worker whose chunk grows manyfold would fill its queue, and then wait for those before it.
+        let growth =
+            engines.iter().map(|it| it.fileset.rows_per_match()).fold(1, usize::saturating_mul);
+        let chunk_bytes =
+            (ideal_bytes / growth).max(MIN_CHUNK_BYTES).min(ideal_bytes).min(room_bytes);
         let added_bytes = (2 * room_bytes / engines.len()).clamp(MIN_ADDED_BYTES, 8 * ideal_bytes);
         // A chunk of many batches, such as a large row group, must not pause while there is room.
         let result_bytes = engines.len() * added_bytes + row_bytes;

@@ -1,4 +1,5 @@
 //! Gathering of variable-size values: text, binary, categories and nested values.
+#![expect(unsafe_code, reason = "text is copied into memory that was not cleared first")]
 
 use std::hint::select_unpredictable;
 use std::sync::Arc;
@@ -20,9 +21,7 @@ pub(super) const MAX_BLOCK_BYTES: usize = 128;
 
 /// A column of strings, or of codes into strings.
 pub(super) struct TextColumn {
-    /// The first `len` are in use. The others are room for blocks.
     bytes: Vec<u8>,
-    len: usize,
     offsets: Vec<i32>,
     expected_rows: usize,
     categories: Option<Categories>,
@@ -51,12 +50,10 @@ fn word(words: &Words, number: u64) -> Found<'_> {
 
 impl TextColumn {
     pub(super) fn new(data_type: &DataType, form: &Form, expected_rows: usize) -> Self {
-        let mut column =
-            Self { bytes: vec![], len: 0, offsets: vec![0], expected_rows, categories: None };
+        let mut column = Self { bytes: vec![], offsets: vec![0], expected_rows, categories: None };
         match (data_type, form) {
             (DataType::Dictionary(..), Form::Words(words)) => {
-                column.bytes.clone_from(&words.bytes);
-                column.len = words.bytes.len() - MAX_BLOCK_BYTES;
+                column.bytes = words.bytes[..words.bytes.len() - MAX_BLOCK_BYTES].to_vec();
                 column.offsets =
                     words.places.iter().map(|(start, len)| (start + len) as i32).collect();
                 let keys = Vec::with_capacity(expected_rows);
@@ -69,7 +66,7 @@ impl TextColumn {
 
     pub(super) fn memory_bytes(&self) -> usize {
         let keys = self.categories.as_ref().map_or(0, |categories| categories.keys.len());
-        self.len + 4 * (self.offsets.len() + keys)
+        self.bytes.len() + 4 * (self.offsets.len() + keys)
     }
 
     pub(super) fn append<'r, R: AsRef<Row<'r>>>(
@@ -138,9 +135,9 @@ impl TextColumn {
             };
             if row < rows {
                 if let Stored::Bytes(value) = block.cell(row, column, buffer)? {
-                    self.push(value);
+                    self.bytes.extend_from_slice(value);
                 }
-                self.offsets[first + row] = self.len as i32;
+                self.offsets[first + row] = self.bytes.len() as i32;
                 stranger =
                     if row == stranger { strangers.next().unwrap_or(rows) } else { stranger };
                 row += 1;
@@ -148,12 +145,13 @@ impl TextColumn {
         }
         if first == 1 {
             // The first block foretells the rest, with an eighth to spare.
-            let foretold = (self.len * self.expected_rows / rows.max(1) * 9 / 8).min(1 << 22);
+            let foretold =
+                (self.bytes.len() * self.expected_rows / rows.max(1) * 9 / 8).min(1 << 23);
             self.bytes.reserve_exact(foretold);
         }
-        match i32::try_from(self.len) {
+        match i32::try_from(self.bytes.len()) {
             Ok(_) => Ok(()),
-            Err(_) => Err(ArrowError::OffsetOverflowError(self.len).into()),
+            Err(_) => Err(ArrowError::OffsetOverflowError(self.bytes.len()).into()),
         }
     }
 
@@ -166,8 +164,9 @@ impl TextColumn {
         (row, first_offset): (usize, usize),
         find: impl Fn(usize, &'r [u8]) -> Found<'r>,
     ) -> usize {
-        self.make_room(slots.len() * BYTES);
-        let (out, mut len) = (&mut self.bytes[..], self.len as u32 as usize);
+        self.bytes.reserve(slots.len() * BYTES);
+        let before = self.bytes.len();
+        let (out, mut len) = (self.bytes.spare_capacity_mut(), 0);
         let offsets = &mut self.offsets[first_offset + row..][..slots.len()];
         let mut done = 0;
         for slot in slots {
@@ -185,27 +184,15 @@ impl TextColumn {
                 .step_by(16)
                 .map(|at| if at + 16 == BYTES && at > 0 { last } else { at.min(last) })
             {
-                room[at..at + 16].copy_from_slice(&block[at..at + 16]);
+                room[at..at + 16].write_copy_of_slice(&block[at..at + 16]);
             }
-            len = (len + value_len) as u32 as usize;
-            offsets[done] = len as i32;
+            len += value_len;
+            offsets[done] = (before + len) as i32;
             done += 1;
         }
-        self.len += (len as u32).wrapping_sub(self.len as u32) as usize;
+        // SAFETY: the values lie back to back in the spare room, and the steps wrote all of each.
+        unsafe { self.bytes.set_len(before + len) };
         row + done
-    }
-
-    #[inline(always)]
-    fn make_room(&mut self, bytes: usize) {
-        if self.bytes.len() < self.len + bytes {
-            self.bytes.resize(self.len + bytes + 1024, 0);
-        }
-    }
-
-    fn push(&mut self, value: &[u8]) {
-        self.make_room(value.len());
-        self.bytes[self.len..][..value.len()].copy_from_slice(value);
-        self.len += value.len();
     }
 
     fn append_categories<'r, R: AsRef<Row<'r>>>(
@@ -223,10 +210,11 @@ impl TextColumn {
                     let next = self.offsets.len() as i32 - 1;
                     let key = *categories.others.entry_ref(value).or_insert(next);
                     if key == next {
-                        self.push(value);
-                        let end = i32::try_from(self.len);
-                        self.offsets
-                            .push(end.map_err(|_| ArrowError::OffsetOverflowError(self.len))?);
+                        self.bytes.extend_from_slice(value);
+                        let end = i32::try_from(self.bytes.len());
+                        self.offsets.push(
+                            end.map_err(|_| ArrowError::OffsetOverflowError(self.bytes.len()))?,
+                        );
                     }
                     key
                 }
@@ -239,11 +227,10 @@ impl TextColumn {
     }
 
     pub(super) fn finish(
-        mut self,
+        self,
         data_type: &DataType,
         nulls: Option<NullBuffer>,
     ) -> Result<ArrayRef, GatherError> {
-        self.bytes.truncate(self.len);
         if data_type.is_string() {
             let strings = string_array(self.offsets, self.bytes, nulls)?;
             return Ok(match data_type {

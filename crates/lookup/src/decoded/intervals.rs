@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use fileset_format::prefetch;
 use fileset_keys::{Point, Span};
 
 /// Intervals in order. A point is held as its distance from `low`, which lies before all closed bounds.
@@ -44,7 +45,7 @@ impl Spans {
 impl Intervals {
     pub(super) fn new(Spans { low, bounds: spans, is_unfit }: Spans) -> Option<Self> {
         let (low, last_start) = (low.filter(|_| !is_unfit)?, spans.last()?[0]);
-        let shift = (last_start | 1).ilog2().saturating_sub(spans.len().ilog2());
+        let shift = (last_start | 1).ilog2().saturating_sub((spans.len() / 2).max(1).ilog2());
         let mut starts = vec![0_u32; (last_start >> shift) as usize + 2];
         spans.iter().for_each(|[first, _]| starts[(first >> shift) as usize + 1] += 1);
         let (mut before, most) = (0, *starts.iter().max()?);
@@ -57,7 +58,7 @@ impl Intervals {
 
     /// Appends the place of each point. Each step is taken for many, so that their reads overlap.
     pub(super) fn find(&self, points: &[Option<Point>], found: &mut Vec<u32>) {
-        const IN_STEP: usize = 256;
+        const IN_STEP: usize = 64;
         let (spans, last) = (&self.spans[..], self.spans.len() as u32 - 1);
         let mut distances = [0; IN_STEP];
         for points in points.chunks(IN_STEP) {
@@ -66,8 +67,13 @@ impl Intervals {
                 *to = distance(self.low, point.unwrap_or(Point::MIN));
             }
             let stretch = |point: &u64| ((point >> self.shift) as usize).min(self.starts.len() - 1);
+            distances
+                .iter()
+                .for_each(|point| prefetch(&self.starts, stretch(point) * size_of::<u32>()));
             found.extend(distances.iter().map(|point| self.starts[stretch(point)]));
             let places = &mut found[done..];
+            let size = size_of::<[u64; 2]>();
+            places.iter().for_each(|&place| prefetch(spans, (place as usize + 1) * size));
             for step in (0..self.steps).rev().map(|halvings| 1 << halvings) {
                 for (place, &point) in places.iter_mut().zip(&*distances) {
                     let next = last.min(*place + step);

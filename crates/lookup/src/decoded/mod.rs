@@ -160,8 +160,9 @@ impl Decoded {
         let mut spans = Spans::with_capacity(fileset.rows() as usize);
         let matcher = Matcher::new(layer.layout());
         for partition in &layer.partitions {
-            for row in partition.find(key, hash_key(key))?.into_iter().flat_map(|run| run.rows()) {
-                let row = row?;
+            let Some(run) = partition.find(key, hash_key(key))? else { continue };
+            for index in 0..run.count {
+                let row = run.row(index)?;
                 if let Some(span) = matcher.interval(&row) {
                     spans.push(span);
                     rows.push(row)?;
