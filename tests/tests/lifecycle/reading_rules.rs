@@ -54,7 +54,7 @@ fn our_own_output_is_never_misread_by_the_builds_encoding_or_decimal_comma() {
             }
         }
         sandbox.run("fileset dump ref.fs --format jsonl | fileset update ref.fs");
-        sandbox.says("fileset update ref.fs ref.csv", 1, &["--encoding"]);
+        sandbox.says("fileset update ref.fs ref.csv", 2, &["--encoding"]);
         assert_eq!(rows(&sandbox, "ref.fs"), "a,café,1.125");
         sandbox.write("new.csv", "k;v;p\na;thé;1.125\n").ok("fileset update ref.fs new.csv");
         assert!(rows(&sandbox, "ref.fs").starts_with("a,thé,1125.0"));
