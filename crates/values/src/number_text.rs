@@ -7,13 +7,37 @@ const NOT_A_NUMBER: Misread = Misread::Not("a number");
 const PLAIN_GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{2019}'];
 
 /// Reads up to 19 digits after an optional minus sign: the common case, done quickly.
-#[inline]
+#[inline(always)]
 pub fn parse_plain_integer(text: &[u8]) -> Option<i64> {
-    let (negative, digits) = match text {
-        [b'-', digits @ ..] => (true, digits),
-        digits => (false, digits),
+    match text {
+        [b'-', digits @ ..] => 0_i64.checked_sub_unsigned(many_digits(digits)?),
+        digits if digits.len() <= 8 => few_digits(digits).map(u64::cast_signed),
+        digits => many_digits(digits)?.try_into().ok(),
+    }
+}
+
+/// Takes at most eight. Its reads overlap, so that numbers of differing lengths take the same branches.
+#[inline(always)]
+fn few_digits(digits: &[u8]) -> Option<u64> {
+    let count = digits.len();
+    let word = match digits.first_chunk().zip(digits.last_chunk()) {
+        Some((first, last)) => {
+            let [first, last] = [first, last].map(|four| u64::from(u32::from_le_bytes(*four)));
+            first | last << (8 * (count - 4))
+        }
+        None => {
+            let placed = |at: usize| u64::from(digits[at]) << (8 * at);
+            placed(count.checked_sub(1)?) | placed(count / 2) | placed(0)
+        }
     };
-    if digits.is_empty() || digits.len() > 19 {
+    eight_digits(word << (64 - 8 * count) | ZEROS.unbounded_shr(8 * count as u32))
+}
+
+#[inline]
+fn many_digits(digits: &[u8]) -> Option<u64> {
+    const POWERS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
+    let Some(last) = digits.last_chunk::<8>() else { return few_digits(digits) };
+    if digits.len() > 19 {
         return None;
     }
     let (eights, rest) = digits.as_chunks::<8>();
@@ -21,19 +45,10 @@ pub fn parse_plain_integer(text: &[u8]) -> Option<i64> {
     for eight in eights {
         size = size * 100_000_000 + eight_digits(u64::from_le_bytes(*eight))?;
     }
-    if let Some(last) = digits.last_chunk::<8>() {
-        // Rereads the last eight bytes with those already counted turned to zeros, so that
-        // numbers of differing lengths take the same branches.
-        const POWERS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
-        let counted = u64::MAX >> (8 * rest.len());
-        let word = (u64::from_le_bytes(*last) & !counted) | (ZEROS & counted);
-        size = size * POWERS[rest.len()] + eight_digits(word)?;
-    } else {
-        for byte in rest {
-            size = size * 10 + u64::from(char::from(*byte).to_digit(10)?);
-        }
-    }
-    if negative { 0_i64.checked_sub_unsigned(size) } else { i64::try_from(size).ok() }
+    // Rereads the last eight bytes, with those already counted turned to zeros.
+    let counted = u64::MAX >> (8 * rest.len());
+    let word = (u64::from_le_bytes(*last) & !counted) | (ZEROS & counted);
+    Some(size * POWERS[rest.len()] + eight_digits(word)?)
 }
 
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
