@@ -24,6 +24,8 @@ PARTS = "microsecond millisecond second minute hour day week month quarter year 
 TEXT = [
     *("s || m || 'é'", "upper(s)", "lower(s)", "coalesce(s, m, '-')", "nullif(s, m)"),
     *("substr(s, i)", "substr(s, i, j)", "substr(s, 2, 3)", "substring(s from 2 for 1)"),
+    *("left(s, 3)", "left(s, 0)", "right(s, 3)", "right(s, 0)", "substr(s, 4)", "substr(s, 1, 0)"),
+    *("substr(s, -3, 2)", "substr(s, 0, 2)", "substr(s, 3, -2)", "left(s, -2)", "'é' || s"),
     *("left(s, i)", "right(s, i)", "lpad(s, i, m || '0')", "lpad(s, 8, '0')"),
     *("trim(s)", "ltrim(s)", "rtrim(s)", "trim(s, m)", "ltrim(s, 'a0')", "rtrim(s, m)"),
     *("trim(leading 'a' from s)", "replace(s, m, 'xé')", "replace(s, 'aa', m)"),
@@ -43,6 +45,7 @@ NUMBERS = [
 TIMES = [
     *("date(t)", "date(z)", "date(t::text)", "cast(d as timestamp)", "cast(z as timestamp)"),
     *("cast(t as time)", "t::time::text", "t::text", "z::text", "d || ''", "t::text::timestamp"),
+    *("date(d::text)", "d::text::timestamp", "date_trunc('hour', t::text::timestamp)"),
     *("epoch_ms(t)", "epoch_ms(z)", "epoch_ms(d)", "epoch_ms(millis)", "coalesce(t, d)"),
     *("coalesce(d, date '2000-01-01')", "nullif(date_trunc('year', d), '2024-01-01')"),
     *(f"date_trunc('{part}', {column})" for part in PARTS.split() for column in "tzd"),

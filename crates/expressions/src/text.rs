@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_schema::{ArrowError, DataType};
+use arrow_string::concat_elements::concat_elements_utf8_many;
+use arrow_string::substring::substring_by_char;
 use fileset_values::{Misread, display_value, string_array};
 
 use crate::cast::cast;
@@ -83,6 +85,17 @@ fn is_ascii(array: &ArrayRef) -> bool {
     array.as_string::<i32>().is_ascii()
 }
 
+/// A count that is the same in every row.
+fn constant(array: &ArrayRef) -> Option<i64> {
+    (array.len() == 1 && array.is_valid(0)).then(|| counts(array)(0))
+}
+
+/// Arrow's kernel, which takes one place for all rows. A negative one counts back from the end.
+fn substring(array: &ArrayRef, start: i64, length: Option<i64>) -> Result<ArrayRef, ArrowError> {
+    let length = length.map(i64::cast_unsigned);
+    Ok(Arc::new(substring_by_char(array.as_string::<i32>(), start, length)?))
+}
+
 /// The characters that `range` chooses, given how many there are.
 #[inline]
 fn characters(
@@ -102,6 +115,11 @@ fn characters(
 
 pub(crate) fn substr(arguments: Vec<Expression>, _: &Context) -> Bound {
     function(arguments, |arguments, arrays| {
+        if let (Some(from @ 1..), length @ (None | Some(Some(0..)))) =
+            (constant(&arrays[1]), arrays.get(2).map(constant))
+        {
+            return substring(&arrays[0], from - 1, length.flatten());
+        }
         let (from, length) = (counts(&arrays[1]), arrays.get(2).map(counts));
         characters(arguments, &arrays[0], |row, count| {
             let start = if from(row) < 0 { count + from(row) } else { from(row) - 1 };
@@ -113,6 +131,9 @@ pub(crate) fn substr(arguments: Vec<Expression>, _: &Context) -> Bound {
 
 pub(crate) fn left(arguments: Vec<Expression>, _: &Context) -> Bound {
     function(arguments, |arguments, arrays| {
+        if let taken @ Some(0..) = constant(&arrays[1]) {
+            return substring(&arrays[0], 0, taken);
+        }
         let taken = counts(&arrays[1]);
         characters(arguments, &arrays[0], |row, count| match taken(row) {
             left_out @ ..0 => 0..count + left_out,
@@ -123,6 +144,9 @@ pub(crate) fn left(arguments: Vec<Expression>, _: &Context) -> Bound {
 
 pub(crate) fn right(arguments: Vec<Expression>, _: &Context) -> Bound {
     function(arguments, |arguments, arrays| {
+        if let Some(taken @ 1..) = constant(&arrays[1]) {
+            return substring(&arrays[0], -taken, None);
+        }
         let taken = counts(&arrays[1]);
         characters(arguments, &arrays[0], |row, count| match taken(row) {
             left_out @ ..0 => left_out.saturating_neg()..count,
@@ -277,10 +301,11 @@ pub(crate) fn split_part(arguments: Vec<Expression>, _: &Context) -> Bound {
 pub(crate) fn concat(arguments: Vec<Expression>, context: &Context) -> Bound {
     let arguments = arguments.into_iter().map(|argument| cast(argument, &DataType::Utf8, context));
     function(arguments.collect::<Result<_, _>>()?, |arguments, arrays| {
-        let parts: Vec<_> = arrays.iter().map(texts).collect();
-        build(arguments, |row, out| {
-            parts.iter().for_each(|part| out.extend_from_slice(part(row).as_bytes()));
-            Ok(())
-        })
+        let full = |array: &ArrayRef| match array.len() == arguments.rows {
+            true => array.as_string().clone(),
+            false => StringArray::new_repeated(texts(array)(0), arguments.rows),
+        };
+        let parts: Vec<_> = arrays.iter().map(full).collect();
+        Ok(Arc::new(concat_elements_utf8_many(&Vec::from_iter(&parts))?))
     })
 }

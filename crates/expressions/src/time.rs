@@ -4,14 +4,14 @@ use std::fmt::{self, Display, Write};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, Int64Array, TimestampMicrosecondArray};
+use arrow_array::types::{ArrowPrimitiveType, Date32Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::{Array, ArrayRef, Int64Array, PrimitiveArray, TimestampMicrosecondArray};
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeZone, Utc};
 use fileset_values::{
     Cells, Kind, Misread, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Scalar, SpecError, Spelling,
-    Zone, printable, timestamp_ticks, value_type,
+    Zone, parse_plain_date, parse_plain_timestamp, printable, timestamp_ticks, value_type,
 };
 
 use crate::cast::describe;
@@ -103,19 +103,50 @@ fn plain_dates(array: &ArrayRef, spelling: &Spelling) -> Option<ArrayRef> {
         TimeUnit::Microsecond => days::<{ SECONDS_PER_DAY * 1_000_000 }>,
         TimeUnit::Nanosecond => days::<{ SECONDS_PER_DAY * NANOS_PER_SECOND }>,
     }(timestamp_ticks(array, unit))?;
-    Some(Arc::new(arrow_array::PrimitiveArray::<Date32Type>::new(
-        days.into(),
-        array.nulls().cloned(),
-    )))
+    Some(Arc::new(PrimitiveArray::<Date32Type>::new(days.into(), array.nulls().cloned())))
+}
+
+/// The `number` of each clock time, if all are text in the usual spelling, with no zone to change.
+fn plain_texts<T: ArrowPrimitiveType>(
+    array: &ArrayRef,
+    spelling: &Spelling,
+    number: impl Fn(i64, u32) -> T::Native,
+) -> Option<ArrayRef> {
+    let texts = array.as_string_opt::<i32>().filter(|_| !spelling.has_date_format())?;
+    let (has_zone, mut numbers) = (spelling.timezone().is_some(), Vec::with_capacity(texts.len()));
+    for text in texts {
+        let text = text.map_or(&b"1970-01-01"[..], str::as_bytes);
+        numbers.push(match parse_plain_timestamp(text) {
+            Some(moment) if moment.is_zoned() && has_zone => return None,
+            Some(moment) => number(moment.seconds, moment.nanos),
+            None => number(parse_plain_date(text)? * SECONDS_PER_DAY, 0),
+        });
+    }
+    Some(Arc::new(PrimitiveArray::<T>::new(numbers.into(), texts.nulls().cloned())))
+}
+
+/// A column as `target`, if that leaves nothing to decide for each row.
+fn plain(array: &ArrayRef, target: &DataType, spelling: &Spelling) -> Option<ArrayRef> {
+    match *target {
+        DataType::Date32 => plain_dates(array, spelling).or_else(|| {
+            plain_texts::<Date32Type>(array, spelling, |seconds, _| {
+                seconds.div_euclid(SECONDS_PER_DAY) as i32
+            })
+        }),
+        DataType::Timestamp(TimeUnit::Microsecond, None) => {
+            plain_texts::<TimestampMicrosecondType>(array, spelling, |seconds, nanos| {
+                seconds * 1_000_000 + i64::from(nanos / 1000)
+            })
+        }
+        _ => None,
+    }
 }
 
 /// To a date, a time of day or a timestamp.
 pub(crate) fn cast(value: Expression, target: &DataType, spelling: &Spelling) -> Bound {
     let (own, spelling) = (target.clone(), spelling.clone());
     Expression::strict(vec![value], target.clone(), move |arguments| match &own {
-        DataType::Date32 if let Some(dates) = plain_dates(&arguments.arrays[0], &spelling) => {
-            Ok(dates)
-        }
+        _ if let Some(column) = plain(&arguments.arrays[0], &own, &spelling) => Ok(column),
         DataType::Date32 => numbers(arguments, &own, |value| {
             let days = spelling.date(value)?.0;
             i32::try_from(days).map(i64::from).map_err(|_| out_of_range())
