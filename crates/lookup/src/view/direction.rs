@@ -2,8 +2,8 @@
 //! finds the row before its point, and steps from there to the next.
 
 use fileset_common::{Error, Result};
-use fileset_format::{Damage, Matches, Matching, Run};
-use fileset_keys::{Direction, Point, Tolerance};
+use fileset_format::{Damage, Marks, Matches, Matching, Run, Unchecked};
+use fileset_keys::{Direction, Point, PointEncoder, Tolerance};
 use fileset_probe::{Prober, Questions, Wanted, search};
 
 use super::View;
@@ -33,6 +33,16 @@ impl View {
         }
     }
 
+    /// Whether the rows that start at `earlier` answer for a point, and not those at `later`.
+    #[inline(always)]
+    fn stays(&self, earlier: Point, point: Point, later: Option<Point>) -> bool {
+        let is_as_near = |points: &PointEncoder| {
+            later.is_none_or(|later| points.is_earlier_as_near(earlier, point, later))
+        };
+        earlier == point
+            || self.direction == Direction::Nearest && self.point_encoder().is_some_and(is_as_near)
+    }
+
     /// Chooses between the rows at or `before` a point and those `after` it.
     #[inline(always)]
     fn choose<'a>(
@@ -46,11 +56,8 @@ impl View {
             return Ok(before);
         }
         let after = after()?;
-        let keeps = self.direction == Direction::Nearest
-            && start.zip(self.point_encoder()).is_some_and(|(earlier, points)| {
-                after.is_none_or(|it| points.is_earlier_as_near(earlier, point, it.first.from()))
-            });
-        Ok(if keeps { before } else { after })
+        let later = after.map(|found| found.first.from());
+        Ok(if start.is_some_and(|start| self.stays(start, point, later)) { before } else { after })
     }
 
     /// The rows for a point, given those at or `before` it.
@@ -78,7 +85,32 @@ impl View {
             run.storage.prefetch(run.offset(run.count), run.storage.layout().slot_bytes());
             before[row] = Some(found);
         })?;
-        for Wanted { hash, row } in asked {
+        // Most keys stay, or step to the very next slot. Those slots are checked together.
+        let (mut stepping, mut others) = (Vec::with_capacity(asked.len()), Vec::new());
+        let mut slots = Vec::with_capacity(asked.len());
+        for key in asked {
+            if let (Some(point), Some(found)) = (questions.points[key.row], &before[key.row])
+                && let later @ Some(_) = self.index().start_beside(found)
+            {
+                if self.stays(found.first.from(), point, later) {
+                    hit(key.row, *found);
+                } else {
+                    let run = found.run();
+                    slots.push(Unchecked::new(run.storage, run.offset(run.count)));
+                    stepping.push(key);
+                }
+            } else {
+                others.push(key);
+            }
+        }
+        Unchecked::check_each(&slots, |at, slot| {
+            match slot.filter(|slot| slot.marks() == Marks::default()) {
+                Some(first) => hit(stepping[at].row, Matches { first, count: 1 }),
+                None => others.push(stepping[at]),
+            }
+            Ok::<_, Damage>(())
+        })?;
+        for Wanted { hash, row } in others {
             if let Some(point) = questions.points[row]
                 && let Some(found) =
                     self.turn((questions.keys.get(row), hash), point, before[row])?

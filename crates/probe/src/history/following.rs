@@ -53,6 +53,14 @@ impl Index {
         Ok(None)
     }
 
+    /// Where the next rows of an as-of key start, if they surely lie in the slots after `current`.
+    #[inline(always)]
+    pub fn start_beside(&self, current: &Matches<'_>) -> Option<Point> {
+        let [base] = &self.layers[..] else { return None };
+        let next = current.first.until().checked_add(1)?;
+        base.layer.fences.binary_search(&next).is_err().then_some(next)
+    }
+
     /// Asks the layers from the newest down to `lowest`.
     #[inline]
     fn ask(
