@@ -9,7 +9,7 @@ use fileset_common::parallel::{Ordered, ordered};
 use fileset_common::{Error, Phase, Resources, Result};
 use fileset_format::{Damage, Gather, Row, Run, Shape, hash_range};
 use fileset_lookup::View;
-use fileset_probe::{History, each_key};
+use fileset_probe::{History, each_key_where};
 use fileset_store::OpenLayer;
 
 /// While it lives, faults in these layers read ahead.
@@ -96,11 +96,21 @@ impl Piece {
     pub fn each_key<'a>(
         &self,
         layers: &'a [Arc<OpenLayer>],
+        each: impl FnMut(Run<'a>, Row<'a>) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        self.each_key_where(layers, |_| true, each)
+    }
+
+    /// As [`Self::each_key`], but reads no slot of a run that is not wanted.
+    #[inline]
+    pub fn each_key_where<'a>(
+        &self,
+        layers: &'a [Arc<OpenLayer>],
+        is_wanted: impl Fn(&Run<'a>) -> bool,
         mut each: impl FnMut(Run<'a>, Row<'a>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        self.steps
-            .clone()
-            .try_for_each(|step| each_key(layers, &hash_range(step, self.step_bits), &mut each))
+        let mut hashes = self.steps.clone().map(|step| hash_range(step, self.step_bits));
+        hashes.try_for_each(|hashes| each_key_where(layers, &hashes, &is_wanted, &mut each))
     }
 }
 

@@ -14,6 +14,6 @@ pub use batch::Prober;
 pub use history::History;
 pub use index::{Index, Questions, Wanted};
 pub use paging::Way;
-pub use scan::each_key;
+pub use scan::{each_key, each_key_where};
 pub use search::search;
 pub use sweep::{Sweep, SweptBatch, SweptRows};

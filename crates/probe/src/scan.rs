@@ -12,6 +12,17 @@ use fileset_store::OpenLayer;
 pub fn each_key<'a, E: From<Damage>>(
     layers: &'a [Arc<OpenLayer>],
     hashes: &RangeInclusive<u64>,
+    each: impl FnMut(Run<'a>, Row<'a>) -> Result<(), E>,
+) -> Result<(), E> {
+    each_key_where(layers, hashes, |_| true, each)
+}
+
+/// As [`each_key`], but reads no slot of a run that is not wanted.
+#[inline]
+pub fn each_key_where<'a, E: From<Damage>>(
+    layers: &'a [Arc<OpenLayer>],
+    hashes: &RangeInclusive<u64>,
+    is_wanted: impl Fn(&Run<'a>) -> bool,
     mut each: impl FnMut(Run<'a>, Row<'a>) -> Result<(), E>,
 ) -> Result<(), E> {
     for (at, layer) in layers.iter().enumerate() {
@@ -25,7 +36,8 @@ pub fn each_key<'a, E: From<Damage>>(
             for offset in partition.line_offsets(&own) {
                 let is_plain = newer.is_empty() && earlier.is_empty() && !edges.contains(&offset);
                 for run in partition.runs(offset)? {
-                    let (run, first) = (run?, run?.row(0)?);
+                    let Some(run) = Some(run?).filter(&is_wanted) else { continue };
+                    let first = run.row(0)?;
                     if !is_plain {
                         let (key, hash) = (first.key()?, hash_key(first.key()?));
                         let mut is_taken = !own.contains(&hash);

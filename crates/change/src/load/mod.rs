@@ -1,6 +1,7 @@
 //! From a table to a layer: the steps that builds, updates and plain references share.
 
 mod layer;
+pub mod sift;
 mod source;
 
 use std::path::PathBuf;

@@ -64,3 +64,63 @@ fn the_columns_that_the_build_computed_are_computed_for_the_table() {
     sandbox.write("new.csv", "code,v\nAb,1\ncd,3\n");
     assert_eq!(diff(&sandbox, "new.csv --compare v"), "1 id,_change CD,changed");
 }
+
+/// The oracle is the same table as a fileset, which is compared without leaving any row out first.
+#[test]
+fn repeated_keys_are_settled_as_a_build_settles_them() {
+    let row = |key: u64, turn: u64| format!("{key},{},name {}\n", (key + turn) % 3, turn % 2);
+    let table =
+        |rows: &mut dyn Iterator<Item = String>| format!("k,r,v\n{}", String::from_iter(rows));
+    let old = table(&mut (0..6000).map(|key| row(key, 0)));
+    // Each key comes up to four times, far apart, and mostly as it is stored.
+    let turns =
+        (0..24_000_u64).map(|n| (n % 6000 + 50, n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60));
+    let new =
+        table(&mut turns.filter(|it| it.1 < 10).map(|(key, it)| row(key, it.saturating_sub(6))));
+    for policy in ["first", "last", "max:r", "min:r"] {
+        let flags = format!("--key k:int --type r:int --on-duplicate {policy}");
+        let sandbox = built(&old, &flags);
+        sandbox.write("gone.csv", "k\n7\n70\n").write("more.csv", "k,r,v\n8,1,x\n80,2,x\n-1,0,x\n");
+        sandbox.write("new.csv", &new).ok(&format!(
+            "fileset update ref.fs more.csv --delete gone.csv; fileset build new.csv -o new.fs {flags}"
+        ));
+        for flags in ["--rows", "--compare v --rows"] {
+            let expected = diff(&sandbox, &format!("new.fs {flags}"));
+            assert!(["added", "removed", "changed"].iter().all(|it| expected.contains(it)));
+            assert!(diff(&sandbox, &format!("new.csv {flags}")) == expected, "{policy} {flags}");
+        }
+    }
+}
+
+#[test]
+fn a_repeated_key_fails_even_if_its_rows_are_as_stored() {
+    let sandbox = built("k,v\na,1\nb,2\n", "--key k");
+    for rows in ["a,1\nb,2\na,1", "a,1\nb,2\na,5", "a,5\nb,2\na,1", "c,1\nb,2\nc,1"] {
+        sandbox.write("new.csv", format!("k,v\n{rows}\n"));
+        let both = "new.csv, line 2 and new.csv, line 4";
+        assert_eq!(sandbox.says("fileset diff ref.fs new.csv", 1, &[both]).stdout, "");
+        let words = ["1 duplicate key", "input, line 4"];
+        assert_eq!(sandbox.says("cat new.csv | fileset diff ref.fs -", 1, &words).stdout, "");
+    }
+}
+
+#[test]
+fn a_field_inside_a_column_can_be_compared() {
+    let sandbox = built("k\n1\n", "--key k");
+    let rows = |users: [&str; 3]| {
+        String::from_iter(
+            users.iter().zip(1..).map(|(it, k)| format!("{{\"k\":{k},\"u\":{it}}}\n")),
+        )
+    };
+    sandbox.write("old.jsonl", rows([r#"{"a":1,"b":1}"#, r#"{"a":1}"#, r#"{"a":1}"#]));
+    sandbox.write("new.jsonl", rows([r#"{"b":2,"a":1}"#, r#"{"a":2}"#, "null"]));
+    sandbox.ok("fileset build old.jsonl -o ref.fs --key k");
+    sandbox.ok("fileset build new.jsonl -o new.fs --key k --select u.a");
+    for new in ["new.jsonl", "new.fs"] {
+        assert_eq!(
+            diff(&sandbox, &format!("{new} --compare u.a")),
+            "1 k,_change 2,changed 3,changed"
+        );
+    }
+    sandbox.says("fileset diff ref.fs new.jsonl --compare u.c", 2, &["no row has \"u.c\""]);
+}

@@ -5,9 +5,21 @@ use fileset_common::{Error, Result, quoted};
 use fileset_format::Definition;
 use fileset_lookup::View;
 use fileset_lookup::properties::TIMEZONE;
-use fileset_values::{NameIndex, find_column, value_type};
+use fileset_tables::{FieldPath, outer_column};
+use fileset_values::{NameIndex, value_type};
 
+use super::inner::{Inner, Place};
 use crate::inspect::matching::MatchingOptions;
+
+/// What counts in a row.
+#[derive(Default)]
+pub(super) struct Compared {
+    /// Each by its place in the old and in the new.
+    pub(super) columns: Vec<(usize, usize)>,
+    pub(super) inner: Vec<Inner>,
+    /// How the columns themselves differ.
+    pub(super) notes: Vec<String>,
+}
 
 /// Whether two columns store a value alike, as the encodings of text do.
 pub(super) fn same_bytes(old: &Field, new: &Field) -> bool {
@@ -39,12 +51,7 @@ fn are_comparable(old: &Field, new: &Field) -> bool {
     same_bytes(old, new) || old.data_type().is_null() || new.data_type().is_null()
 }
 
-/// Each column that can be compared, by its place in the old and in the new; and the differences.
-pub(super) fn compare_columns(
-    old: &Schema,
-    new: &Schema,
-    order_counts: bool,
-) -> (Vec<(usize, usize)>, Vec<String>) {
+fn compare_columns(old: &Schema, new: &Schema, order_counts: bool) -> Compared {
     let (mut common, mut notes, mut places) = (Vec::new(), Vec::new(), Vec::new());
     for pair in pair_columns(old, new) {
         let [Some(from), Some(to)] = pair else {
@@ -73,22 +80,56 @@ pub(super) fn compare_columns(
     if order_counts && !places.is_sorted() {
         notes.push("the columns are in another order".into());
     }
-    (common, notes)
+    Compared { columns: common, inner: Vec::new(), notes }
 }
 
-/// The places of a column that `--compare` names.
-pub(super) fn compared_column(old: &Schema, new: &Schema, name: &str) -> Result<(usize, usize)> {
-    let find = |schema, side| {
-        find_column(schema, name)
-            .map_err(|error| Error::from(error).within(format_args!("--compare, in {side}")))
+/// Where a schema has what `--compare` names.
+pub(super) fn compared_place(schema: &Schema, name: &str, side: &str) -> Result<Place> {
+    let find = || {
+        let (column, rest) = outer_column(&NameIndex::of(schema), name)?;
+        let path = rest.map(|rest| FieldPath::new(schema.field(column), rest));
+        Ok::<_, Error>((column, path.transpose()?))
     };
-    let (from, to) = (find(old, "OLD")?, find(new, "NEW")?);
-    let (was, is) = (old.field(from), new.field(to));
-    if are_comparable(was, is) {
-        return Ok((from, to));
+    find().map_err(|error| error.within(format_args!("--compare, in {side}")))
+}
+
+impl Compared {
+    /// The `chosen` columns, or if there are none all that can be compared.
+    pub(super) fn new(
+        (old, new): (&Schema, &Schema),
+        chosen: &[String],
+        order_counts: bool,
+    ) -> Result<Self> {
+        if chosen.is_empty() {
+            return Ok(compare_columns(old, new, order_counts));
+        }
+        let mut compared = Self::default();
+        for name in chosen {
+            let (from, to) = (compared_place(old, name, "OLD")?, compared_place(new, name, "NEW")?);
+            let field = |schema: &Schema, (column, path): &Place| {
+                path.as_ref().map_or_else(|| schema.fields()[*column].clone(), FieldPath::field)
+            };
+            let (was, is) = (field(old, &from), field(new, &to));
+            if !are_comparable(&was, &is) {
+                let (name, was, is) = (quoted(name), type_name(&was), type_name(&is));
+                let message = format!("--compare: the column {name} was {was} and is {is}");
+                return Err(Error::usage(message));
+            }
+            if from.1.is_none() && to.1.is_none() {
+                compared.columns.push((from.0, to.0));
+                continue;
+            }
+            let (was, is) = (old.field(from.0), new.field(to.0));
+            let follows_columns = was.name() == is.name() && same_bytes(was, is);
+            compared.inner.push(Inner { name: name.clone(), places: [from, to], follows_columns });
+        }
+        Ok(compared)
     }
-    let (name, was, is) = (quoted(name), type_name(was), type_name(is));
-    Err(Error::usage(format!("--compare: the column {name} was {was} and is {is}")))
+
+    /// Rows that are equal in these columns are the same.
+    pub(super) fn outer_columns(&self) -> Vec<(usize, usize)> {
+        self.columns.iter().copied().chain(self.inner.iter().map(Inner::columns)).collect()
+    }
 }
 
 pub(super) fn match_alike(old: &Definition, new: &Definition) -> bool {

@@ -1,22 +1,27 @@
 //! How a fileset differs from another, or from a table.
 
 mod definitions;
+mod inner;
 mod output;
 mod overlaps;
 mod rows;
 mod table;
 
+use std::sync::Arc;
+
+use fileset_change::load::sift::SlotSet;
 use fileset_change::scan::Piece;
 use fileset_common::parallel::ordered;
 use fileset_common::{
     Error, Options, Phase, ReadOptions, Relation, Resources, Result, Table, items,
 };
-use fileset_format::{Definition, Matching, OnDuplicate};
+use fileset_format::{Definition, Matching, OnDuplicate, Shape};
 use fileset_keys::KeyPart;
 use fileset_lookup::View;
 use fileset_store::Location;
 use serde::{Deserialize, Serialize};
 
+use self::definitions::Compared;
 use self::output::Output;
 use self::rows::{Comparison, Side};
 use super::scan::Batches;
@@ -90,7 +95,10 @@ impl Fileset {
                 "NEW is a fileset, so it takes no --table, --query or options for reading",
             ));
         }
-        compare(&self.view, &new.view, options, true)
+        let room_bytes = options.resources.memory_bytes()? / 16;
+        let is_plain = self.view.shape() != Shape::Ordered;
+        let seen = is_plain.then(|| SlotSet::within(self.view.layers(), room_bytes)).flatten();
+        compare((&self.view, seen.map(Arc::new)), &new.view, options, true)
     }
 
     /// Compares this fileset with a table, which is read as an update would read it, or with the
@@ -105,10 +113,10 @@ impl Fileset {
         }
         let schema = self.schema();
         for name in items(&options.compare) {
-            definitions::compared_column(&schema, &schema, &name)?;
+            definitions::compared_place(&schema, &name, "OLD")?;
         }
-        let (new, notes) = table::load(&self.view, new, options)?;
-        Ok(Differences { notes, ..compare(&self.view, &new, options, false)? })
+        let table::Loaded { rows, seen, notes } = table::load(&self.view, new, options)?;
+        Ok(Differences { notes, ..compare((&self.view, seen), &rows, options, false)? })
     }
 }
 
@@ -119,7 +127,7 @@ fn key_rules(definition: &Definition) -> (usize, Vec<KeyPart>) {
 }
 
 fn compare(
-    old: &View,
+    (old, seen): (&View, Option<Arc<SlotSet>>),
     new: &View,
     options: &DiffOptions,
     column_order_counts: bool,
@@ -128,19 +136,15 @@ fn compare(
     if key_rules(before) != key_rules(after) {
         return Err(Error::usage("the two filesets' keys differ in number, type or rules"));
     }
-    let (chosen, mut columns) = (items(&options.compare), Vec::new());
-    let common = if chosen.is_empty() {
-        let (common, notes) =
-            definitions::compare_columns(&before.schema, &after.schema, column_order_counts);
-        columns = [notes, definitions::compare_settings(old, new)].concat();
-        common
-    } else {
-        let find =
-            |name: &String| definitions::compared_column(&before.schema, &after.schema, name);
-        chosen.iter().map(find).collect::<Result<_>>()?
-    };
+    let (chosen, schemas) = (items(&options.compare), (&*before.schema, &*after.schema));
+    let mut compared = Compared::new(schemas, &chosen, column_order_counts)?;
+    compared.inner.iter().try_for_each(|it| it.check_occurs([old, new], &options.resources))?;
+    let mut columns = std::mem::take(&mut compared.notes);
+    if chosen.is_empty() {
+        columns.extend(definitions::compare_settings(old, new));
+    }
     let output = Output::new(before, after, options.rows);
-    let (mut olds, mut news): (Vec<_>, Vec<_>) = common.iter().copied().unzip();
+    let (mut olds, mut news): (Vec<_>, Vec<_>) = compared.outer_columns().into_iter().unzip();
     if options.rows {
         (olds, news) =
             (output.gathered(Change::Removed).into(), output.gathered(Change::Added).into());
@@ -150,7 +154,8 @@ fn compare(
     let comparison = Comparison {
         old: Side::of(old),
         new: Side::of(new),
-        common,
+        seen,
+        compared,
         same_matching: chosen.is_empty() && definitions::match_alike(before, after),
         order_counts: chosen.is_empty()
             && matches!(after.matching, Matching::Range { .. })

@@ -1,14 +1,18 @@
 //! Finds the rows that differ. Both filesets are in hash order, so each is read forward.
 
+use std::sync::Arc;
+
 use arrow_array::RecordBatch;
+use fileset_change::load::sift::SlotSet;
 use fileset_change::scan::{Collector, Piece, Scanning};
-use fileset_common::Result;
 use fileset_common::parallel::Emit;
-use fileset_format::{Damage, Matches, Row, Shape, hash_key};
+use fileset_common::{Error, Result};
+use fileset_format::{Damage, Matches, Row, Run, Shape, hash_key};
 use fileset_lookup::View;
 use fileset_probe::History;
 
 use super::Change;
+use super::definitions::Compared;
 use super::output::Output;
 use super::overlaps::Overlaps;
 
@@ -20,8 +24,9 @@ pub(super) struct Side {
 pub(super) struct Comparison {
     pub(super) old: Side,
     pub(super) new: Side,
-    /// Each column to compare, by its place in the old and in the new.
-    pub(super) common: Vec<(usize, usize)>,
+    /// Old slots whose keys are known to remain, even if `new` has been spared their rows.
+    pub(super) seen: Option<Arc<SlotSet>>,
+    pub(super) compared: Compared,
     /// Whether equal values should give equal spans and ranks.
     pub(super) same_matching: bool,
     /// Whether the source's order chooses among rows that start at different points.
@@ -82,16 +87,23 @@ impl Comparison {
             let (key, after) = (first.key()?, Some(Matches { first, count: run.count }));
             if is_ordered {
                 self.compare_spans([old.history(key)?, new.history(key)?], &mut buffers, report)?;
-            } else if !first.is_tombstone()
-                && let Some(change) =
-                    self.compare(old.rows(old.find(key)?), new.rows(after), &mut buffers)?
-            {
-                report(change, &mut new.rows(after))?;
+            } else if !first.is_tombstone() {
+                let before = old.find(key)?;
+                if let Some((seen, before)) = self.seen.as_ref().zip(before) {
+                    seen.slot(before.first.place()).map(|slot| seen.insert(slot));
+                }
+                if let Some(change) =
+                    self.compare(old.rows(before), new.rows(after), &mut buffers)?
+                {
+                    report(change, &mut new.rows(after))?;
+                }
             }
             Ok(())
         });
         in_new.map_err(|stop| stop.within(&new.fileset))?;
-        let only_in_old = piece.each_key(old.fileset.layers(), |run, first| {
+        let is_unseen =
+            |run: &Run<'_>| self.seen.as_ref().is_none_or(|it| !it.has((run.storage, run.at)));
+        let only_in_old = piece.each_key_where(old.fileset.layers(), is_unseen, |run, first| {
             let key = first.key()?;
             if is_ordered {
                 if let after = new.history(key)?
@@ -185,9 +197,19 @@ impl Comparison {
         buffers: &mut [Vec<u8>; 2],
     ) -> Result<bool> {
         let [left, right] = buffers;
-        for &(from, to) in &self.common {
+        let mut are_equal = |(from, to): (usize, usize)| {
             let was = self.old.sound(self.old.fileset.codec().cell(old, from, left))?;
-            if was != self.new.sound(self.new.fileset.codec().cell(new, to, right))? {
+            Ok::<_, Error>(was == self.new.sound(self.new.fileset.codec().cell(new, to, right))?)
+        };
+        for &columns in &self.compared.columns {
+            if !are_equal(columns)? {
+                return Ok(false);
+            }
+        }
+        for inner in &self.compared.inner {
+            let is_same = inner.follows_columns && are_equal(inner.columns())?
+                || inner.is_same([&self.old.fileset, &self.new.fileset], [old, new])?;
+            if !is_same {
                 return Ok(false);
             }
         }
