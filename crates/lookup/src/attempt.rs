@@ -130,7 +130,7 @@ impl<'a> Attempt<'a> {
         answers.find(engine, (*start, asked), finder)?;
         let Some(database) = &engine.database else { return Ok(()) };
         let doubtful = answers.doubtful(engine, asked);
-        let resolved = database.0.resolve(&asked.keys, &asked.columns, &doubtful)?;
+        let resolved = database.resolve(&engine.fileset, asked, &doubtful)?;
         let added = answers.add_fetched(engine, asked, &doubtful, fetched.get_or_init(|| resolved));
         added.map_err(|damage| engine.fileset.damaged(damage))
     }

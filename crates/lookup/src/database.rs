@@ -4,15 +4,16 @@
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
 use fileset_build::{Rules, SmallPartition};
 use fileset_common::{Error, Result};
 use fileset_fallback::{Assemble, BoxError, Fallback, Settings};
 use fileset_format::{Damage, Matches, OnDuplicate, Run, Storage, hash_key};
-use fileset_keys::{KeyType, Point};
+use fileset_keys::{KeyType, Keys, Point};
 use fileset_values::Spelling;
 
+use crate::answers::Asked;
 use crate::properties::TIMEZONE;
 use crate::rows::{RowMaker, check_duplicates, explain};
 use crate::saved::Saved;
@@ -69,6 +70,16 @@ impl DatabaseLookup {
                  build a fileset from the whole table instead",
             ));
         }
+        if definition.has_prefix() && options.save_fetched.is_some() {
+            return Err(Error::usage(
+                "--save-fetched cannot go with a prefix key: in the fileset, the saved rows would \
+                 hide the database's longer prefixes",
+            ));
+        }
+        // Each beginning of a text is asked for by equality.
+        let mut key = definition.key_parts();
+        let prefixes = key.iter_mut().filter(|part| part.key_type == KeyType::Prefix);
+        prefixes.for_each(|part| part.key_type = KeyType::Text);
         let saved = options.save_fetched.as_ref().map(|_| setup.saved.clone());
         let matching = definition.matching_columns();
         let selected: HashSet<_> = selected.iter().collect();
@@ -98,20 +109,29 @@ impl DatabaseLookup {
             maker: OnceLock::new(),
             saved,
         };
-        let fallback = Fallback::new(
-            source,
-            &definition.key_parts(),
-            &names,
-            &spelling,
-            &settings,
-            assembler(saved),
-        )?;
+        let fallback = Fallback::new(source, &key, &names, &spelling, &settings, assembler(saved))?;
         if let Some(types) = fallback.source_types() {
             let fields =
                 names.iter().zip(types).map(|(name, data_type)| Field::new(name, data_type, true));
             assembler(None).maker_for(&Schema::new(fields.collect::<Vec<_>>()))?;
         }
         Ok(Some(Self(fallback)))
+    }
+
+    /// What the database has for each of some rows.
+    pub(crate) fn resolve(
+        &self,
+        fileset: &View,
+        asked: &Asked,
+        rows: &[u32],
+    ) -> Result<Vec<Option<Fetched>>> {
+        let fetch = |keys: &Keys, given: &[ArrayRef], rows: &[u32]| {
+            Ok(self.0.resolve(keys, given, rows)?)
+        };
+        match fileset.definition().has_prefix() {
+            true => fileset.fetch_prefixes((&asked.keys, &asked.columns, rows), fetch),
+            false => fetch(&asked.keys, &asked.columns, rows),
+        }
     }
 }
 

@@ -59,12 +59,6 @@ impl Engine {
         let options = &setup.options;
         let fileset = fileset.reading(&setup.read)?.looking(options.direction)?;
         let definition = fileset.definition();
-        if definition.has_prefix() && setup.source.is_some() {
-            return Err(Error::usage(
-                "a database cannot be asked for the longest prefix; \
-                 build a fileset from the whole table instead",
-            ));
-        }
         let at = match (&definition.matching, options.at.clone()) {
             (Matching::Key, Some(_)) => {
                 return Err(Error::usage("--at needs a reference with --range or --as-of"));

@@ -3,6 +3,8 @@
 
 use std::collections::BTreeSet;
 
+use arrow_array::{ArrayRef, UInt32Array};
+use fileset_common::Result;
 use fileset_format::{Damage, Matches, hash_key};
 use fileset_keys::{Keys, key_part};
 use fileset_probe::{Prober, Questions, Wanted, each_key};
@@ -12,6 +14,9 @@ use super::View;
 /// To hash every beginning of a key takes quadratic time. Past this size, the fileset is read once
 /// to learn which sizes it has.
 const MAX_BLIND_BYTES: usize = 1024;
+
+/// A database is asked for no longer prefix.
+const MAX_FETCHED_BYTES: usize = 1024;
 
 impl View {
     /// The sizes of its keys, where they are above [`MAX_BLIND_BYTES`].
@@ -27,12 +32,18 @@ impl View {
         sizes.as_ref().map_err(|&damage| damage)
     }
 
+    /// Where a key's last part begins.
+    #[inline]
+    fn text_start(&self, key: &[u8]) -> usize {
+        let parts = self.key_encoder().parts().len();
+        key.len() - key_part(key, parts - 1, parts).map_or(0, <[u8]>::len)
+    }
+
     /// The size and the hash of the longest beginning of `key`, of at most `size` bytes, that the
     /// layers' filters do not rule out.
     #[inline]
     fn candidate(&self, key: &[u8], size: usize) -> Result<Option<(usize, u64)>, Damage> {
-        let (parts, stored) = (self.key_encoder().parts().len(), &self.opened.key_sizes);
-        let text_start = key.len() - key_part(key, parts - 1, parts).map_or(0, <[u8]>::len);
+        let (text_start, stored) = (self.text_start(key), &self.opened.key_sizes);
         let (least, mut size) = (*stored.start().max(&(text_start + 1)), size.min(*stored.end()));
         loop {
             if size > MAX_BLIND_BYTES {
@@ -99,5 +110,46 @@ impl View {
             open.retain(|&(_, most)| most > 0);
         }
         Ok(())
+    }
+
+    /// The beginnings of a key that could be keys themselves, from the longest down.
+    fn beginnings<'k>(&self, key: &'k [u8]) -> impl Iterator<Item = &'k [u8]> + use<'k> {
+        let is_trimmed = self.key_encoder().parts().last().is_some_and(|part| !part.exact);
+        let start = self.text_start(key);
+        let text = str::from_utf8(&key[start..]).unwrap_or_default();
+        let text = &text[..text.floor_char_boundary(MAX_FETCHED_BYTES)];
+        let lasts =
+            text.char_indices().rev().filter(move |it| !is_trimmed || !it.1.is_whitespace());
+        lasts.map(move |(at, last)| &key[..start + at + last.len_utf8()])
+    }
+
+    /// For each of some rows, what `fetch` gives for the longest beginning of its key. `fetch` takes
+    /// keys, the input's columns for their equality parts, and the rows among those to answer.
+    pub(crate) fn fetch_prefixes<T: Clone>(
+        &self,
+        (keys, given, rows): (&Keys, &[ArrayRef], &[u32]),
+        fetch: impl Fn(&Keys, &[ArrayRef], &[u32]) -> Result<Vec<Option<T>>>,
+    ) -> Result<Vec<Option<T>>> {
+        /// A few rows ask for all their beginnings at once, and many for one each.
+        const ROUND_KEYS: usize = 4096;
+        let mut found = vec![None; rows.len()];
+        let beginnings = |&row: &u32| self.beginnings(keys.get(row as usize)).peekable();
+        let mut open: Vec<_> = rows.iter().map(beginnings).enumerate().collect();
+        while !open.is_empty() {
+            let (each, mut asked, mut owners) =
+                (ROUND_KEYS.div_ceil(open.len()), Keys::default(), Vec::new());
+            for (at, beginnings) in &mut open {
+                beginnings.take(each).for_each(|beginning| asked.push(beginning));
+                owners.resize(asked.len(), *at);
+            }
+            let taken = UInt32Array::from_iter_values(owners.iter().map(|&at| rows[at]));
+            let given = arrow_select::take::take_arrays(&given[..given.len() - 1], &taken, None)?;
+            let answers = fetch(&asked, &given, &Vec::from_iter(0..asked.len() as u32))?;
+            for (at, answer) in owners.into_iter().zip(answers) {
+                found[at] = found[at].take().or(answer);
+            }
+            open.retain_mut(|(at, beginnings)| found[*at].is_none() && beginnings.peek().is_some());
+        }
+        Ok(found)
     }
 }

@@ -37,8 +37,25 @@ fn what_a_prefix_cannot_go_with_is_refused() {
     ] {
         sandbox.says(&format!("fileset build ref.csv -o x.fs {flags}"), 2, &[words]);
     }
+}
+
+#[test]
+fn a_database_gives_the_longest_prefix_that_it_has() {
+    let sandbox = built("k,p,v\n1,33,stored\n", "--key k:int,p:prefix:nocase");
     let database = rusqlite::Connection::open(sandbox.path("ref.db")).unwrap();
-    database.execute_batch("create table t(k text, p text, v text)").unwrap();
-    let probe = "fileset probe ref.fs ref.csv --fallback sqlite:ref.db --table t";
-    sandbox.says(probe, 2, &["longest prefix"]);
+    let rows = "(1, '44', 'uk'), (1, '4420', 'city'), (2, '4', 'other'), (1, '日本', 'jp'), \
+                (1, 'A b', 'spaced'), (1, '33', 'fr')";
+    let script = format!("create table t(k int, p text, v text); insert into t values {rows}");
+    database.execute_batch(&script).unwrap();
+    let long = format!("44{}", "é".repeat(40_000));
+    let input = format!("k,p|1,442079|1,447|1,4|2,4420|1,日本語|1,日|1,a B c|1,|1,331|1,{long}");
+    let fallback = "ref.fs --fallback sqlite:ref.db --table t";
+    assert_eq!(found(&sandbox, fallback, &input), "city uk - other jp - spaced - stored uk");
+    let direct = "sqlite:ref.db --table t --key k:int,p:prefix:nocase";
+    assert_eq!(found(&sandbox, direct, &input), "city uk - other jp - spaced - fr uk");
+    // So many rows ask for one length at a time.
+    let many = format!("k,p{}", "|1,442079|1,4479|1,5".repeat(2000));
+    assert!(found(&sandbox, direct, &many) == ["city uk -"; 2000].join(" "));
+    let saving = format!("fileset probe {fallback} in.csv --save-fetched more.csv");
+    sandbox.says(&saving, 2, &["longer prefixes"]);
 }
