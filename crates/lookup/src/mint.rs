@@ -1,6 +1,7 @@
 //! The kernel's part in `--mint`: which keys are unknown, and the rows to add for them.
 
-use std::collections::HashSet;
+mod survey;
+
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,15 +12,13 @@ use arrow_array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
 use arrow_schema::DataType;
 use fileset_common::{Error, ErrorKind, Result, quoted};
 use fileset_format::{Gather, Matching};
-use fileset_keys::{KeyState, Keys};
-use fileset_tables::Batch;
+use fileset_keys::Keys;
 use fileset_values::{Converter, Kind, Spelling, display_value};
 
-use crate::attempt::{Attempt, FetchedRows};
+use crate::attempt::Attempt;
 use crate::binding::Binding;
 use crate::engine::Engine;
 use crate::outcome::Outcome;
-use crate::run::slices;
 use crate::setup::Setup;
 use crate::view::View;
 
@@ -27,11 +26,15 @@ use crate::view::View;
 pub struct Mint {
     /// The place of the numbers in the fileset.
     pub column: usize,
+    name: String,
     /// For each column, one value: its default, or null.
     defaults: Vec<ArrayRef>,
 }
 
 impl Mint {
+    /// With a column's name, the property that holds the least number minted since the last update.
+    pub const FRESH: &str = "minted_from:";
+
     pub(crate) fn new(
         setup: &Setup,
         fileset: &View,
@@ -40,11 +43,10 @@ impl Mint {
         let Some(name) = &setup.options.mint else { return Ok(None) };
         let column = fileset.column(name).map_err(|error| error.within("--mint"))?;
         let (definition, name) = (fileset.definition(), quoted(name));
-        let data_type = definition.schema.field(column).data_type();
+        let (field, defaults) = (definition.schema.field(column), defaults.to_vec());
+        let data_type = field.data_type();
+        check_fallback(setup)?;
         let refusal = match &definition.matching {
-            _ if setup.source.is_some() => {
-                "cannot go with a database; give it a fileset alone".into()
-            }
             _ if definition.key.is_empty()
                 || definition.network_part().is_some()
                 || definition.has_prefix() =>
@@ -61,7 +63,7 @@ impl Mint {
                 let start = fileset_values::printable(&start.part.name);
                 format!("needs to know from when a new row holds: give --default {start}=VALUE")
             }
-            _ => return Ok(Some(Self { column, defaults: defaults.to_vec() })),
+            _ => return Ok(Some(Self { column, name: field.name().clone(), defaults })),
         };
         Err(Error::usage(format!("--mint {refusal}")))
     }
@@ -112,56 +114,62 @@ impl Mint {
         Ok(RecordBatch::try_new(definition.schema.clone(), columns)?)
     }
 
-    /// Tells the hits whose numbers this run gave from the others, if the output shows that.
-    pub(crate) fn mark(&self, attempt: &mut Attempt<'_>) -> Result<()> {
-        let Attempt { engine, binding, answers, .. } = attempt;
-        let first = binding.first_minted.load(Ordering::Relaxed);
-        if first == i64::MAX || engine.setup.options.source_column.is_none() {
-            return Ok(());
+    /// The column that holds the numbers in `other`, which is `lookup` or one of its alternatives.
+    pub fn column_in(&self, lookup: &Engine, other: &Engine) -> Option<usize> {
+        match lookup.columns.iter().position(|&column| column == self.column) {
+            Some(selected) => Some(other.columns[selected]),
+            None => other.fileset.column(&self.name).ok(),
         }
-        let (fileset, columns) = (&engine.fileset, [self.column]);
-        let hits: Vec<_> =
-            (0..answers.outcomes.len()).filter(|&row| answers.outcomes[row].is_hit()).collect();
+    }
+
+    /// The rows of a slice that hit a member which is fresh from the mint.
+    pub(crate) fn fresh_hits(&self, attempt: &Attempt<'_>) -> Result<Vec<usize>> {
+        let properties = &attempt.engine.fileset.manifest().properties;
+        let least = properties.get(&[Self::FRESH, &self.name].concat());
+        match least.and_then(|number| number.parse().ok()) {
+            Some(least) => self.hits_from(least, attempt),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The rows of a slice that the fileset answers with a number of at least `least`.
+    fn hits_from(&self, least: i64, attempt: &Attempt<'_>) -> Result<Vec<usize>> {
+        let (fileset, answers) = (&attempt.engine.fileset, &attempt.answers);
+        let columns = [fileset.column(&self.name)?];
+        let is_hit = |&row: &usize| matches!(answers.outcomes[row], Outcome::Hit | Outcome::Minted);
+        let hits: Vec<_> = (0..answers.outcomes.len()).filter(is_hit).collect();
         let found: Vec<_> = hits.iter().map(|&row| answers.found[row].first).collect();
         let mut gather = Gather::new(fileset.codec(), &columns, hits.len());
-        let gathered = found.chunks(Gather::BLOCK_ROWS).try_for_each(|block| gather.append(block));
-        let arrays =
-            gathered.and_then(|()| gather.finish()).map_err(|it| fileset.ungathered(it))?;
-        for (row, number) in hits.into_iter().zip(&Self::numbers(fileset, self.column, &arrays[0])?)
-        {
-            if number >= Some(first) {
-                answers.outcomes[row] = Outcome::Minted;
+        let arrays = gather.append(&found).and_then(|()| gather.finish());
+        let arrays = arrays.map_err(|error| fileset.ungathered(error))?;
+        let numbers = Self::numbers(fileset, columns[0], &arrays[0])?;
+        let later = hits.into_iter().zip(&numbers).filter(|(_, number)| *number >= Some(least));
+        Ok(later.map(|(row, _)| row).collect())
+    }
+
+    /// Tells the hits whose numbers this run gave from the others, if the output shows that.
+    pub(crate) fn mark(&self, attempt: &mut Attempt<'_>) -> Result<()> {
+        let first = attempt.binding.first_minted.load(Ordering::Relaxed);
+        if first < i64::MAX && attempt.engine.setup.options.source_column.is_some() {
+            for row in self.hits_from(first, attempt)? {
+                attempt.answers.outcomes[row] = Outcome::Minted;
             }
         }
         Ok(())
     }
 }
 
-impl Binding {
-    /// The key's columns, in the first row of each key that a batch misses; `None` if it misses none.
-    pub fn missing_keys(&self, engine: &Engine, batch: &Batch) -> Result<Option<Vec<ArrayRef>>> {
-        let (fetched, mut rows, mut keys) = (FetchedRows::new(), Vec::new(), Keys::default());
-        let mut attempt = Attempt::new((engine, self), batch, None, &fetched)?;
-        for slice in slices(engine, batch.len()) {
-            attempt.ask(slice);
-            attempt.answer()?;
-            let Attempt { start, asked, answers, .. } = &attempt;
-            for (row, outcome) in answers.outcomes.iter().enumerate() {
-                if *outcome == Outcome::Miss && asked.keys.state(row) == KeyState::Key {
-                    rows.push((start + row) as u32);
-                    keys.push(asked.keys.get(row));
-                }
-            }
-        }
-        let mut seen = HashSet::with_capacity(rows.len());
-        let firsts = rows.iter().enumerate().filter(|(at, _)| seen.insert(keys.get(*at)));
-        let firsts = UInt32Array::from_iter_values(firsts.map(|(_, row)| *row));
-        let take = |&column: &usize| {
-            Ok(arrow_select::take::take(&attempt.inputs.columns[column], &firsts, None)?)
-        };
-        (!rows.is_empty()).then(|| self.keys.iter().map(take).collect()).transpose()
+/// Refuses a fallback that could hold any number unseen.
+pub(crate) fn check_fallback(setup: &Setup) -> Result<()> {
+    match setup.source.is_some() {
+        true => Err(Error::usage(
+            "--mint cannot go with a database, whose numbers it does not know; give it filesets",
+        )),
+        false => Ok(()),
     }
+}
 
+impl Binding {
     /// Notes numbers that this run has given.
     pub fn note_minted(&self, numbers: &Range<i64>) {
         if !numbers.is_empty() {

@@ -13,11 +13,15 @@ use crate::attempt::{Attempt, FetchedRows};
 use crate::binding::Binding;
 use crate::emit::Emitter;
 use crate::engine::Engine;
+use crate::mint::check_fallback;
 use crate::outcome::Outcome;
 
 impl Engine {
     /// Adds an alternative after those that it has.
     pub fn add_alternative(&mut self, other: Self) -> Result<()> {
+        if self.mint.is_some() {
+            check_fallback(&other.setup)?;
+        }
         if other.fields.len() != self.fields.len() {
             let (own, its) = (self.fields.len(), other.fields.len());
             return Err(Error::usage(format!(
@@ -63,10 +67,22 @@ impl<'a> Alternatives<'a> {
         Ok((!attempts.is_empty()).then(|| Self { attempts, deciding: vec![], outcomes: vec![] }))
     }
 
-    fn decide(&mut self, first: &Attempt<'_>) -> Result<()> {
+    /// Tries the rows that `first` has missed, and returns what has become of each.
+    ///
+    /// A member that was minted since the last update comes after all alternatives. So no row's answer
+    /// depends on whether another row has minted its key yet, in this run or in an earlier try.
+    pub(crate) fn decide(&mut self, first: &Attempt<'_>) -> Result<&[Outcome]> {
         let Self { attempts, deciding, outcomes } = self;
         let is_open = |outcome: &Outcome| matches!(outcome, Outcome::Miss | Outcome::NullKey);
         outcomes.clone_from(&first.answers.outcomes);
+        let fresh_hits = |attempt: &Attempt<'_>| match &first.engine.mint {
+            Some(mint) if attempt.engine.fileset.path() == first.engine.fileset.path() => {
+                mint.fresh_hits(attempt)
+            }
+            _ => Ok(Vec::new()),
+        };
+        let fresh = fresh_hits(first)?;
+        fresh.iter().for_each(|&row| outcomes[row] = Outcome::Miss);
         deciding.clear();
         deciding.resize(outcomes.len(), 0);
         for (attempt, number) in attempts.iter_mut().zip(1..) {
@@ -79,6 +95,9 @@ impl<'a> Alternatives<'a> {
             }
             attempt.asked.wanted.retain(|wanted| is_open(&outcomes[wanted.row]));
             attempt.answer()?;
+            for row in fresh_hits(attempt)? {
+                attempt.answers.outcomes[row] = Outcome::Miss;
+            }
             for (row, &own) in attempt.answers.outcomes.iter().enumerate() {
                 // A row that stays without a match is told by its first key that was not null.
                 if !matches!(own, Outcome::Skipped | Outcome::NullKey) && own != outcomes[row] {
@@ -86,10 +105,15 @@ impl<'a> Alternatives<'a> {
                 }
             }
         }
-        Ok(())
+        for row in fresh {
+            if outcomes[row] == Outcome::Miss {
+                outcomes[row] = first.answers.outcomes[row];
+            }
+        }
+        Ok(outcomes)
     }
 
-    /// Tries the rows that `first` has missed, and adds its whole slice to the output.
+    /// Decides the rows of `first`'s slice, and adds them to the output.
     pub(crate) fn push(
         &mut self,
         first: &Attempt<'a>,

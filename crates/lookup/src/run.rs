@@ -42,6 +42,9 @@ impl Binding {
         batch: &Batch,
         emit: Emit<'_, Emitted>,
     ) -> Result<([u64; Outcome::COUNT], Way)> {
+        if Self::keeps_hits(batch) {
+            return self.complete(engine, batch, emit);
+        }
         let (fetched, others_fetched) =
             (FetchedRows::new(), vec![FetchedRows::new(); self.otherwise.len()]);
         let decoded =

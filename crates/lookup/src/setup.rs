@@ -53,11 +53,12 @@ pub struct Setup {
     pub reference_files: Vec<PathBuf>,
     /// Where the fallback's rows go during a run.
     pub saved: Arc<Saved>,
+    /// What is asked for the keys that its reference lacks.
+    pub source: Option<Arc<dyn Source>>,
     pub(crate) paging: Option<Way>,
     pub(crate) lets: Lets,
     pub(crate) tests: Vec<Test>,
     pub(crate) spelling: Spelling,
-    pub(crate) source: Option<Arc<dyn Source>>,
     pub(crate) cache_bytes: u64,
     pub(crate) read: ReadOptions,
 }
@@ -110,12 +111,6 @@ impl Setup {
 }
 
 fn check_together(options: &LookupOptions) -> Result<()> {
-    if options.mint.is_some() && !options.otherwise.is_empty() {
-        return Err(Error::usage(
-            "mint cannot go with otherwise, since a rerun would find the minted key first; \
-             mint in a later lookup, with `when`",
-        ));
-    }
     if options.on_hit != Some(OnHit::Drop) {
         return Ok(());
     }

@@ -136,3 +136,50 @@ fn what_cannot_be_minted_is_refused_and_changes_nothing() {
     );
     assert_eq!(number_of(&sandbox, "y"), 8);
 }
+
+#[test]
+fn rows_that_are_not_minted_meet_each_action_for_misses() {
+    for (flags, third) in [("", ",3,\n"), ("--on-miss drop", ""), ("--rejects r.csv", "")] {
+        let sandbox = with_members();
+        sandbox.write("in.csv", "id,n\na,1\nz,2\n,3\na,4\ny,5\n");
+        let output = sandbox.says(&format!("{MINT} in.csv {flags}"), 0, &["4 hits", "1 null key"]);
+        assert_eq!(output.stdout, format!("id,n,sk\na,1,7\nz,2,8\n{third}a,4,7\ny,5,9\n"));
+    }
+}
+
+#[test]
+fn numbers_start_above_the_highest_that_was_kept() {
+    for (flags, expected) in [("all", 41), ("first", 8), ("last", 41)] {
+        let sandbox = sandbox!();
+        sandbox.write("ref.csv", "id,sk\na,7\na,40\nb,\nc,-3\n");
+        sandbox.ok(&format!("{BUILD} --type sk:int --on-duplicate {flags}"));
+        assert_eq!(number_of(&sandbox, "z"), expected, "{flags}");
+    }
+}
+
+#[test]
+fn only_what_every_alternative_misses_is_minted_and_a_rerun_agrees() {
+    let job = "[[lookup]]\nreference = 'r.fs'\nselect = 'sk'\nmint = 'sk'\n\
+               [[lookup.otherwise]]\nreference = 'emails.csv'\non = 'email'\nselect = 'number'\n";
+    let known = "a,ann\n".repeat(150_000);
+    let input = format!("id,email\nz,ann\nz,new\ny,ann\n{known}z,ann\nz,\n,new\nx,\n");
+    let known = "a,ann,7\n".repeat(150_000);
+    let expected = format!(
+        "id,email,sk\nz,ann,30\nz,new,31\ny,ann,30\n{known}z,ann,30\nz,,31\n,new,\nx,,32\n"
+    );
+    for flags in ["--threads 1", "--threads 4 --memory 16M"] {
+        let sandbox = with_members();
+        sandbox.write("job.toml", job).write("emails.csv", "email,number\nann,30\n");
+        let run = format!("fileset probe --job job.toml in.csv {flags}");
+        assert!(
+            sandbox.write("in.csv", &input).says(&run, 0, &["2 keys minted"]).stdout == expected
+        );
+        assert!(sandbox.ok(&run) == expected);
+        // An update has made the minted members like any other.
+        sandbox.ok("printf 'id,sk,name\\nz,31,Zed\\n' | fileset update r.fs -");
+        assert_eq!(
+            sandbox.write("in.csv", "id,email\nz,ann\n").ok(&run),
+            "id,email,sk\nz,ann,31\n"
+        );
+    }
+}

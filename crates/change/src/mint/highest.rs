@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use fileset_common::{Error, ErrorKind, Resources, Result, parallel};
-use fileset_format::{Manifest, Shape};
+use fileset_format::{Manifest, OnDuplicate, Shape};
 use fileset_lookup::properties::Properties;
 use fileset_lookup::{Mint, View};
 use fileset_probe::History;
@@ -42,11 +42,13 @@ pub(crate) fn carry_highest(transaction: &Transaction, properties: &mut Properti
 }
 
 /// Before an update, which may remove them: notes the numbers that came by other ways than minting.
+/// Those that were minted are fresh no longer.
 pub(crate) fn keep_highest(
     current: &View,
     properties: &mut Properties,
     resources: &Resources,
 ) -> Result<()> {
+    properties.retain(|name, _| !name.starts_with(Mint::FRESH));
     let own = &current.manifest().properties;
     for column in own.keys().filter_map(|name| name.strip_prefix(HIGHEST)) {
         match uncovered(current, column, &mut HashSet::new(), resources) {
@@ -93,7 +95,7 @@ pub(super) fn highest(
 }
 
 /// The highest of the recorded number and of those in the layers that it does not cover.
-fn uncovered(
+pub(super) fn uncovered(
     fileset: &View,
     column: &str,
     scanned: &mut HashSet<u64>,
@@ -110,6 +112,17 @@ fn uncovered(
     Ok(highest)
 }
 
+/// The highest number as a layer's profile has it, where that counts just the rows that were kept.
+fn profiled(fileset: &View, layer: &OpenLayer, column: usize) -> Option<i64> {
+    let definition = fileset.definition();
+    let data_type = definition.schema.field(column).data_type();
+    let is_exact = data_type.is_signed_integer()
+        && matches!(definition.on_duplicate, OnDuplicate::Error | OnDuplicate::All);
+    // A shared build leaves room for the greatest number of the type.
+    let most = i64::MAX >> (64 - 8 * data_type.primitive_width().filter(|_| is_exact)?);
+    layer.layer.profile.greatest(column).try_into().ok().filter(|&greatest| greatest < most)
+}
+
 fn in_layer(
     fileset: &View,
     layer: &Arc<OpenLayer>,
@@ -118,6 +131,9 @@ fn in_layer(
 ) -> Result<i64> {
     const PIECE_BYTES: usize = 16 << 20;
     const BATCH_BYTES: usize = 256 << 10;
+    if let Some(highest) = profiled(fileset, layer, column) {
+        return Ok(highest);
+    }
     let (layers, columns) = (std::slice::from_ref(layer), [column]);
     let pieces: Vec<_> = Piece::all(layer.file_bytes(), PIECE_BYTES).collect();
     let highest = parallel::each(pieces.len(), resources.thread_count(), |at| {

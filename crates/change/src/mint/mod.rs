@@ -2,57 +2,45 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use arrow_array::{ArrayRef, BooleanArray};
-use fileset_common::{Error, ErrorKind, Guards, Resources, Result};
+use fileset_common::{Error, ErrorKind, Guards, Period, Resources, Result, when_free};
 use fileset_keys::{KeyState, Keys};
-use fileset_lookup::{Engine, View};
-use fileset_store::Transaction;
+use fileset_lookup::{Engine, Mint, View};
 
 use crate::provenance::MADE_BY;
 use crate::publish::begin_change;
 use crate::update::{Changes, apply};
 
+mod elsewhere;
 mod highest;
 
 pub(crate) use highest::{carry_highest, keep_highest};
 
 /// How long a run waits for another writer, which may be another run that mints.
-const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+const LOCK_PATIENCE: Period = Period(Duration::from_secs(60));
 
 /// Mints for one run, whose generations replace each other, so that the one before it is kept.
 pub struct Minter {
     resources: Resources,
     published: Option<u64>,
+    /// For each alternative, the layers whose numbers are known to be passed.
+    scanned: Vec<HashSet<u64>>,
 }
 
 impl Minter {
     /// For a run that has minted nothing yet.
     pub fn new(resources: Resources) -> Self {
-        Self { resources, published: None }
-    }
-
-    fn lock(&self, path: &Path) -> Result<(Transaction, View)> {
-        let started = Instant::now();
-        loop {
-            match begin_change(path, &self.resources) {
-                Err(error)
-                    if error.kind() == ErrorKind::Locked && started.elapsed() < LOCK_PATIENCE =>
-                {
-                    self.resources.monitor.advance(0)?;
-                    std::thread::sleep(Duration::from_millis(5));
-                }
-                locked => return locked,
-            }
-        }
+        Self { resources, published: None, scanned: Vec::new() }
     }
 
     /// Adds those of the keys that the current generation lacks, in order, and returns their numbers
     /// once they are durable. Each of the `pieces` has a column for each part of the key.
     pub fn mint(&mut self, engine: &Engine, pieces: &[Vec<ArrayRef>]) -> Result<Range<i64>> {
-        let (mut transaction, current) = self.lock(engine.fileset.path())?;
+        let begin = || begin_change(engine.fileset.path(), &self.resources);
+        let (mut transaction, current) =
+            when_free(Some(LOCK_PATIENCE), &self.resources.monitor, begin)?;
         let engine = engine.moved_to(&current)?;
         let (Some(mint), pieces) = (&engine.mint, new_keys(&engine.fileset, pieces)?) else {
             return Ok(0..0);
@@ -62,6 +50,7 @@ impl Minter {
         }
         let name = current.definition().schema.field(mint.column).name();
         let first = highest::highest(&transaction, &current, name, &self.resources)?;
+        let first = elsewhere::highest((&engine, mint), first, &mut self.scanned, &self.resources)?;
         let count: usize = pieces.iter().map(|piece| piece[0].len()).sum();
         let end = first.checked_add(1 + count as i64);
         let end = end.ok_or_else(|| Error::new(ErrorKind::BadValue, "the numbers have run out"))?;
@@ -73,6 +62,7 @@ impl Minter {
             Changes::of_rows(current.clone(), rows, spelling, &self.resources, &transaction)?;
         let properties = &mut changes.manifest.properties;
         highest::record(properties, name, end - 1, transaction.generation());
+        properties.entry([Mint::FRESH, name].concat()).or_insert((first + 1).to_string());
         properties.insert(MADE_BY.into(), "mint".into());
         if self.published == Some(current.generation()) {
             transaction.supersede();

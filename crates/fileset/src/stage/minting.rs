@@ -1,7 +1,7 @@
 //! `--mint`: holds rows back, in input order, until the keys that they miss are in the fileset.
 //!
 //! Worker threads find the missing keys. One thread at a time adds them, a window of input at once,
-//! and the rows then go through the ordinary lookup, in the new generation.
+//! and the rows then go on to the ordinary lookup, in the new generation.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -47,10 +47,7 @@ pub(super) fn tasks(
     let this = pipeline.clone();
     let find_missing = move |batches: Vec<Batch>, emit: Emit<'_, Checked>| {
         let engine = &this.chain.engines()[lookup];
-        batches.into_iter().try_for_each(|batch| {
-            let missing = this.bindings[lookup].missing_keys(engine, &batch)?;
-            emit((batch, missing))
-        })
+        batches.into_iter().try_for_each(|it| emit(this.bindings[lookup].survey(engine, it)?))
     };
     let upstream = pipeline.spawn(tasks, first..lookup, find_missing);
     let memory = Some(Size((room_bytes as u64 / 2).max(Resources::MIN_MEMORY_BYTES)));
@@ -107,8 +104,10 @@ impl Windows {
         if !missing.is_empty() {
             let numbers = self.minter.mint(&chain.engines()[lookup], &missing)?;
             bindings[lookup].note_minted(&numbers);
-            lock(tallies)[lookup].minted += (numbers.end - numbers.start) as u64;
-            chain.refresh(|engine| engine.mint.is_some())?;
+            let (engines, _) = chain.refresh(|engine| engine.mint.is_some())?;
+            let tally = &mut lock(tallies)[lookup];
+            tally.minted += (numbers.end - numbers.start) as u64;
+            tally.follow(&engines[lookup]);
         }
         let task = |item| {
             let items = Box::new(std::iter::once(Ok(item)));

@@ -64,6 +64,11 @@ impl Profile {
         self.fields.get(RANK).map_or(0, |field| field.greatest.saturating_add(1))
     }
 
+    /// No row has a greater number in a column that is stored as one.
+    pub fn greatest(&self, column: usize) -> i128 {
+        self.fields[COLUMNS + column].greatest
+    }
+
     /// For each field, the size of its longest text.
     pub fn longest_texts(&self) -> Vec<u32> {
         self.fields.iter().map(|field| field.longest).collect()
