@@ -105,7 +105,8 @@ fn alternatives(value: Value) -> Result<Value> {
     Ok(tables.into())
 }
 
-/// Checks one value alone, so that an error can name its option. A number serves as its digits.
+/// Checks one value alone, so that an error can name its option. A number serves as its digits,
+/// and text as the number or truth that it spells.
 fn scalar<T: Options>(field: &str, value: Value) -> Result<Value> {
     let check = |value: Value| {
         let alone = Map::from_iter([(field.to_owned(), value.clone())]);
@@ -116,6 +117,11 @@ fn scalar<T: Options>(field: &str, value: Value) -> Result<Value> {
             let wants_a_number = as_text.to_string().starts_with("invalid type");
             if wants_a_number { check(value) } else { Err(as_text) }
         }),
+        Value::String(text)
+            if let Ok(plain @ (Value::Bool(_) | Value::Number(_))) = text.parse() =>
+        {
+            check(value).or_else(|as_text| check(plain).map_err(|_| as_text))
+        }
         _ => check(value),
     };
     checked.map_err(|error| {
