@@ -2,7 +2,7 @@
 //!
 //! A [`Fallback`] answers the keys that a fileset lacks from a [`Source`]: a [`Database`], a
 //! function wrapped by [`from_fn`], or your own implementation. Each database driver is a cargo
-//! feature: `sqlite`, `postgres`, `mysql`, `mongodb`, `oracle` and `odbc`.
+//! feature: `sqlite`, `postgres`, `mysql`, `mongodb`, `oracle` and `odbc`. JDBC needs none.
 
 #![cfg_attr(
     not(all(
@@ -22,6 +22,8 @@ mod database;
 mod error;
 mod fallback;
 mod function;
+#[doc(hidden)]
+pub mod jdbc;
 #[cfg(feature = "mongodb")]
 mod mongodb;
 #[cfg(feature = "mysql")]

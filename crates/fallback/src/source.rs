@@ -14,6 +14,12 @@ use crate::Error;
 pub trait Source: Send + Sync {
     /// Checks that the request can be served. Called once, before any output.
     fn prepare(&self, request: &Request<'_>) -> Result<Box<dyn Lookup>, Error>;
+
+    /// The database behind it, if it is one, whose whole table can then be read too.
+    #[doc(hidden)]
+    fn database(&self) -> Option<&crate::Database> {
+        None
+    }
 }
 
 /// A [`Source`], made ready for one key and one list of columns.

@@ -11,6 +11,7 @@ mod pool;
 pub(crate) mod rows;
 pub(crate) mod scan;
 pub(crate) mod sql;
+pub(crate) mod standard;
 mod stored_forms;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 pub(crate) mod tls;
@@ -125,6 +126,10 @@ impl Source for Database {
     fn prepare(&self, request: &Request<'_>) -> Result<Box<dyn Lookup>, Error> {
         Ok(Box::new(lookup::DatabaseLookup::new(self, request)?))
     }
+
+    fn database(&self) -> Option<&Database> {
+        Some(self)
+    }
 }
 
 impl fmt::Display for Database {
@@ -139,7 +144,7 @@ impl fmt::Debug for Database {
     }
 }
 
-fn resolve_variable(url: &str) -> Result<String, Error> {
+pub(crate) fn resolve_variable(url: &str) -> Result<String, Error> {
     let Some((_, name)) = split_scheme(url).filter(|(scheme, _)| scheme == "env") else {
         return Ok(url.to_owned());
     };
@@ -159,6 +164,9 @@ fn choose_driver(url: &str, base: Option<&Path>) -> Result<Arc<dyn Driver>, Fail
         (scheme, rest) if scheme == "jdbc" => (true, split_scheme(rest).unwrap_or_default()),
         plain => (false, plain),
     };
+    if is_jdbc && let Some(driver) = crate::jdbc::Jdbc::find(url, &scheme, rest)? {
+        return Ok(Arc::new(driver));
+    }
     // SQLAlchemy names its own driver after a plus.
     let (database, library) = scheme.split_once('+').unwrap_or((&scheme, ""));
     macro_rules! driver {
@@ -186,6 +194,9 @@ fn choose_driver(url: &str, base: Option<&Path>) -> Result<Arc<dyn Driver>, Fail
             driver!("oracle", crate::oracle::Oracle::new(rest, is_jdbc, !library.is_empty())?)
         }
         "odbc" => driver!("odbc", crate::odbc::Odbc::new(rest)?),
+        _ if is_jdbc => Err(Failure::lasting(
+            "no driver takes this URL; a JDBC driver serves only in the JVM, from the class path",
+        )),
         _ => Err(Failure::lasting(
             "a database URL starts with sqlite:, postgres://, mysql://, mongodb://, oracle://, \
              odbc: or env:",

@@ -1,4 +1,4 @@
-//! What Oracle needs in order to compare by its indexes, through its own driver or ODBC.
+//! What Oracle needs in order to compare by its indexes, through its own driver, ODBC or JDBC.
 
 use super::candidates::{END_OF_9999, Param};
 use super::column::SourceColumn;

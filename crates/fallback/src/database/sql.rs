@@ -95,7 +95,7 @@ impl Scan {
 
 /// What a table name may mean, likeliest first: `schema.table` as typed, one name with dots in it,
 /// and the lower and upper case that servers fold unquoted names to.
-pub(super) fn table_paths(name: &str) -> Vec<Vec<String>> {
+pub(crate) fn table_paths(name: &str) -> Vec<Vec<String>> {
     let mut path = vec![String::new()];
     let mut closing = None;
     let mut characters = name.trim().chars().peekable();

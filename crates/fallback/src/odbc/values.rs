@@ -7,15 +7,12 @@ use fileset_values::Scalar;
 use odbc_api::parameter::{InputParameter, VarCharBox, VarWCharBox, WithDataType};
 use odbc_api::{CursorRow, DataType, IntoParameter, ResultSetMetadata};
 
-use super::dialect::Dialect;
 use super::type_name::type_name;
 use crate::database::candidates::Param;
 use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::Failure;
 use crate::database::rows::{Rows, zone};
-
-/// The `comparison` of a column of national characters.
-pub(super) const WIDE: &str = "wide";
+use crate::database::standard::{Dialect, WIDE};
 
 pub(super) fn columns(
     result: &mut impl ResultSetMetadata,

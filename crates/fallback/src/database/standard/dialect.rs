@@ -1,19 +1,20 @@
-//! What differs among the servers behind ODBC. All that concerns SQL Server, Db2 and Oracle follows
+//! What differs among the servers behind ODBC and JDBC. All that concerns SQL Server, Db2 and Oracle follows
 //! their makers' manuals, and has not been run against them.
 
-use super::values::WIDE;
 use crate::database::candidates::{END_OF_9999, Param, YEAR_1};
 use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::{Scan, Select};
 use crate::database::oracle_sql;
 use crate::database::sql::{MYSQL_SESSION, equals_any, join, quote, repeat};
 
+/// The `comparison` of a column of national characters.
+pub(crate) const WIDE: &str = "wide";
 /// The first and last days of SQL Server's `datetime` and `smalldatetime`, since 1970.
 const DATETIME_DAYS: (i64, i64) = (-79_257, END_OF_9999);
 const SMALLDATETIME_DAYS: (i64, i64) = (-25_567, 39_967);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Dialect {
+pub(crate) enum Dialect {
     Postgres,
     Mysql,
     Sqlite,
@@ -24,7 +25,7 @@ pub(super) enum Dialect {
 }
 
 impl Dialect {
-    pub(super) fn of(product: &str) -> Self {
+    pub(crate) fn of(product: &str) -> Self {
         match product {
             "PostgreSQL" => Self::Postgres,
             "MariaDB" | "MySQL" => Self::Mysql,
@@ -37,7 +38,7 @@ impl Dialect {
     }
 
     /// Overrides the server's defaults that could change a result.
-    pub(super) fn session(self) -> &'static [&'static str] {
+    pub(crate) fn session(self) -> &'static [&'static str] {
         match self {
             Self::Postgres => &["SET TIME ZONE 'UTC'; SET IntervalStyle = postgres; \
                                  SET extra_float_digits = 3; SET bytea_output = hex"],
@@ -135,6 +136,14 @@ impl Statements {
         format!("t.{}", quote(&column.name, self.quote_mark))
     }
 
+    /// What a key is compared with. PostgreSQL fails a statement whose text is not of the column's type.
+    fn compared(&self, column: &SourceColumn) -> String {
+        match self.dialect == Dialect::Postgres && column.is_rendered {
+            true => format!("CONCAT({})", self.name(column)),
+            false => self.name(column),
+        }
+    }
+
     fn read(&self, column: &SourceColumn) -> String {
         match (self.dialect, column.kind) {
             // SQLite's driver would round to 15 digits.
@@ -150,7 +159,7 @@ impl Statements {
         let equals = |at: usize, count| {
             let part = &select.parts[at];
             let key = fold(part.nocase, self.dialect.placeholder(&part.column));
-            equals_any(&fold(part.nocase, self.name(&part.column)), &vec![key; count])
+            equals_any(&fold(part.nocase, self.compared(&part.column)), &vec![key; count])
         };
         let condition = match select.parts.len() {
             1 => equals(0, tuples),
@@ -171,7 +180,7 @@ impl Statements {
             return bare;
         }
         let at_least = |column: &SourceColumn, _: &Param| {
-            format!("{} >= {}", self.name(column), self.dialect.placeholder(column))
+            format!("{} >= {}", self.compared(column), self.dialect.placeholder(column))
         };
         let columns = join(&scan.columns, ", ", |column| self.read(column));
         let clauses = scan.clauses(|column| self.name(column), at_least, self.dialect.limit());
