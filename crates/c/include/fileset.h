@@ -188,6 +188,13 @@ FilesetStatus fileset_get_sized(FilesetCursor *cursor,
                                 const FilesetValue *at,
                                 FilesetRows *found);
 
+// Gives all of a key's ranges or as-of rows, in order of start. The cursor must be on a fileset,
+// with no option but "select".
+FilesetStatus fileset_history(FilesetCursor *cursor,
+                              const FilesetString *values,
+                              size_t count,
+                              FilesetRows *found);
+
 // As fileset_reload, for this cursor and its clones.
 FilesetStatus fileset_cursor_reload(const FilesetCursor *cursor, bool *moved);
 

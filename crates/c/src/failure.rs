@@ -4,9 +4,7 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 
 use arrow_schema::ArrowError;
-use fileset::ErrorKind;
-
-use crate::calls::FilesetStatus;
+use fileset_foreign::FilesetStatus;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -47,22 +45,7 @@ impl Failure {
 
 impl From<fileset::Error> for Failure {
     fn from(error: fileset::Error) -> Self {
-        let status = match error.kind() {
-            ErrorKind::Usage => FilesetStatus::Usage,
-            ErrorKind::Table => FilesetStatus::Table,
-            ErrorKind::Io | ErrorKind::ClosedPipe => FilesetStatus::Io,
-            ErrorKind::NotFound => FilesetStatus::NotFound,
-            ErrorKind::Damaged => FilesetStatus::Damaged,
-            ErrorKind::Version => FilesetStatus::Version,
-            ErrorKind::Locked => FilesetStatus::Locked,
-            ErrorKind::Database => FilesetStatus::Database,
-            ErrorKind::DuplicateKey => FilesetStatus::DuplicateKey,
-            ErrorKind::BadValue => FilesetStatus::BadValue,
-            ErrorKind::Miss => FilesetStatus::Miss,
-            ErrorKind::Guard => FilesetStatus::Guard,
-            _ => FilesetStatus::Internal,
-        };
-        Self { status, message: error.to_string() }
+        Self { status: error.kind().into(), message: error.to_string() }
     }
 }
 

@@ -1,16 +1,13 @@
 //! A stream whose counts and error outlive it, since the C stream interface carries neither.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use fileset::{Probed, Stats};
+use fileset_common::parallel::lock;
 
 use crate::failure::{Failure, Result};
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// How a stream ended, once it has.
 #[derive(Clone, Default)]

@@ -1,15 +1,21 @@
-//! Arrow streams to and from other languages.
+//! What the bindings for other languages share: options as JSON, a cursor, and Arrow streams.
 //!
 //! Arrow's own import trusts every buffer, and its export lets a panic abort the process.
 
+pub mod cursor;
 mod incoming;
+pub mod options;
 mod stand_in;
+mod status;
+mod texts;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{Array, RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::ArrowError;
+pub use status::FilesetStatus;
+pub use texts::{Texts, display_cell};
 
 /// Batches that may be read on any thread.
 pub type Batches = Box<dyn RecordBatchReader + Send>;

@@ -4,11 +4,11 @@ use std::ffi::c_char;
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use fileset::{Fileset, Table};
+use fileset_foreign::options::parse;
 
 use super::pointers::{FilesetString, Out, import, required, take};
 use super::{FilesetStatus, guard};
 use crate::failure::Result;
-use crate::options::parse;
 
 fn build(
     source: Table,

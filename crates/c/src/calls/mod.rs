@@ -11,41 +11,9 @@ mod stage;
 
 use std::ffi::{CString, c_char};
 
-use crate::failure::{Failure, Result};
+use fileset_foreign::FilesetStatus;
 
-/// What a call did. From FILESET_STATUS_DUPLICATE_KEY up, the data broke a rule.
-#[repr(C)]
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum FilesetStatus {
-    /// It succeeded.
-    Ok = 0,
-    /// An argument, an option's value or a column name is wrong.
-    Usage = 1,
-    /// A table cannot be read, or cannot be written in the format asked for.
-    Table = 2,
-    /// The operating system refused something.
-    Io = 3,
-    /// There is no fileset, or no such generation, at the path.
-    NotFound = 4,
-    /// A fileset's bytes are not as they were written.
-    Damaged = 5,
-    /// A later release wrote the fileset.
-    Version = 6,
-    /// Another writer has the fileset.
-    Locked = 7,
-    /// The database failed, for good.
-    Database = 8,
-    /// A fault in this library.
-    Internal = 9,
-    /// Two rows have one key, or cover one point.
-    DuplicateKey = 100,
-    /// A value cannot be read as its type.
-    BadValue = 101,
-    /// A key missed, under on_miss "fail".
-    Miss = 102,
-    /// A limit on rows, shrinkage, age or misses was passed.
-    Guard = 103,
-}
+use crate::failure::{Failure, Result};
 
 /// Runs the body of a call, and keeps its error or panic for `fileset_error`.
 #[inline]

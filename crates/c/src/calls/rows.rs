@@ -5,14 +5,14 @@ use std::ptr::null;
 use std::slice::from_raw_parts;
 
 use fileset::Value;
+use fileset_foreign::Texts;
+use fileset_foreign::cursor::{Cursor, refuse};
+use fileset_foreign::options::parse_probe;
 
 use super::pointers::{FilesetString, Out, array, required, utf8};
 use super::stage::FilesetStage;
 use super::{FilesetStatus, guard};
-use crate::cursor::{Cursor, refuse};
 use crate::failure::{Result, c_string};
-use crate::options::parse_probe;
-use crate::texts::Texts;
 
 /// A key of up to this many values is read without allocating.
 const USUAL_VALUES: usize = 4;
@@ -47,6 +47,12 @@ pub(crate) struct FilesetRows {
     values: *const FilesetValue,
 }
 
+/// Which of a key's rows a call wants.
+enum Points<'a> {
+    At(Option<&'a [u8]>),
+    All,
+}
+
 const NO_ROWS: FilesetRows = FilesetRows { rows: 0, columns: 0, values: null() };
 
 impl FilesetValue {
@@ -58,7 +64,7 @@ impl FilesetValue {
 
 impl FilesetCursor {
     fn new(cursor: Cursor) -> Self {
-        let names = cursor.names.iter().map(|name| c_string(name)).collect();
+        let names = cursor.fields.iter().map(|field| c_string(field.name())).collect();
         Self { cursor, names, found: Texts::default(), next: Texts::default(), values: Vec::new() }
     }
 
@@ -66,7 +72,7 @@ impl FilesetCursor {
     fn look_up<'a>(
         &mut self,
         texts: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
-        at: Option<&[u8]>,
+        points: Points<'_>,
     ) -> Result<()> {
         let (mut few, mut many) = ([Value::Null; USUAL_VALUES], Vec::new());
         let values = few.get_mut(..texts.len()).unwrap_or_else(|| {
@@ -76,7 +82,12 @@ impl FilesetCursor {
         for (value, text) in values.iter_mut().zip(texts) {
             *value = utf8(text, "a value")?.into();
         }
-        self.cursor.get(values, utf8(at, "at")?, &mut self.next)
+        Ok(match points {
+            Points::At(at) => {
+                self.cursor.get(values, utf8(at, "at")?.map(Value::Text), &mut self.next)
+            }
+            Points::All => self.cursor.history(values, &mut self.next),
+        }?)
     }
 
     /// Replaces the last answer, so no reference to a call's arguments may be in use.
@@ -171,7 +182,7 @@ pub(crate) unsafe extern "C" fn fileset_get(
         // SAFETY: by the header's rules.
         let (found, values) = unsafe { (Out::new(found, NO_ROWS), array(values, count)?) };
         let (found, cursor) = (found.required("found")?, required(cursor, "cursor")?);
-        cursor.look_up(values.iter().map(FilesetString::bytes), at.bytes())?;
+        cursor.look_up(values.iter().map(FilesetString::bytes), Points::At(at.bytes()))?;
         found.set(|| cursor.answer());
         Ok(())
     })
@@ -191,7 +202,27 @@ pub(crate) unsafe extern "C" fn fileset_get_sized(
         let (found, values, at) =
             unsafe { (Out::new(found, NO_ROWS), array(values, count)?, at.as_ref()) };
         let (found, cursor) = (found.required("found")?, required(cursor, "cursor")?);
-        cursor.look_up(values.iter().map(FilesetValue::bytes), at.and_then(FilesetValue::bytes))?;
+        let at = Points::At(at.and_then(FilesetValue::bytes));
+        cursor.look_up(values.iter().map(FilesetValue::bytes), at)?;
+        found.set(|| cursor.answer());
+        Ok(())
+    })
+}
+
+/// Gives all of a key's ranges or as-of rows, in order of start. The cursor must be on a fileset,
+/// with no option but "select".
+#[unsafe(no_mangle)]
+pub(crate) unsafe extern "C" fn fileset_history(
+    cursor: Option<&mut FilesetCursor>,
+    values: *const FilesetString,
+    count: usize,
+    found: *mut FilesetRows,
+) -> FilesetStatus {
+    guard(|| {
+        // SAFETY: by the header's rules.
+        let (found, values) = unsafe { (Out::new(found, NO_ROWS), array(values, count)?) };
+        let (found, cursor) = (found.required("found")?, required(cursor, "cursor")?);
+        cursor.look_up(values.iter().map(FilesetString::bytes), Points::All)?;
         found.set(|| cursor.answer());
         Ok(())
     })

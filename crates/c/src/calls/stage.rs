@@ -3,13 +3,13 @@
 use std::ffi::c_char;
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use fileset::{Job, Lookup, Output, Stage};
+use fileset::{Job, Output, Stage};
+use fileset_foreign::cursor::whole_input_option;
+use fileset_foreign::options::{job_of, read_job};
 
 use super::pointers::{FilesetString, Out, import, required, take};
 use super::{FilesetStatus, guard};
-use crate::cursor::whole_input_option;
 use crate::failure::Result;
-use crate::options::parse_probe;
 use crate::run::Ending;
 
 /// Open lookups, with their connections and caches. Any number of threads may share one.
@@ -41,9 +41,8 @@ pub(crate) unsafe extern "C" fn fileset_open(
     guard(|| {
         // SAFETY: by the header's rules.
         let stage = unsafe { Out::pointer(stage) }.required("stage")?;
-        let (lookup, options) = parse_probe(options.options()?)?;
-        let lookups = vec![Lookup::new(reference.path("reference")?, lookup)];
-        stage.set_handle(FilesetStage::open(Job { lookups, options })?);
+        let job = job_of(reference.path("reference")?, options.options()?)?;
+        stage.set_handle(FilesetStage::open(job)?);
         Ok(())
     })
 }
@@ -58,8 +57,7 @@ pub(crate) unsafe extern "C" fn fileset_open_job(
     guard(|| {
         // SAFETY: by the header's rules.
         let stage = unsafe { Out::pointer(stage) }.required("stage")?;
-        let (shared, run) = parse_probe(options.options()?)?;
-        stage.set_handle(FilesetStage::open(Job::read_with(path.path("path")?, &shared, &run)?)?);
+        stage.set_handle(FilesetStage::open(read_job(path.path("path")?, options.options()?)?)?);
         Ok(())
     })
 }

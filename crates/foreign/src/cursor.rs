@@ -4,29 +4,42 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use fileset::{
-    ErrorKind, Fileset, Lookup, LookupOptions, OnMiss, Options, Reference, RunOptions, Stage, Value,
+use arrow_array::{
+    ArrayRef, BinaryArray, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray,
 };
-use fileset_values::split_list;
-
-use crate::failure::{Failure, Result};
-use crate::run::lock;
-use crate::texts::Texts;
+use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
+use fileset::{
+    Error, ErrorKind, Fileset, Lookup, LookupOptions, OnMiss, Options, Record, Reference, Result,
+    RunOptions, Stage, Value,
+};
+use fileset_common::parallel::lock;
+use fileset_values::{is_remote, split_list};
 
 /// The name of the input column that holds the point, as messages show it.
 const AT: &str = "at value";
 
+/// Where a cursor puts the matches of one call.
+pub trait Answer {
+    /// Forgets the last call's.
+    fn clear(&mut self);
+
+    /// Adds these columns of a stored row.
+    fn push_record(&mut self, record: Record<'_>, schema: &Schema, columns: &[usize])
+    -> Result<()>;
+
+    /// Adds each row's columns from `first` on.
+    fn push_batch(&mut self, batch: &RecordBatch, first: usize) -> Result<()>;
+}
+
 /// Clones share references, connections and caches, and reload together.
 #[derive(Clone)]
-pub(crate) struct Cursor {
+pub struct Cursor {
     stage: Stage,
     /// A text column for each value of a call, and then for the point if there is one.
     input: SchemaRef,
     has_point: bool,
-    /// The names of the columns that a match has.
-    pub(crate) names: Arc<[String]>,
+    /// The columns that a match has.
+    pub fields: Fields,
     direct: Option<Direct>,
 }
 
@@ -53,40 +66,47 @@ impl View {
     }
 }
 
+/// `None` for a reference of another kind: a database, or a plain file.
+pub fn fileset_at(path: &Path) -> Result<Option<Fileset>> {
+    if matches!(Reference::from(path), Reference::Database(_)) {
+        return Ok(None);
+    }
+    let may_be_plain = || path.exists() || is_remote(path);
+    match Fileset::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound && may_be_plain() => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
 fn items(list: &[String]) -> Vec<String> {
     list.iter().flat_map(|element| split_list(element)).collect()
 }
 
 /// An option that a cursor would apply to each row as if that were a whole input.
-pub(crate) fn whole_input_option(lookups: &[Lookup], run: &RunOptions) -> Option<String> {
+pub fn whole_input_option(lookups: &[Lookup], run: &RunOptions) -> Option<String> {
     let given = lookups.iter().flat_map(|lookup| lookup.options.given()).chain(run.given());
     let names = ["rejects", "max_miss_rate", "save_fetched", "stats"];
     given.into_iter().find(|name| names.contains(&&**name))
 }
 
-pub(crate) fn refuse(option: Option<&String>) -> Result<()> {
+/// Fails if there is such an option.
+pub fn refuse(option: Option<&String>) -> Result<()> {
     option.map_or(Ok(()), |name| {
-        Err(Failure::usage(format!("{name} applies to a whole input, so a cursor cannot take it")))
+        Err(Error::usage(format!("{name} applies to a whole input, so a cursor cannot take it")))
     })
 }
 
 impl Cursor {
     /// Calls give the key's values, in the key's order.
-    pub(crate) fn open(path: &Path, mut options: LookupOptions, run: RunOptions) -> Result<Self> {
+    pub fn open(path: &Path, mut options: LookupOptions, run: RunOptions) -> Result<Self> {
         let given = options.given();
         if let Some(name) = given.iter().find(|name| ["on", "at", "when"].contains(&name.as_str()))
         {
-            return Err(Failure::usage(format!(
+            return Err(Error::usage(format!(
                 "{name} names input columns: use fileset_open, then fileset_stage_cursor"
             )));
         }
-        let fileset = match Reference::from(path) {
-            Reference::Database(_) => None,
-            _ => match Fileset::open(path) {
-                Err(error) if error.kind() == ErrorKind::NotFound && path.exists() => None,
-                opened => Some(opened?.reading(&run.read)?),
-            },
-        };
+        let fileset = fileset_at(path)?.map(|it| it.reading(&run.read)).transpose()?;
         let (parts, has_point) = match fileset.as_ref().map(Fileset::info).transpose()? {
             Some(info) => (info.key.len(), info.range.is_some() || info.as_of.is_some()),
             None => {
@@ -107,7 +127,8 @@ impl Cursor {
         let mut cursor = Self::new(Stage::open(lookups, run)?, &columns, has_point)?;
 
         // A column that is renamed is not found here, which leaves it to the stage.
-        let names = if select.is_empty() { &cursor.names[..] } else { &select };
+        let all = || cursor.fields.iter().map(|field| field.name().clone()).collect();
+        let names = if select.is_empty() { all() } else { select };
         let fileset = fileset.filter(|_| given.iter().all(|name| name == "select"));
         cursor.direct = fileset.and_then(|it| View::new(it, names.iter()).ok()).map(|view| {
             Direct { newest: Arc::new((0.into(), view.clone().into())), reloads: 0, view }
@@ -116,18 +137,18 @@ impl Cursor {
     }
 
     /// Calls give the values of these input columns, and then perhaps the point.
-    pub(crate) fn new(stage: Stage, columns: &[String], has_point: bool) -> Result<Self> {
+    pub fn new(stage: Stage, columns: &[String], has_point: bool) -> Result<Self> {
         let names = columns.iter().map(String::as_str).chain(has_point.then_some(AT));
         let fields: Vec<_> = names.map(|name| Field::new(name, DataType::Utf8, true)).collect();
         let input = Arc::new(Schema::new(fields));
         let output = stage.probe_batch(&RecordBatch::new_empty(input.clone()))?.schema();
         let added = output.fields().iter().skip(input.fields().len());
-        let names = added.map(|field| field.name().clone()).collect();
-        Ok(Self { stage, input, has_point, names, direct: None })
+        let fields = added.cloned().collect();
+        Ok(Self { stage, input, has_point, fields, direct: None })
     }
 
     /// Returns whether it moved to another generation.
-    pub(crate) fn reload(&self) -> Result<bool> {
+    pub fn reload(&self) -> Result<bool> {
         // The stage refuses a generation whose key or columns have changed.
         let mut moved = self.stage.reload()?;
         if let Some((reloads, view)) = self.direct.as_ref().map(|direct| &*direct.newest) {
@@ -142,39 +163,65 @@ impl Cursor {
         Ok(moved)
     }
 
+    /// The generation that it has reached, if it reads the fileset directly.
+    #[inline]
+    fn view(&mut self) -> Option<&View> {
+        let Direct { view, reloads, newest } = self.direct.as_mut()?;
+        let latest = newest.0.load(Ordering::Acquire);
+        if std::mem::replace(reloads, latest) != latest {
+            *view = lock(&newest.1).clone();
+        }
+        Some(view)
+    }
+
     /// Replaces `found` with the matches.
-    pub(crate) fn get(
+    pub fn get(
         &mut self,
         values: &[Value<'_>],
-        at: Option<&str>,
-        found: &mut Texts,
+        at: Option<Value<'_>>,
+        found: &mut impl Answer,
     ) -> Result<()> {
         found.clear();
         let wanted = self.input.fields().len() - usize::from(self.has_point);
         if values.len() != wanted {
             let given = values.len();
-            return Err(Failure::usage(format!("the lookup takes {wanted} values, not {given}")));
+            return Err(Error::usage(format!("the lookup takes {wanted} values, not {given}")));
         }
         if at.is_some() && !self.has_point {
-            return Err(Failure::usage("at needs a cursor on a reference with range or as_of"));
+            return Err(Error::usage("at needs a cursor on a reference with range or as_of"));
         }
-        let at = self.has_point.then(|| Value::from(at));
+        let at = self.has_point.then(|| at.unwrap_or(Value::Null));
 
-        if let Some(Direct { view, reloads, newest }) = &mut self.direct {
-            let latest = newest.0.load(Ordering::Acquire);
-            if std::mem::replace(reloads, latest) != latest {
-                *view = lock(&newest.1).clone();
-            }
+        if let Some(view) = self.view() {
             let mut records = view.fileset.matches(values, at)?;
             return records.try_for_each(|it| found.push_record(it?, &view.schema, &view.columns));
         }
-        let column = |value: &Value<'_>| {
-            let text = if let Value::Text(text) = value { Some(*text) } else { None };
-            Arc::new(StringArray::from(vec![text])) as ArrayRef
-        };
-        let columns = values.iter().chain(&at).map(column).collect();
-        let row = RecordBatch::try_new(self.input.clone(), columns)?;
-        found.push_batch(&self.stage.probe_batch(&row)?, row.num_columns());
-        Ok(())
+        let names = self.input.fields().iter().map(|field| field.name());
+        let columns = names.zip(values.iter().chain(&at).map(column_of));
+        let row = RecordBatch::try_from_iter(columns)?;
+        found.push_batch(&self.stage.probe_batch(&row)?, row.num_columns())
+    }
+
+    /// Replaces `found` with all of a key's rows, at whatever point.
+    pub fn history(&mut self, values: &[Value<'_>], found: &mut impl Answer) -> Result<()> {
+        found.clear();
+        let refusal = "a history needs a cursor on a fileset, with no option but select";
+        let view = self.view().ok_or_else(|| Error::usage(refusal))?;
+        let mut records = view.fileset.get_all(values, None)?.into_iter();
+        records.try_for_each(|it| found.push_record(it, &view.schema, &view.columns))
+    }
+}
+
+fn column_of(value: &Value<'_>) -> ArrayRef {
+    match *value {
+        Value::Null => Arc::new(StringArray::new_null(1)),
+        Value::Int(whole) => match i64::try_from(whole) {
+            Ok(whole) => Arc::new(Int64Array::from(vec![whole])),
+            Err(_) => Arc::new(StringArray::from(vec![whole.to_string()])),
+        },
+        Value::Float(float) => Arc::new(Float64Array::from(vec![float])),
+        Value::Bool(truth) => Arc::new(BooleanArray::from(vec![truth])),
+        Value::Text(text) => Arc::new(StringArray::from(vec![text])),
+        Value::Bytes(bytes) => Arc::new(BinaryArray::from(vec![bytes])),
     }
 }
