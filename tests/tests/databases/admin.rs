@@ -117,6 +117,7 @@ pub(crate) fn run_sql(url: &str, statements: &[String]) {
             }
             connection.commit().unwrap();
         }
+        ("jdbc", _) => crate::jvm::run_sql(url, statements),
         ("odbc", connection) => run_odbc(connection, statements),
         _ => drop(psql(url, &script)),
     }

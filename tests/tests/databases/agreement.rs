@@ -286,6 +286,7 @@ fn the_greatest_duplicate_of_a_query(db: &Db) {
         chosen: |copies| vec![(copies.len() - 1).min(1)],
         relation: match db.dialect {
             Dialect::Mongodb => "--table $T",
+            Dialect::Oracle => "--query select~*~from~$T~where~\"tag\"~<>~'?:x';",
             _ => "--query select~*~from~$T~where~tag~<>~'?:x';",
         },
         ..PLAIN
@@ -293,7 +294,7 @@ fn the_greatest_duplicate_of_a_query(db: &Db) {
     .check(db);
 }
 
-on_databases!(all:
+on_databases!(all and jdbc:
     integers,
     a_text_key_on_an_integer_column,
     text_with_marks_that_sql_minds,
@@ -309,4 +310,4 @@ on_databases!(all:
     the_greatest_duplicate_of_a_query,
 );
 // Through ODBC, nothing says that a text column holds zoned times.
-on_databases!([sqlite, postgres, pgbouncer, postgres_tls, mysql, mariadb, mongodb, odbc, odbc_mysql]: times_in_any_zone);
+on_databases!([sqlite, postgres, pgbouncer, postgres_tls, mysql, mariadb, mongodb, odbc, odbc_mysql, jdbc_postgres, jdbc_mariadb, jdbc_h2]: times_in_any_zone);

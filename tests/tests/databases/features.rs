@@ -121,7 +121,7 @@ fn names_are_quoted(db: &Db) {
     db.ok("build $DB -o r.fs --key order");
 }
 
-on_databases!(all:
+on_databases!(all and jdbc:
     fetched_rows_are_marked_and_saved_once,
     many_keys_take_few_queries_and_each_is_asked_once,
     ranges_fall_back,

@@ -9,6 +9,7 @@ use mongodb::bson::{Document, doc};
 use tempfile::TempDir;
 
 use crate::admin::{self, Dialect, Type};
+use crate::jvm;
 
 pub(crate) struct Db {
     /// The database's name in test names.
@@ -37,8 +38,8 @@ pub(crate) fn variable(name: &str) -> String {
 /// The server of `tools/servers` that holds a database's tables.
 fn server_of(name: &str) -> &str {
     match name {
-        "odbc_mysql" => "mariadb",
-        "odbc" | "oracle" | "pgbouncer" => "postgres",
+        "odbc_mysql" | "jdbc_mariadb" => "mariadb",
+        "odbc" | "jdbc_postgres" | "oracle" | "pgbouncer" => "postgres",
         _ => name.split('_').next().unwrap(),
     }
 }
@@ -54,10 +55,12 @@ impl Db {
         let url = match name {
             "sqlite" => format!("sqlite:{file}"),
             "odbc_sqlite" => format!("odbc:Driver=SQLite3;Database={file}"),
+            _ if let Some(server) = name.strip_prefix("jdbc_") => jvm::url_of(server),
             _ => variable(name),
         };
         let names = [
             ("oracle:", Dialect::Oracle),
+            ("mode=oracle", Dialect::Oracle),
             ("sqlite", Dialect::Sqlite),
             ("postgres", Dialect::Postgres),
             ("mysql", Dialect::Mysql),
@@ -68,7 +71,8 @@ impl Db {
         let dialect = named.map_or(Dialect::Standard, |(_, dialect)| *dialect);
         let admin_url = match name {
             "odbc_sqlite" => format!("sqlite:{file}"),
-            "pgbouncer" => variable("postgres"),
+            "pgbouncer" | "jdbc_postgres" => variable("postgres"),
+            "jdbc_mariadb" => variable("mariadb"),
             _ if let Some(server) = name.strip_suffix("_odd") => variable(server),
             _ => url.clone(),
         };
@@ -188,7 +192,9 @@ impl Db {
     }
 
     pub(crate) fn run_at(&self, url: &str, arguments: &str) -> Run {
-        Run::of(&mut self.command_at(url, arguments))
+        let mut command = self.command_at(url, arguments);
+        let is_for_jvm = self.name.starts_with("jdbc") && command.get_args().any(|it| it == url);
+        if is_for_jvm { jvm::run(&command) } else { Run::of(&mut command) }
     }
 
     pub(crate) fn run(&self, arguments: &str) -> Run {

@@ -8,6 +8,13 @@ macro_rules! on_databases {
     ([$($database:ident),+]: $($check:ident),+ $(,)?) => {
         on_databases!(@each [$($database),+] [$($check),+]);
     };
+    (all and jdbc: $($check:ident),+ $(,)?) => {
+        on_databases!(
+            [sqlite, postgres, pgbouncer, postgres_tls, mysql, mariadb, mongodb, oracle, odbc,
+             odbc_mysql, odbc_sqlite, jdbc_postgres, jdbc_mariadb, jdbc_h2]:
+            $($check),+
+        );
+    };
     (all: $($check:ident),+ $(,)?) => {
         on_databases!(
             [sqlite, postgres, pgbouncer, postgres_tls, mysql, mariadb, mongodb, oracle, odbc,
@@ -27,6 +34,12 @@ macro_rules! on_databases {
     (@test $check:ident odbc) => { on_databases!(@odbc $check odbc); };
     (@test $check:ident odbc_mysql) => { on_databases!(@odbc $check odbc_mysql); };
     (@test $check:ident odbc_sqlite) => { on_databases!(@odbc $check odbc_sqlite); };
+    (@test $check:ident jdbc_postgres) => { on_databases!(@jdbc $check jdbc_postgres); };
+    (@test $check:ident jdbc_mariadb) => { on_databases!(@jdbc $check jdbc_mariadb); };
+    (@test $check:ident jdbc_h2) => { on_databases!(@jdbc $check jdbc_h2); };
+    (@jdbc $check:ident $database:ident) => {
+        on_databases!(@define $check $database #[ignore = "needs tools/servers and crates/java/build"]);
+    };
     (@test $check:ident $database:ident) => {
         on_databases!(@define $check $database #[ignore = "needs tools/servers"]);
     };
@@ -48,6 +61,7 @@ mod every_type;
 mod faults;
 mod features;
 mod fixture;
+mod jvm;
 mod logins;
 mod padding;
 mod proxy;

@@ -58,7 +58,7 @@ fn but_an_exact_key_is_not(db: &Db) {
     assert_eq!(db.ok("probe $DB in.csv --key id:exact --select v"), "id,v\na,\na  ,x\n");
 }
 
-on_databases!(all:
+on_databases!(all and jdbc:
     with_spaces_after,
     with_spaces_before,
     with_zeros,

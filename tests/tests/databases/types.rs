@@ -231,15 +231,15 @@ fn mongodb_fields_beyond_the_sample(db: &Db) {
     assert_eq!(db.ok("probe ref.csv in.csv --on _id --fallback $DB"), expected);
 }
 
-on_databases!([postgres, pgbouncer, odbc]: postgres_numbers_and_times);
-on_databases!([postgres, pgbouncer]: postgres_types_as_text);
+on_databases!([postgres, pgbouncer, odbc, jdbc_postgres]: postgres_numbers_and_times);
+on_databases!([postgres, pgbouncer, jdbc_postgres]: postgres_types_as_text);
 on_databases!([postgres]:
     postgres_a_decimal_that_is_no_number_is_refused_by_name,
     postgres_keys_beyond_the_encoding_miss,
     postgres_nocase_under_the_c_locale,
     postgres_duplicates_come_in_the_order_of_a_scan,
 );
-on_databases!([mysql, mariadb]: mysql_types);
-on_databases!([sqlite, postgres, mysql, mariadb, odbc, odbc_mysql, odbc_sqlite]: long_text_is_never_cut);
+on_databases!([mysql, mariadb, jdbc_mariadb]: mysql_types);
+on_databases!([sqlite, postgres, mysql, mariadb, odbc, odbc_mysql, odbc_sqlite, jdbc_postgres, jdbc_mariadb]: long_text_is_never_cut);
 on_databases!([sqlite]: sqlite_columns_of_mixed_types, sqlite_values_beyond_the_sample);
 on_databases!([mongodb]: mongodb_fields_that_vary, mongodb_fields_beyond_the_sample);
