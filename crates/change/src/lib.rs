@@ -2,6 +2,7 @@
 
 mod build;
 mod compact;
+mod follow;
 pub mod format1;
 pub mod load;
 mod mint;
@@ -15,6 +16,7 @@ mod update;
 
 pub use build::{BuildReport, build};
 pub use compact::{compact, rollback};
+pub use follow::{Feed, FollowReport, follow, unfollow};
 pub use mint::Minter;
 pub use reading::Reading;
 pub use shared::{BuildPlan, SharedBuild};

@@ -7,13 +7,17 @@ use std::time::UNIX_EPOCH;
 use fileset_common::{BuildOptions, Error, ErrorKind, ReadOptions, Result};
 use fileset_lookup::derived::Lets;
 use fileset_lookup::properties::{Properties, TIMEZONE};
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 /// The source of the last build, in words, with no password.
 pub const SOURCE: &str = "source";
-/// What made the generation: `build`, `update`, `mint` or `compact`.
+/// What made the generation: `build`, `update`, `mint`, `follow` or `compact`.
 pub const MADE_BY: &str = "made_by";
+/// How far a follower has got in its source's log.
+pub const POSITION: &str = "position";
+/// JSON: the `table` that is followed, the `slot`, and what tells a change of schema.
+pub const FOLLOWS: &str = "follows";
 pub(crate) const KEEP: &str = "keep";
 const FILES: &str = "source_files";
 const FOLDERS: &str = "source_folders";
@@ -93,14 +97,23 @@ pub(crate) fn source_files(properties: &Properties) -> Vec<PathBuf> {
     recorded(properties, FILES).into_iter().map(|stamp| stamp.path).collect()
 }
 
+fn options<T: DeserializeOwned + Default>(properties: &Properties, name: &str) -> Result<T> {
+    let parsed = properties.get(name).map(|json| serde_json::from_str(json)).transpose();
+    parsed.map(Option::unwrap_or_default).map_err(|error| {
+        Error::new(ErrorKind::Version, format!("cannot read the options of the build: {error}"))
+    })
+}
+
 /// How the last build read its source.
 pub(crate) fn read_options(properties: &Properties) -> Result<ReadOptions> {
-    let Some(json) = properties.get(OPTIONS) else { return Ok(ReadOptions::default()) };
-    let (_, _, read): (IgnoredAny, IgnoredAny, _) =
-        serde_json::from_str(json).map_err(|error| {
-            Error::new(ErrorKind::Version, format!("cannot read the options of the build: {error}"))
-        })?;
-    Ok(read)
+    options(properties, OPTIONS).map(|(IgnoredAny, IgnoredAny, read)| read)
+}
+
+/// The options that shaped the last build.
+pub(crate) fn build_options(properties: &Properties) -> Result<BuildOptions> {
+    let ((keys, select, read), lets) =
+        (options(properties, OPTIONS)?, options(properties, Lets::PROPERTY)?);
+    Ok(BuildOptions { keys, select, read, lets, ..BuildOptions::default() })
 }
 
 /// Whether a build with `new` properties would read what the build of `old` read, in the same way.

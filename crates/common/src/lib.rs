@@ -14,9 +14,9 @@ mod turn;
 pub use error::{Error, ErrorKind, Result, needs_files, quoted};
 pub use monitor::{Monitor, Phase};
 pub use options::{
-    Address, Alternative, BuildOptions, DatabaseOpening, FileOpening, Format, Guards, KeyOptions,
-    LookupOptions, OnHit, OnMiss, Options, Paging, Percent, Period, RangeEnd, ReadOptions,
-    Relation, Resources, RunOptions, Size, UpdateOptions, items, to_map,
+    Address, Alternative, BuildOptions, DatabaseOpening, FileOpening, FollowOptions, Format,
+    Guards, KeyOptions, LookupOptions, OnHit, OnMiss, Options, Paging, Percent, Period, RangeEnd,
+    ReadOptions, Relation, Resources, RunOptions, Size, UpdateOptions, items, to_map,
 };
 pub use stats_file::StatsFile;
 #[cfg(feature = "files")]

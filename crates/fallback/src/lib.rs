@@ -46,6 +46,8 @@ pub use database::{Database, Extract, Relation};
 pub use error::{BoxError, Error};
 pub use fallback::{Assemble, Counts, Fallback, Settings};
 pub use function::from_fn;
+#[cfg(feature = "postgres")]
+pub use postgres::feed;
 pub use source::{Fetched, Key, Lookup, Request, Source, Traits};
 pub use url::{is_url, mask_url};
 

@@ -44,14 +44,16 @@ mod warm;
 pub use fileset::Fileset;
 pub use fileset_change::provenance::SourceState;
 pub use fileset_change::{
-    BuildPlan, BuildReport, SharedBuild, UpdateReport, build, compact, rollback, update,
+    BuildPlan, BuildReport, Feed, FollowReport, SharedBuild, UpdateReport, build, compact, follow,
+    rollback, unfollow, update,
 };
 #[cfg(feature = "files")]
 pub use fileset_common::Output;
 pub use fileset_common::{
-    Address, Alternative, BuildOptions, Error, ErrorKind, Format, Guards, KeyOptions,
-    LookupOptions, Monitor, OnHit, OnMiss, Options, Paging, Percent, Period, Phase, RangeEnd,
-    ReadOptions, Relation, Resources, Result, RunOptions, Size, Table, UpdateOptions, when_free,
+    Address, Alternative, BuildOptions, Error, ErrorKind, FollowOptions, Format, Guards,
+    KeyOptions, LookupOptions, Monitor, OnHit, OnMiss, Options, Paging, Percent, Period, Phase,
+    RangeEnd, ReadOptions, Relation, Resources, Result, RunOptions, Size, Table, UpdateOptions,
+    when_free,
 };
 pub use fileset_keys::{Direction, Value};
 pub use fileset_lookup::{Cell, Record};
@@ -66,5 +68,5 @@ pub use {arrow_array, arrow_schema};
 /// Values and URLs as text, the way that messages and CSV output show them.
 pub mod text {
     pub use fileset_fallback::{is_url, mask_url};
-    pub use fileset_values::{display_value, printable};
+    pub use fileset_values::{display_value, printable, without_secrets};
 }

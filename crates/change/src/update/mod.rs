@@ -12,6 +12,7 @@ mod widen;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use delete_when::check_versions;
 use fileset_common::{
     Error, ErrorKind, Guards, Resources, Result, StatsFile, Table, UpdateOptions, when_free,
 };

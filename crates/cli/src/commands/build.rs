@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use fileset::{BuildOptions, BuildReport, Result, Table};
 
-use super::Verdict;
+use super::{Verdict, shown};
 use crate::console::{Console, counted};
 
 pub(super) const EXAMPLES: &str = "\
@@ -41,7 +41,7 @@ impl Build {
             fileset::build(source, &output, &options)
         })?;
         let verb = if report.rebuilt { "built" } else { "the source is unchanged; kept" };
-        console.summarise(format_args!("{verb} {}: {}", output.display(), describe(&report)));
+        console.summarise(format_args!("{verb} {}: {}", shown(&output), describe(&report)));
         if report.null_keys > 0 {
             console
                 .say(format_args!("left out {} with a null key", counted(report.null_keys, "row")));

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use fileset::{Period, Resources, Result, when_free};
 
-use super::{Verdict, build};
+use super::{Verdict, build, shown};
 use crate::console::Console;
 
 #[derive(Debug, clap::Args)]
@@ -22,11 +22,7 @@ impl Compact {
         let (monitor, compact) = (&resources.monitor, || fileset::compact(&fileset, &resources));
         let report = console.watch(monitor, false, || when_free(wait, monitor, compact))?;
         let verb = if report.rebuilt { "compacted" } else { "nothing to merge in" };
-        console.summarise(format_args!(
-            "{verb} {}: {}",
-            fileset.display(),
-            build::describe(&report)
-        ));
+        console.summarise(format_args!("{verb} {}: {}", shown(&fileset), build::describe(&report)));
         Ok(Verdict::Yes)
     }
 }

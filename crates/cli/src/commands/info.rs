@@ -62,6 +62,14 @@ fn describe(info: &fileset::Info) -> String {
             )),
         ),
         ("source", Some(format!("{}{state}", printable(&info.source)))),
+        (
+            "follows",
+            info.follows
+                .as_ref()
+                .zip(info.slot.as_ref())
+                .map(|(table, slot)| format!("{table}, by the slot {slot}")),
+        ),
+        ("position", info.position.clone()),
         ("loaded", Some(format!("{}, age {age}", info.loaded_at))),
         ("generation", Some(format!("{}, in format {}", info.generation, info.format_version))),
     ];

@@ -6,15 +6,20 @@ mod completions;
 mod diff;
 mod dump;
 mod explain;
+mod follow;
 mod get;
 mod info;
 mod probe;
 mod rollback;
+mod unfollow;
 mod update;
 mod verify;
 mod warm;
 
+use std::path::Path;
+
 use fileset::Result;
+use fileset::text::without_secrets;
 
 use crate::console::Console;
 
@@ -23,6 +28,11 @@ pub(crate) enum Verdict {
     Yes,
     /// Nothing was found, or damage or differences were.
     No,
+}
+
+/// A fileset's path, or its URL without a signature.
+fn shown(fileset: &Path) -> String {
+    without_secrets(&fileset.to_string_lossy()).into_owned()
 }
 
 /// Enrich streams from hash-indexed, memory-mapped reference tables
@@ -66,6 +76,11 @@ enum Command {
     /// Upsert and delete rows, without a rebuild
     #[command(after_help = update::EXAMPLES)]
     Update(Box<update::Update>),
+    /// Keep a fileset equal to a table, from its log of changes
+    #[command(after_help = follow::EXAMPLES)]
+    Follow(Box<follow::Follow>),
+    /// Remove what follow made in the database
+    Unfollow(unfollow::Unfollow),
     /// Merge the layers that updates have added
     Compact(compact::Compact),
     /// Go back to the previous generation
@@ -91,6 +106,8 @@ impl Cli {
             Command::Warm(command) => command.run(console),
             Command::Explain(command) => command.run(console),
             Command::Update(command) => command.run(console),
+            Command::Follow(command) => command.run(console),
+            Command::Unfollow(command) => command.run(console),
             Command::Compact(command) => command.run(console),
             Command::Rollback(command) => command.run(console),
             Command::Diff(command) => command.run(console),

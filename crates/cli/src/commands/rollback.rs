@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use fileset::{Monitor, Period, Result, when_free};
 
-use super::Verdict;
+use super::{Verdict, shown};
 use crate::console::Console;
 
 #[derive(Debug, clap::Args)]
@@ -18,7 +18,7 @@ impl Rollback {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
         let generation =
             when_free(self.wait, &Monitor::default(), || fileset::rollback(&self.fileset))?;
-        console.say(format_args!("{} is back at generation {generation}", self.fileset.display()));
+        console.say(format_args!("{} is back at generation {generation}", shown(&self.fileset)));
         Ok(Verdict::Yes)
     }
 }

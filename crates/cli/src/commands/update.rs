@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use fileset::{Result, Table, UpdateOptions};
 use indicatif::HumanCount;
 
-use super::Verdict;
+use super::{Verdict, shown};
 use crate::console::{Console, counted};
 
 pub(super) const EXAMPLES: &str = "\
@@ -36,7 +36,7 @@ impl Update {
         })?;
         console.summarise(format_args!(
             "updated {}: generation {}, {} added, {} replaced, {} deleted; {}, from {}",
-            fileset.display(),
+            shown(&fileset),
             report.generation,
             counted(report.keys_added, "key"),
             HumanCount(report.keys_replaced),

@@ -4,6 +4,7 @@
 
 mod alternative;
 mod build;
+mod follow;
 mod lookup;
 mod named;
 mod read;
@@ -13,6 +14,7 @@ mod values;
 
 pub use alternative::Alternative;
 pub use build::{BuildOptions, Guards, KeyOptions, UpdateOptions};
+pub use follow::FollowOptions;
 pub use lookup::{LookupOptions, RunOptions};
 pub use named::{Options, to_map};
 pub(crate) use read::open_files;

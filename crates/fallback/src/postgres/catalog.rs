@@ -129,7 +129,7 @@ fn read_storage(session: &PostgresSession, name: &str, table: &mut Table) -> Res
                c.relkind = 'r' AND NOT EXISTS (SELECT FROM pg_catalog.pg_attribute a \
                WHERE a.attrelid = c.oid AND to_jsonb(a) ->> 'attgenerated' <> '') \
                FROM pg_catalog.pg_class c WHERE c.oid = to_regclass($1)";
-    for row in session.rows(&Query::with_text(sql, name))? {
+    for row in session.rows(&Query::with_texts(sql, &[name]))? {
         let (is_stored, has_parts): (bool, bool) = (row.try_get(0)?, row.try_get(1)?);
         if !row.try_get::<_, bool>(2)? {
             // With grants on some columns, neither `*` nor a row's place may be read.

@@ -1,6 +1,7 @@
 //! Finds a host that will do, and sorts the driver's errors.
 
 use std::error::Error as _;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode};
@@ -14,7 +15,8 @@ use crate::database::address::{Tls, variable};
 use crate::database::driver::{Driver, Failure, Session, is_passing_io, with_causes};
 
 pub(crate) struct Postgres {
-    settings: Settings,
+    pub(super) settings: Settings,
+    pub(super) tls: Arc<rustls::ClientConfig>,
     connector: MakeRustlsConnect,
 }
 
@@ -27,11 +29,11 @@ impl Postgres {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         })?;
         config.alpn_protocols = vec![b"postgresql".to_vec()];
-        Ok(Self { connector: MakeRustlsConnect::new(config), settings })
+        Ok(Self { connector: MakeRustlsConnect::new(config.clone()), tls: config.into(), settings })
     }
 
     /// As in libpq, only a host that is away or of the wrong kind gives the next its turn.
-    async fn connect_to_any(&self) -> Result<Client, Failure> {
+    async fn connect_to_any(&self) -> Result<(Client, &Config), Failure> {
         let mut hosts: Vec<_> = self.settings.hosts.iter().collect();
         if hosts[0].get_load_balance_hosts() == LoadBalanceHosts::Random {
             let order = hashbrown::HashSet::<usize>::from_iter(0..hosts.len());
@@ -43,8 +45,8 @@ impl Postgres {
             let attempt = tokio::time::timeout(limit, self.connect_to(host)).await;
             let late = |_| Err(Failure::Passing(format!("could not connect within {limit:?}")));
             match attempt.unwrap_or_else(late) {
-                Ok(client) if passes(&client, target.test).await? => return Ok(client),
-                Ok(client) if target.is_preference => outcome = outcome.or(Ok(client)),
+                Ok(client) if passes(&client, target.test).await? => return Ok((client, host)),
+                Ok(client) if target.is_preference => outcome = outcome.or(Ok((client, host))),
                 Ok(_) => {
                     outcome = Err(Failure::Passing("no server fits target_session_attrs".into()));
                 }
@@ -57,7 +59,7 @@ impl Postgres {
                 {
                     return Err(Failure::Lasting(format!("{cause}: {problem}")));
                 }
-                refused => return refused,
+                Err(refusal) => return Err(refusal),
             }
         }
         outcome
@@ -71,22 +73,46 @@ impl Postgres {
             tokio::spawn(connection);
             Ok::<_, tokio_postgres::Error>(client)
         };
-        // These refusals come before any password is sent.
-        let wants_tls = |refusal: &tokio_postgres::Error| {
-            let message = refusal.as_db_error().map_or("", |reported| reported.message());
-            message.contains("pg_hba.conf") || message.contains("SSL required")
+        let is_refused = |error: &tokio_postgres::Error| {
+            self.settings.tls.mode == Tls::IfRequired
+                && error.as_db_error().is_some_and(|reported| wants_tls(reported.message()))
         };
-        Ok(match self.settings.tls.mode {
-            _ if !matches!(host.get_hosts(), [Host::Tcp(_)]) => connect(SslMode::Disable).await,
-            Tls::Off => connect(SslMode::Disable).await,
-            Tls::IfRequired => match connect(SslMode::Disable).await {
-                Err(refusal) if wants_tls(&refusal) => connect(SslMode::Prefer).await,
-                other => other,
-            },
-            Tls::IfOffered => connect(SslMode::Prefer).await,
-            _ => connect(SslMode::Require).await,
+        Ok(match connect(self.tls_mode(host)).await {
+            Err(error) if is_refused(&error) && is_tcp(host) => connect(SslMode::Prefer).await,
+            other => other,
         }?)
     }
+
+    /// What a first attempt asks for.
+    pub(super) fn tls_mode(&self, host: &Config) -> SslMode {
+        match self.settings.tls.mode {
+            _ if !is_tcp(host) => SslMode::Disable,
+            Tls::Off | Tls::IfRequired => SslMode::Disable,
+            Tls::IfOffered => SslMode::Prefer,
+            _ => SslMode::Require,
+        }
+    }
+
+    /// Also gives the host that was chosen.
+    pub(super) fn open_session(&self) -> Result<(PostgresSession, &Config), Failure> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let runtime = runtime.map_err(Failure::lasting)?;
+        let (client, host) = runtime.block_on(self.connect_to_any())?;
+        let (connector, opening) = (self.connector.clone(), self.settings.opening.clone());
+        Ok((
+            PostgresSession { client, runtime, connector, opening, time_limit: Duration::MAX },
+            host,
+        ))
+    }
+}
+
+fn is_tcp(host: &Config) -> bool {
+    matches!(host.get_hosts(), [Host::Tcp(_)])
+}
+
+/// These refusals come before any password is sent.
+pub(super) fn wants_tls(refusal: &str) -> bool {
+    refusal.contains("pg_hba.conf") || refusal.contains("SSL required")
 }
 
 async fn passes(client: &Client, test: Option<&str>) -> Result<bool, Failure> {
@@ -97,15 +123,7 @@ async fn passes(client: &Client, test: Option<&str>) -> Result<bool, Failure> {
 
 impl Driver for Postgres {
     fn connect(&self) -> Result<Box<dyn Session>, Failure> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(Failure::lasting)?;
-        Ok(Box::new(PostgresSession {
-            client: runtime.block_on(self.connect_to_any())?,
-            runtime,
-            connector: self.connector.clone(),
-            opening: self.settings.opening.clone(),
-            time_limit: Duration::MAX,
-        }))
+        Ok(Box::new(self.open_session()?.0))
     }
 
     fn is_local(&self) -> bool {
@@ -118,21 +136,22 @@ impl Driver for Postgres {
     }
 }
 
+/// An error of the server's, by its SQLSTATE.
+pub(super) fn reported(code: &str, message: &str) -> Failure {
+    if code == SqlState::TOO_MANY_CONNECTIONS.code() {
+        return Failure::Crowded(message.into());
+    }
+    // PgBouncer reports all its errors as 08P01, those of a login too.
+    let is_login = ["auth", "no such", "SSL required"].iter().any(|it| message.contains(it));
+    // The last is a replication slot whose reader has not yet been missed.
+    let passing = ["57P01", "57P02", "57P03", "57P05", "40001", "40P01", "55006"];
+    Failure::new(passing.contains(&code) || code.starts_with("08") && !is_login, message)
+}
+
 impl From<tokio_postgres::Error> for Failure {
     fn from(error: tokio_postgres::Error) -> Self {
-        if let Some(reported) = error.as_db_error() {
-            let (code, message) = (reported.code().code(), reported.message());
-            if *reported.code() == SqlState::TOO_MANY_CONNECTIONS {
-                return Self::Crowded(message.into());
-            }
-            // PgBouncer reports all its errors as 08P01, those of a login too.
-            let is_login =
-                ["auth", "no such", "SSL required"].iter().any(|it| message.contains(it));
-            let passing = ["57P01", "57P02", "57P03", "57P05", "40001", "40P01"];
-            return Self::new(
-                passing.contains(&code) || code.starts_with("08") && !is_login,
-                message,
-            );
+        if let Some(own) = error.as_db_error() {
+            return reported(own.code().code(), own.message());
         }
         let io_error = error.source().and_then(|cause| cause.downcast_ref());
         match with_causes(&error) {

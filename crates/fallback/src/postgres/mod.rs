@@ -3,6 +3,7 @@
 
 mod catalog;
 mod connect;
+pub mod feed;
 mod queries;
 mod settings;
 mod user_files;

@@ -21,8 +21,9 @@ impl Query {
         Self { sql, values: Vec::new() }
     }
 
-    pub(super) fn with_text(sql: &str, text: &str) -> Self {
-        Self { sql: sql.to_owned(), values: vec![(Box::new(text.to_owned()), Type::TEXT)] }
+    pub(super) fn with_texts(sql: &str, texts: &[&str]) -> Self {
+        let bound = |text: &&str| (Box::new(text.to_string()) as Box<dyn ToSql + Sync>, Type::TEXT);
+        Self { sql: sql.to_owned(), values: texts.iter().map(bound).collect() }
     }
 
     /// Binds an array, and returns the name that its items have in [`Query::keys`].

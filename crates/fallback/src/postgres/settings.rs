@@ -73,6 +73,8 @@ pub(super) struct Settings {
     pub(super) connect_limit: Duration,
     /// Begins a transaction, and sets all that could change a result.
     pub(super) opening: String,
+    /// Sets the same for a whole session. It is empty, or ends with a semicolon.
+    pub(super) lasting: String,
     /// Why the password file was passed over, should a server ask for a password.
     pub(super) passfile_problem: Option<String>,
 }
@@ -109,7 +111,7 @@ impl Settings {
         let by_default =
             if stays_local && !names_certificates { Tls::IfRequired } else { Tls::VerifyName };
         let tls = tls(&mut address, by_default, variable)?;
-        let (target, opening) = (target(&mut address)?, opening(&mut address));
+        let (target, (opening, lasting)) = (target(&mut address)?, opening(&mut address));
         let connect_limit = address.take_connect_limit()?;
         let passfile = address.take("passfile");
         let mut common = driver_config(address)?;
@@ -133,7 +135,16 @@ impl Settings {
             config
         });
         let hosts = hosts.collect();
-        Ok(Self { hosts, target, stays_local, tls, connect_limit, opening, passfile_problem })
+        Ok(Self {
+            hosts,
+            target,
+            stays_local,
+            tls,
+            connect_limit,
+            opening,
+            lasting,
+            passfile_problem,
+        })
     }
 }
 
@@ -254,23 +265,31 @@ fn target(address: &mut Address) -> Result<Target, Failure> {
 }
 
 /// The user's own choice of a setting wins over ours; the server's default never does.
-fn opening(address: &mut Address) -> String {
+/// The settings for a transaction, and for a session.
+fn opening(address: &mut Address) -> (String, String) {
     let literal = |text: &str| format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''"));
     let options = address.take("options");
     let chosen = options.as_deref().unwrap_or_default().to_ascii_lowercase().replace('-', "_");
     address.set_default("options", options);
-    let mut opening = "BEGIN READ ONLY".to_owned();
+    let (mut opening, mut lasting) = ("BEGIN READ ONLY".to_owned(), String::new());
+    // As pg_dump's option, it reads what another session has exported.
+    if let Some(snapshot) = address.take("snapshot") {
+        let snapshot = literal(&snapshot);
+        opening +=
+            &format!(" ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT {snapshot}");
+    }
     for (name, ours) in SESSION {
-        let value = address.take(name);
+        let value = literal(address.take(name).as_deref().unwrap_or(ours));
         if !chosen.contains(&format!("{name}=")) {
-            opening +=
-                &format!("; SET LOCAL {name} = {}", literal(value.as_deref().unwrap_or(ours)));
+            opening += &format!("; SET LOCAL {name} = {value}");
+            lasting += &format!("SET {name} = {value}; ");
         }
     }
-    if let Some(path) = address.take("search_path") {
-        opening += &format!("; SELECT set_config('search_path', {}, true)", literal(&path));
+    if let Some(path) = address.take("search_path").as_deref().map(literal) {
+        opening += &format!("; SELECT set_config('search_path', {path}, true)");
+        lasting += &format!("SELECT set_config('search_path', {path}, false); ");
     }
-    opening
+    (opening, lasting)
 }
 
 /// Hands the driver libpq's `name='value'` form, in which it reads every other parameter.

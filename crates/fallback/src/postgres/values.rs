@@ -114,7 +114,12 @@ pub(super) fn push_copied(
 }
 
 #[inline]
-fn push(rows: &mut Rows<'_>, at: usize, kind: Kind, bytes: Option<&[u8]>) -> Result<(), Failure> {
+pub(super) fn push(
+    rows: &mut Rows<'_>,
+    at: usize,
+    kind: Kind,
+    bytes: Option<&[u8]>,
+) -> Result<(), Failure> {
     let Some(bytes) = bytes else { return rows.push(at, Scalar::Null) };
     match (decode(kind, bytes, &mut [0; 36]), kind) {
         (Some(value), _) => rows.push(at, value),

@@ -36,7 +36,7 @@ pub struct GenerationInfo {
     pub rows: u64,
     /// When its data was read from the source, in RFC 3339.
     pub loaded_at: String,
-    /// `build`, `update` or `compact`.
+    /// `build`, `update`, `mint`, `follow` or `compact`.
     pub made_by: String,
 }
 
@@ -76,7 +76,13 @@ pub struct Info {
     pub source: String,
     /// Whether that has changed since.
     pub source_state: SourceState,
-    /// When its data was last read from a source, in RFC 3339.
+    /// The PostgreSQL table that it follows.
+    pub follows: Option<String>,
+    /// The name of the replication slot and the publication for that.
+    pub slot: Option<String>,
+    /// How far a follower has got in its source's log.
+    pub position: Option<String>,
+    /// When its data was last read from a source, or known to be current, in RFC 3339.
     pub loaded_at: String,
     /// The time since then.
     pub age_seconds: u64,
@@ -105,6 +111,8 @@ impl Fileset {
             data_type: field.data_type().to_string(),
         };
         let files = manifest.files();
+        let follows: serde_json::Value =
+            serde_json::from_str(&property(manifest, provenance::FOLLOWS)).unwrap_or_default();
         Ok(Info {
             format_version: manifest.version(),
             generation: manifest.generation,
@@ -127,6 +135,9 @@ impl Fileset {
             partitions: files.iter().map(|(_, files)| files.len()).sum(),
             source: property(manifest, provenance::SOURCE),
             source_state: provenance::source_state(&manifest.properties),
+            follows: follows["table"].as_str().map(String::from),
+            slot: follows["slot"].as_str().map(String::from),
+            position: manifest.properties.get(provenance::POSITION).cloned(),
             loaded_at: loaded_at(manifest),
             age_seconds: age(manifest).as_secs(),
             generations: self.generations()?,

@@ -1,0 +1,258 @@
+//! Follows Debezium's events, which come as lines of JSON, perhaps more than once each.
+
+mod columns;
+mod encoding;
+mod envelope;
+mod events;
+mod value;
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::{Duration, Instant};
+
+use arrow_array::RecordBatch;
+use arrow_schema::Schema;
+use columns::Columns;
+use events::Events;
+use fileset_common::{BuildOptions, Error, ErrorKind, Result};
+use fileset_format::Shape;
+use fileset_lookup::properties::now_unix_millis;
+use fileset_lookup::rows::KeyPlan;
+use fileset_store::Transaction;
+use fileset_values::Spelling;
+
+use super::Run;
+use super::follower::Follower;
+use super::pending::Rows;
+use super::recipe::recipe;
+use crate::build::build_in;
+use crate::provenance::{POSITION, SOURCE};
+use crate::update::check_versions;
+
+/// The longest that a signal goes unnoticed.
+const STEP: Duration = Duration::from_millis(100);
+const BLOCK_BYTES: usize = 256 << 10;
+
+/// Whole lines, read on a thread of their own, since a read cannot be given a time limit.
+struct Lines {
+    blocks: Receiver<io::Result<Vec<u8>>>,
+    block: Vec<u8>,
+    /// The part of the block that has been taken.
+    taken: usize,
+}
+
+enum Next<'a> {
+    Line(&'a [u8]),
+    Pause,
+    End,
+}
+
+impl Lines {
+    fn new(input: Box<dyn Read + Send>, most_bytes: usize) -> Result<Self> {
+        let (sender, blocks) = sync_channel(2);
+        let mut input = BufReader::with_capacity(BLOCK_BYTES, input);
+        let mut read = move || {
+            let mut block = Vec::new();
+            if input.by_ref().take(most_bytes as u64).read_until(b'\n', &mut block)? == most_bytes {
+                let limit = most_bytes >> 20;
+                return Err(io::Error::other(format!(
+                    "a line is longer than {limit} MiB; raise --memory"
+                )));
+            }
+            let whole =
+                input.buffer().iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
+            block.extend(&input.buffer()[..whole]);
+            input.consume(whole);
+            Ok(block)
+        };
+        std::thread::Builder::new().spawn(move || {
+            let mut blocks = std::iter::repeat_with(&mut read)
+                .take_while(|it| !it.as_ref().is_ok_and(Vec::is_empty));
+            blocks.try_for_each(|block| sender.send(block))
+        })?;
+        Ok(Self { blocks, block: Vec::new(), taken: 0 })
+    }
+
+    /// The next line, which stays the next until it is taken.
+    fn peek(&mut self, patience: Duration) -> Result<Next<'_>> {
+        if self.taken == self.block.len() {
+            match self.blocks.recv_timeout(patience) {
+                Ok(block) => (self.block, self.taken) = (block?, 0),
+                Err(RecvTimeoutError::Timeout) => return Ok(Next::Pause),
+                Err(RecvTimeoutError::Disconnected) => return Ok(Next::End),
+            }
+        }
+        let rest = &self.block[self.taken..];
+        Ok(Next::Line(&rest[..memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1)]))
+    }
+}
+
+fn in_line(line: u64) -> impl FnOnce(String) -> Error {
+    move |why| Error::new(ErrorKind::Table, format!("line {line}: {why}"))
+}
+
+/// Makes an empty fileset with the columns of the first row. False if none comes.
+fn build(
+    transaction: &mut Transaction,
+    (lines, events): (&mut Lines, &mut Events),
+    recipe: &BuildOptions,
+    run: &mut Run<'_>,
+) -> Result<bool> {
+    while !run.is_cancelled() {
+        let line = match lines.peek(STEP)? {
+            Next::Line(line) => line,
+            Next::Pause => continue,
+            Next::End => break,
+        };
+        events.push(line).map_err(in_line(events.line + 1))?;
+        if let Some(fields) = events.first_fields.take() {
+            let none = RecordBatch::new_empty(Arc::new(Schema::new(fields)));
+            let mut recipe = recipe.clone();
+            recipe.guards.min_rows = None;
+            build_in(
+                transaction,
+                none.into(),
+                &recipe,
+                [(SOURCE.into(), "Debezium's events".into())].into(),
+            )?;
+            run.report.generations += 1;
+            return Ok(true);
+        }
+        let size = line.len();
+        (lines.taken, events.line) = (lines.taken + size, events.line + 1);
+    }
+    Ok(false)
+}
+
+pub(super) fn follow(
+    transaction: &mut Transaction,
+    input: Box<dyn Read + Send>,
+    run: &mut Run<'_>,
+) -> Result<()> {
+    let (options, current) = (run.options, transaction.previous()?);
+    if options.once || options.rebuild || options.slot.is_some() || options.query_timeout.is_some()
+    {
+        return Err(Error::usage(
+            "--once, --rebuild, --slot and --query-timeout need a database URL",
+        ));
+    }
+    let recipe = recipe(options, current.as_ref(), false)?;
+    // Debezium spells numbers and dates in its own way, whatever a file of the build did.
+    let spelling = recipe.read.spelling()?.timezone_only();
+    let mut lines = Lines::new(input, options.resources.memory_bytes()? / 8)?;
+    let mut events = Events::of(options.table.clone());
+    // A damaged generation is not absent.
+    if matches!(transaction.folder().pointer(), Err(fileset_store::Error::NotAFileset(_))) {
+        KeyPlan::new(&recipe.keys).map_err(|error| error.within("there is no fileset yet"))?;
+        if !build(transaction, (&mut lines, &mut events), &recipe, run)? {
+            return Err(Error::new(ErrorKind::Table, "no event had a row, so there is no fileset"));
+        }
+    }
+    let mut follower = Follower::new(transaction, options, spelling.clone())?;
+    check_versions(follower.view.definition())?;
+    if follower.view.shape() == Shape::Group {
+        return Err(Error::usage(
+            "an event may come twice, which a fileset built with --on-duplicate all could not tell from a \
+             second row; key it by the table's primary key",
+        ));
+    }
+    events.columns = Some(Columns::of(&follower.view, options, &spelling)?);
+    let (mut has_heartbeats, mut fresh_at, mut stamped) = (false, None, Instant::now());
+    loop {
+        let is_last = run.is_cancelled();
+        let outcome = read(&mut lines, &mut events, &follower, is_last);
+        let heard = take(&mut events, &mut follower, &spelling, run);
+        has_heartbeats |= heard.as_ref().is_ok_and(|heard| heard.heartbeat);
+        let is_silent = !heard.as_ref().is_ok_and(|heard| heard.anything);
+        let has_ended = heard.and(outcome).map(|has_ended| has_ended || is_last);
+        // Silence shows that nothing has changed, unless the input has ended or heartbeats are due.
+        if !is_silent || !has_heartbeats && matches!(has_ended, Ok(false)) {
+            fresh_at = Some(now_unix_millis());
+        } else if !has_heartbeats && !follower.has_changes {
+            fresh_at = None;
+        }
+        let is_due = match has_ended {
+            Ok(false) if follower.has_changes => Instant::now() >= follower.ready_at(),
+            Ok(false) => fresh_at.is_some() && stamped.elapsed() >= follower.heartbeat(),
+            Ok(true) if !is_last => follower.settle()? || follower.has_changes,
+            // What has been read cannot be read again, so even a failure publishes it.
+            _ => follower.has_changes,
+        };
+        if is_due {
+            let position = events.position.clone().filter(|_| has_ended.is_ok());
+            let properties = position.map(|position| (POSITION.to_owned(), position));
+            follower.publish(fresh_at.take(), properties.into_iter().collect(), &mut run.report)?;
+            stamped = Instant::now();
+        } else {
+            follower.write(true)?;
+        }
+        if has_ended? {
+            return Ok(());
+        }
+    }
+}
+
+/// Reads until it is time to publish, and says whether the input has ended. The `last` read takes only
+/// what has left the input already.
+fn read(
+    lines: &mut Lines,
+    events: &mut Events,
+    follower: &Follower<'_>,
+    is_last: bool,
+) -> Result<bool> {
+    let (started, mut bytes) = (Instant::now(), 0);
+    loop {
+        let has_changes = follower.has_changes || events.read.events > 0;
+        let deadline =
+            if has_changes { follower.ready_at().min(started + STEP) } else { started + STEP };
+        let patience = if is_last {
+            Duration::ZERO
+        } else {
+            deadline.saturating_duration_since(Instant::now())
+        };
+        // A backlog goes in large steps.
+        if lines.taken == lines.block.len()
+            && (bytes >= follower.step_bytes()? || started.elapsed() >= 2 * STEP)
+        {
+            return Ok(false);
+        }
+        match lines.peek(patience)? {
+            Next::Line(line) => {
+                events.line += 1;
+                events.push(line).map_err(in_line(events.line))?;
+                let size = line.len();
+                (lines.taken, bytes) = (lines.taken + size, bytes + size);
+            }
+            Next::Pause => return Ok(false),
+            Next::End => return Ok(true),
+        }
+    }
+}
+
+struct Heard {
+    anything: bool,
+    heartbeat: bool,
+}
+
+/// Gives the follower what has been read.
+fn take(
+    events: &mut Events,
+    follower: &mut Follower<'_>,
+    spelling: &Spelling,
+    run: &mut Run<'_>,
+) -> Result<Heard> {
+    let read = std::mem::take(&mut events.read);
+    read.notes.iter().for_each(|note| (run.note)(note));
+    if read.is_truncated {
+        follower.truncate()?;
+    }
+    if let Some(columns) = events.columns.as_ref().filter(|_| !read.rows.is_empty()) {
+        let (batch, place) = (columns.batch(&read.rows, spelling)?, &|row: usize| {
+            format!("line {}", read.lines[row])
+        });
+        follower.take(&Rows { batch, actions: read.actions, place })?;
+    }
+    run.report.changes += read.events;
+    Ok(Heard { anything: read.events > 0 || read.has_heartbeat, heartbeat: read.has_heartbeat })
+}

@@ -1,0 +1,65 @@
+use std::path::PathBuf;
+
+use fileset::{Address, Feed, FollowOptions, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::{Verdict, shown};
+use crate::console::{Console, counted};
+
+pub(super) const EXAMPLES: &str = "\
+Examples:
+  fileset follow customers.fs env:CRM --table customers
+  kcat -C -b broker -t crm.sales.customers -u | fileset follow customers.fs --changes debezium
+
+It runs until SIGINT or SIGTERM, or the end of its input.";
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Changes {
+    /// Debezium's events, as JSON with one on each line
+    Debezium,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Follow {
+    /// The fileset, which is built first if it is absent
+    fileset: PathBuf,
+    /// A PostgreSQL database
+    #[arg(required_unless_present = "changes", conflicts_with = "changes")]
+    url: Option<Address>,
+    /// Read changes of this kind from standard input
+    #[arg(long, value_name = "KIND")]
+    changes: Option<Changes>,
+    #[command(flatten)]
+    options: FollowOptions,
+}
+
+impl Follow {
+    pub(super) fn run(self, console: &Console) -> Result<Verdict> {
+        let Self { fileset, url, options, .. } = self;
+        let feed = url.map_or_else(|| Feed::Debezium(Box::new(std::io::stdin())), Feed::Database);
+        let monitor = options.resources.monitor.clone();
+        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        std::thread::spawn(move || {
+            let mut signals = signals.forever();
+            signals.next().inspect(|_| monitor.cancel());
+            // A second one is for a run that does not end.
+            signals.next().map(signal_hook::low_level::emulate_default_handler)
+        });
+        let note = |note: &str| console.say(format_args!("note: {note}"));
+        let report = fileset::follow(&fileset, feed, &options, note)?;
+        console.summarise(format_args!(
+            "followed {}: {} in {}; generation {}, {}",
+            shown(&fileset),
+            counted(report.changes, "change"),
+            counted(report.generations, "generation"),
+            report.generation,
+            counted(report.rows, "row"),
+        ));
+        if report.null_keys > 0 {
+            console
+                .say(format_args!("left out {} with a null key", counted(report.null_keys, "row")));
+        }
+        Ok(Verdict::Yes)
+    }
+}
