@@ -18,6 +18,7 @@ pub struct Batch {
     pub(crate) positions: Positions,
     #[cfg(feature = "files")]
     pub(crate) records: Option<Records>,
+    pub(crate) malformed: Vec<(u64, String)>,
 }
 
 #[derive(Debug, Clone)]
@@ -38,6 +39,7 @@ impl Batch {
             positions: Positions::From(position),
             #[cfg(feature = "files")]
             records: None,
+            malformed: Vec::new(),
         }
     }
 
@@ -66,6 +68,11 @@ impl Batch {
         }
     }
 
+    /// The position and the text of each record that was set aside among these rows, in order.
+    pub fn take_malformed(&mut self) -> Vec<(u64, String)> {
+        std::mem::take(&mut self.malformed)
+    }
+
     /// Some adjacent rows, with no copy.
     pub fn slice(&self, offset: usize, len: usize) -> Self {
         Self {
@@ -76,6 +83,7 @@ impl Batch {
             },
             #[cfg(feature = "files")]
             records: self.records.as_ref().map(|records| records.slice(offset, len)),
+            malformed: Vec::new(),
         }
     }
 
@@ -90,6 +98,7 @@ impl Batch {
             positions: Positions::Listed(positions),
             #[cfg(feature = "files")]
             records: self.records.as_ref().map(|records| records.take(rows)),
+            malformed: Vec::new(),
         })
     }
 
@@ -108,6 +117,18 @@ impl Batch {
     pub fn with_columns(self, columns: RecordBatch) -> Self {
         debug_assert_eq!(columns.num_rows(), self.len());
         Self { columns, ..self }
+    }
+
+    /// For JSON records that pass through: which have a field of this very name, and its values as
+    /// text. `None` if none has.
+    pub fn own_field(&self, name: &str) -> Result<Option<(Vec<bool>, ArrayRef)>, Error> {
+        #[cfg(feature = "files")]
+        if let Some(records) = self.records.as_ref().filter(|it| it.may_have_field(&[name.into()]))
+        {
+            return crate::json::own_field(records, name).map(Some);
+        }
+        _ = name;
+        Ok(None)
     }
 
     /// The memory that a copy of one row would take.

@@ -29,9 +29,11 @@ impl Chunk {
         self.source_bytes
     }
 
-    /// The chunk's rows, in batches of about the planned size. No batch is empty.
+    /// The chunk's rows, in batches of about the planned size. A batch is empty only if it holds
+    /// malformed records. The rows before an error come first.
     pub fn decode(self) -> impl Iterator<Item = Result<Batch, Error>> + Send {
-        until_error(self.batches).filter(|batch| !batch.as_ref().is_ok_and(Batch::is_empty))
+        let is_void = |batch: &Batch| batch.is_empty() && batch.malformed.is_empty();
+        until_error(self.batches).filter(move |batch| !batch.as_ref().is_ok_and(is_void))
     }
 }
 
@@ -54,6 +56,13 @@ fn until_error<T>(
     })
 }
 
+impl Error {
+    /// Whether reading ended because it was asked to stop.
+    pub fn is_stop(&self) -> bool {
+        matches!(self, Self::Read { cause, .. } if cause.kind() == std::io::ErrorKind::Interrupted)
+    }
+}
+
 /// What a writer must know of the rows that it will be given.
 #[derive(Debug, Clone)]
 #[cfg_attr(not(feature = "files"), expect(dead_code, reason = "only writers read it"))]
@@ -72,6 +81,28 @@ impl Shape {
     /// Rows that consist of these columns alone.
     pub fn of(schema: SchemaRef) -> Self {
         Self { schema, complete: true, syntax: None, labels: Vec::new() }
+    }
+
+    /// Rows of this shape in which every column is null.
+    #[cfg(feature = "files")]
+    pub fn blank_rows(&self, count: usize) -> Result<Batch, Error> {
+        use crate::records::{Fields, Records, RowPositions};
+        let records = self.syntax.map(|syntax| {
+            let text = match syntax {
+                Syntax::Delimited(separator) => vec![separator; self.labels.len() - 1],
+                Syntax::Json => b"{".to_vec(),
+            };
+            let spans = vec![[0, text.len() as u32]; count];
+            Records::new(std::sync::Arc::new(text.into()), spans, Fields::None)
+        });
+        let nulls = self
+            .schema
+            .fields()
+            .iter()
+            .map(|it| arrow_array::new_null_array(it.data_type(), count));
+        let mut positions = RowPositions::default();
+        (0..count as u64).for_each(|position| positions.push(position));
+        positions.into_batch(self.schema.clone(), nulls.collect(), records)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Where a row came from, and what the reader passed over.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 /// A position holds the file's number above this many bits of line or row.
 const LINE_BITS: u32 = 40;
@@ -90,18 +92,28 @@ pub struct Notes(Arc<Mutex<Noted>>);
 #[derive(Debug, Default)]
 struct Noted {
     lines: Vec<String>,
+    /// Only counted, since a stream may give notes for months.
+    more_lines: u64,
+    /// For each topic, the note with the least position.
+    earliest: BTreeMap<&'static str, (u64, String)>,
     blank_rows: u64,
+    /// What seems to be wrong with an input that has not ended, and since when.
+    suspicion: Option<(Instant, String)>,
 }
 
 impl Notes {
+    fn lock(&self) -> MutexGuard<'_, Noted> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// One sentence a note.
     pub fn lines(&self) -> Vec<String> {
-        const SHOWN: usize = 10;
-        let noted = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut lines: Vec<String> = noted.lines.iter().take(SHOWN).cloned().collect();
-        if noted.lines.len() > SHOWN {
-            lines.push(format!("and {} more such notes", noted.lines.len() - SHOWN));
+        let noted = self.lock();
+        let mut lines = noted.lines.clone();
+        if noted.more_lines > 0 {
+            lines.push(format!("and {} more such notes", noted.more_lines));
         }
+        lines.extend(noted.earliest.values().map(|(_, line)| line.clone()));
         match noted.blank_rows {
             0 => {}
             1 => lines.push("skipped 1 blank row".to_owned()),
@@ -110,13 +122,40 @@ impl Notes {
         lines
     }
 
-    #[cfg(feature = "files")]
+    /// What will be an error unless later input mends it, if that has been so for `patience`.
+    pub fn suspicion(&self, patience: Duration) -> Option<String> {
+        let noted = self.lock();
+        let (since, line) = noted.suspicion.as_ref()?;
+        (since.elapsed() >= patience).then(|| line.clone())
+    }
+}
+
+#[cfg(feature = "files")]
+impl Notes {
     pub(crate) fn add(&self, line: String) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).lines.push(line);
+        const SHOWN: usize = 10;
+        let mut noted = self.lock();
+        match noted.lines.len() < SHOWN {
+            true => noted.lines.push(line),
+            false => noted.more_lines += 1,
+        }
     }
 
-    #[cfg(feature = "files")]
+    /// Keeps one note for a topic, and the same one however chunks are shared among threads.
+    pub(crate) fn add_earliest(&self, topic: &'static str, position: u64, line: String) {
+        let mut noted = self.lock();
+        if noted.earliest.get(topic).is_none_or(|(known, _)| position < *known) {
+            noted.earliest.insert(topic, (position, line));
+        }
+    }
+
     pub(crate) fn add_blank_rows(&self, count: u64) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).blank_rows += count;
+        self.lock().blank_rows += count;
+    }
+
+    pub(crate) fn suspect(&self, line: Option<String>) {
+        let mut noted = self.lock();
+        let since = noted.suspicion.as_ref().map_or_else(Instant::now, |(since, _)| *since);
+        noted.suspicion = line.map(|line| (since, line));
     }
 }

@@ -1,5 +1,7 @@
 //! Records of text as they were written, kept so that output need only add to them.
 
+mod faults;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -7,6 +9,7 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::SchemaRef;
 
+pub(crate) use self::faults::{Faults, PATIENCE, long_line};
 use crate::batch::Positions;
 use crate::block::Block;
 use crate::{Batch, Error};
@@ -134,6 +137,6 @@ impl RowPositions {
             true => Positions::From(self.first),
             false => Positions::Listed(self.listed.into()),
         };
-        Ok(Batch { columns, positions, records })
+        Ok(Batch { columns, positions, records, malformed: Vec::new() })
     }
 }

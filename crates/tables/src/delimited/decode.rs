@@ -7,13 +7,15 @@ use fileset_values::NameIndex;
 
 use super::dialect::Dialect;
 use super::doubts::advice;
+use super::signs::Signs;
 use super::split::{Record, Splitter};
 use super::{write_field, write_quoted};
 use crate::block::{Block, Pool};
+use crate::input::probing::{REJECTS_COLUMNS, WAS_MALFORMED};
 use crate::locations::Place;
-use crate::records::{Fields, Records, RowPositions};
+use crate::records::{Faults, Fields, Records, RowPositions};
 use crate::text_column::TextColumn;
-use crate::text_file::{BYTE_ORDER_MARK, check_utf8, count_lines, excerpt};
+use crate::text_file::{BYTE_ORDER_MARK, check_utf8, excerpt};
 use crate::{Batch, Error, Notes};
 
 /// What to make of each file's rows.
@@ -26,6 +28,7 @@ pub(super) struct Wanted {
     pub(super) keep_with: Option<u8>,
     pub(super) nulls: Vec<String>,
     pub(super) record_bytes: usize,
+    pub(super) rejects_malformed: bool,
     pub(super) notes: Notes,
     pub(super) pool: Pool,
 }
@@ -38,17 +41,33 @@ pub(super) struct Decoder {
     pub(super) dialect: Dialect,
     /// For each of the first file's columns, its field in this one.
     pub(super) order: Vec<usize>,
+    /// The fields of a row: one for each label, and those that a rejects file adds.
+    pub(super) width: usize,
     pub(super) spare_fields: usize,
     /// This file's header, as written.
     pub(super) labels: Vec<String>,
+    pub(super) signs: Signs,
 }
 
 impl Decoder {
-    pub(super) fn decode(&self, mut text: Block, first_line: u64) -> Result<Batch, Error> {
-        let wanted = &*self.wanted;
-        check_utf8(&text).map_err(|(at, reason)| {
-            self.place.error_at(first_line + count_lines(&text[..at]), reason)
-        })?;
+    /// `faults` may hold those of the lines before the text.
+    pub(super) fn decode(
+        &self,
+        text: Block,
+        first_line: u64,
+        mut faults: Faults,
+    ) -> Vec<Result<Batch, Error>> {
+        let batch = self.read_rows(text, first_line, &mut faults);
+        faults.around(batch, &self.wanted.notes)
+    }
+
+    fn read_rows(
+        &self,
+        mut text: Block,
+        first_line: u64,
+        faults: &mut Faults,
+    ) -> Result<Batch, Error> {
+        let (wanted, is_utf8) = (&*self.wanted, check_utf8(&text).is_ok());
         let other_separator = wanted.keep_with.filter(|&it| it != self.dialect.separator);
         let is_verbatim = wanted.keep_with.is_some()
             && other_separator.is_none_or(|other| memchr::memchr2(other, b'"', &text).is_none())
@@ -61,13 +80,45 @@ impl Decoder {
         let first_position = self.place.position(first_line);
 
         let (mut splitter, mut records) = (Splitter::new(&text, self.dialect, true), Vec::new());
-        let at_line = |line: u32, reason| self.place.error_at(first_line + u64::from(line), reason);
-        while splitter.advance(&mut records).map_err(|fault| at_line(fault.line, fault.reason))? {
-            if splitter.has_byte_order_marks {
-                self.drop_joined_headers(&splitter, &mut records, first_line)?;
+        let mut watch = self.signs.watch(&splitter, first_line, (&self.place, &wanted.notes));
+        let refuse_line = |faults: &mut Faults, line: u32, text: &[u8], reason| {
+            let line = first_line + u64::from(line);
+            faults.add(self.place.position(line), text, self.place.error_at(line, reason));
+        };
+        while faults.end().is_none() {
+            match splitter.advance(&mut records) {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(fault) => refuse_line(faults, fault.line, &text[fault.text], fault.reason),
             }
-            self.drop_blank(&splitter, &mut records)
-                .map_err(|record| at_line(record.line, self.misfit(&splitter, &record)))?;
+            let mut refuse = |record: &Record, reason| {
+                refuse_line(faults, record.line, splitter.record_text(record), reason);
+            };
+            if !is_utf8 {
+                records.retain(|record| {
+                    let checked = check_utf8(splitter.record_text(record));
+                    checked.map_err(|(_, reason)| refuse(record, reason)).is_ok()
+                });
+            }
+            let other_header = splitter
+                .has_byte_order_marks
+                .then(|| self.drop_joined_headers(&splitter, &mut records, first_line));
+            self.drop_all_but_data(&splitter, &mut records, refuse);
+            if self.width == self.labels.len() + REJECTS_COLUMNS.len() {
+                records.retain(|record| {
+                    let text = self.malformed_text(&splitter, record);
+                    text.map(|it| refuse_line(faults, record.line, &it, WAS_MALFORMED.to_owned()))
+                        .is_none()
+                });
+            }
+            if let Some(line) = other_header.flatten() {
+                let reason = "a file with another header is joined here; give the files separately";
+                faults.fail(self.place.position(line), self.place.error_at(line, reason));
+            }
+            watch.look(&splitter, &records, faults);
+            if let Some(end) = faults.end() {
+                records.retain(|record| first_position + u64::from(record.line) < end);
+            }
             if records.is_empty() {
                 continue;
             }
@@ -101,12 +152,13 @@ impl Decoder {
     }
 
     /// Where `cat` has joined files, a byte-order mark tells a later file's header from data.
+    /// Gives the line of the first that is not this file's.
     fn drop_joined_headers(
         &self,
         splitter: &Splitter,
         records: &mut Vec<Record>,
         first_line: u64,
-    ) -> Result<(), Error> {
+    ) -> Option<u64> {
         let mut reordered = None;
         records.retain(|record| {
             if !splitter.bytes[..record.start as usize].ends_with(BYTE_ORDER_MARK) {
@@ -125,15 +177,19 @@ impl Decoder {
             if 2 * known.count() >= fields {
                 reordered.get_or_insert(line);
             }
-            true
+            reordered.is_none()
         });
-        let reason = "a file with another header is joined here; give the files separately";
-        reordered.map_or(Ok(()), |line| Err(self.place.error_at(line, reason)))
+        reordered
     }
 
-    /// Leaves only rows of data, or gives the first record that has the wrong number of fields.
-    fn drop_blank(&self, splitter: &Splitter, records: &mut Vec<Record>) -> Result<(), Record> {
-        let width = self.order.len();
+    /// Drops blank rows, and refuses those that have the wrong number of fields.
+    fn drop_all_but_data(
+        &self,
+        splitter: &Splitter,
+        records: &mut Vec<Record>,
+        mut refuse: impl FnMut(&Record, String),
+    ) {
+        let width = self.width;
         let is_plainly_data = |record: &Record| {
             let first = splitter.bytes[record.start as usize];
             let is_filled =
@@ -142,25 +198,36 @@ impl Decoder {
             record.fields as usize == width && (is_filled || width == 1)
         };
         if records.iter().all(is_plainly_data) {
-            return Ok(());
+            return;
         }
-        let (before, mut misfit) = (records.len(), None);
+        let mut blank_rows = 0;
         records.retain(|record| {
             let fields = record.fields as usize;
             let is_filled = |field| splitter.is_filled(record, field);
             let is_data = is_plainly_data(record) || (0..fields).any(is_filled);
-            let fits = (width..=width + self.spare_fields).contains(&fields);
-            if is_data && (!fits || (width..fields).any(is_filled)) {
-                misfit.get_or_insert(*record);
+            let fits = (width..=width + self.spare_fields).contains(&fields)
+                && !(width..fields).any(is_filled);
+            if is_data && !fits {
+                refuse(record, self.misfit(splitter, record));
             }
-            is_data
+            blank_rows += u64::from(!is_data);
+            is_data && fits
         });
-        self.wanted.notes.add_blank_rows((before - records.len()) as u64);
-        misfit.map_or(Ok(()), Err)
+        self.wanted.notes.add_blank_rows(blank_rows);
+    }
+
+    /// The text that a row of a rejects file holds in place of values.
+    fn malformed_text(&self, splitter: &Splitter, record: &Record) -> Option<Block> {
+        let is_filled = |field| splitter.is_filled(record, field);
+        (is_filled(self.width - 1) && !(0..self.labels.len()).any(is_filled)).then(|| {
+            let mut text = Block::default();
+            splitter.copy_value(splitter.cell(record, self.width - 1), &mut text);
+            text
+        })
     }
 
     fn misfit(&self, splitter: &Splitter, record: &Record) -> String {
-        let (fields, width) = (record.fields as usize, self.order.len());
+        let (fields, width) = (record.fields as usize, self.width);
         let text = splitter.record_text(record);
         let (row, advice) = (excerpt(text), advice(text, self.dialect));
         if fields > width && fields <= width + self.spare_fields {
@@ -189,14 +256,16 @@ impl Decoder {
         }
         for record in records {
             let cell = splitter.cell(record, field);
-            if cell.range.is_empty() {
+            let (nulls, written) = (&self.wanted.nulls, &splitter.bytes[cell.range.clone()]);
+            if written.is_empty() || nulls.iter().any(|null| null.as_bytes() == written) {
                 column.push_null();
                 continue;
             }
             splitter.copy_value(cell, &mut column.bytes);
             column.end_value();
-            if !self.wanted.nulls.is_empty() {
-                column.null_if_among(&self.wanted.nulls);
+            // Beside the null `\N`, a writer spells that very text `\\N`.
+            if !nulls.is_empty() && self.dialect.escape.is_none() {
+                column.null_if_among(nulls);
             }
         }
     }

@@ -13,6 +13,8 @@ pub(super) struct Dialect {
     /// [`NO_QUOTE`] if there is none.
     pub(super) quote: u8,
     pub(super) escape: Option<u8>,
+    /// The escape works outside quotes too, as Python writes it. Spark and PostgreSQL use it only inside.
+    pub(super) escapes_bare: bool,
     pub(super) comment: Option<u8>,
     /// No option says how fields are quoted, so signs of another way are errors.
     pub(super) is_assumed: bool,
@@ -20,6 +22,18 @@ pub(super) struct Dialect {
     pub(super) padded: bool,
     /// Positions count a sheet's rows, so a line break in a cell does not advance them.
     pub(super) is_sheet: bool,
+}
+
+/// The escapes of a field that has no quotes around it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Bare {
+    Plain,
+    /// It has a quote too, so a writer that escapes only within quotes would have enclosed it.
+    Escaped,
+    /// All are in pairs, each of which stands for one.
+    Doubled,
+    /// One is alone, as in `C:\data`, so its writer does not escape outside quotes.
+    Lone,
 }
 
 /// A byte that UTF-8 never holds, so that text without quotes needs no code of its own.
@@ -31,6 +45,7 @@ impl Dialect {
         separator: b',',
         quote: b'"',
         escape: None,
+        escapes_bare: false,
         comment: None,
         is_assumed: false,
         padded: false,
@@ -56,12 +71,21 @@ impl Dialect {
             text => mark("--quote", text, "\"'\" or none")?.unwrap_or(b'"'),
         };
         // A quote that escapes itself is a doubled one.
-        let escape = mark("--escape", &options.escape, r"'\'")?.filter(|&escape| escape != quote);
+        let quoted_only = options.escape.as_ref().and_then(|text| text.strip_prefix("quoted:"));
+        let escape = quoted_only.map(str::to_owned).or_else(|| options.escape.clone());
+        let escape = mark("--escape", &escape, r"'\'")?.filter(|&escape| escape != quote);
+        let escapes_bare = escape.is_some() && quoted_only.is_none();
         let comment = mark("--comment", &options.comment, "'#'")?;
         let is_assumed = options.quote.is_none() && options.escape.is_none();
-        let dialect = |&separator: &u8| {
-            let padded = separator != b' ';
-            Self { separator, quote, escape, comment, is_assumed, padded, is_sheet: false }
+        let dialect = |&separator: &u8| Self {
+            separator,
+            quote,
+            escape,
+            escapes_bare,
+            comment,
+            is_assumed,
+            padded: separator != b' ',
+            is_sheet: false,
         };
         let is_free =
             |separator: &&u8| ![Some(quote), escape, comment].contains(&Some(**separator));
@@ -95,9 +119,9 @@ impl Dialect {
         target: &mut Block,
     ) -> usize {
         let (escape, mut start) = (self.escape.unwrap_or(self.quote), cell.start);
-        // Spark escapes only within quotes, and puts them around every value that holds one.
-        let escapes_apply =
-            quoted || self.quote == NO_QUOTE || bytes[cell.clone()].contains(&self.quote);
+        let escapes_apply = quoted
+            || self.quote == NO_QUOTE
+            || matches!(self.bare_escapes(&bytes[cell.clone()]), Bare::Escaped | Bare::Doubled);
         while let Some(at) =
             memchr::memchr2(self.quote, escape, &bytes[start..cell.end]).map(|at| start + at)
             && let [mark, next, ..] = bytes[at..cell.end]
@@ -111,6 +135,22 @@ impl Dialect {
             start = at + 1 + usize::from(meant.is_some());
         }
         start
+    }
+
+    /// What a field with no quotes around it shows of its writer, in text that has quoting.
+    pub(super) fn bare_escapes(&self, field: &[u8]) -> Bare {
+        let Some(escape) = self.escape.filter(|it| field.contains(it)) else { return Bare::Plain };
+        if field.contains(&self.quote) {
+            return Bare::Escaped;
+        }
+        let mut runs = field.chunk_by(|left, right| left == right);
+        match field {
+            // MySQL's null.
+            [_, b'N'] if field[0] == escape => Bare::Plain,
+            _ if runs.any(|run| run[0] == escape && run.len() % 2 == 1) => Bare::Lone,
+            _ if self.escapes_bare => Bare::Doubled,
+            _ => Bare::Plain,
+        }
     }
 
     /// What `byte` stands for after the escape; `None` if both stay, as in `C:\data` or `\N`.

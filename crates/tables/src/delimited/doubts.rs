@@ -1,7 +1,6 @@
 //! Signs that text is quoted in another way than was assumed, and the flags that would settle it.
 
 use super::dialect::{Dialect, NO_QUOTE};
-use super::find_unquotable;
 use crate::text_file::{excerpt, record_too_long};
 
 /// Whether files with this separator often have no quoting at all.
@@ -22,40 +21,67 @@ pub(super) fn escaped_quote(field: &[u8], separator: u8) -> Option<String> {
     })
 }
 
-/// For a record of `fields` fields that spans lines: whether each line could be such a record.
-pub(super) fn swallowed_rows(record: &[u8], fields: usize, separator: u8) -> Option<String> {
-    let mut lines = record.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
-    let is_row = |line: &[u8]| memchr::memchr_iter(separator, line).count() + 1 >= fields;
-    lines.all(is_row).then(|| {
-        "a quote in this row encloses lines that look like rows of their own; set --quote none if \
-         they are, or --quote '\"' if they are one value"
-            .to_owned()
-    })
+/// Whether a record that spans lines is really several rows, joined by two stray quotes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Swallowing {
+    No,
+    Perhaps,
+    Likely,
 }
 
-/// How a row uses quotes.
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct QuoteUse {
-    /// Around a value that would read the same without them.
-    pub(super) needless: bool,
-    /// In a field that they do not enclose, which no program that quotes would write.
-    pub(super) bare: bool,
-}
+pub(super) const QUOTE_SWALLOWS_ROWS: &str = "a quote in this row encloses lines that look like \
+    rows of their own; set --quote none if they are, or --quote '\"' if they are one value";
 
-impl QuoteUse {
-    /// Adds a field, given without the quotes that enclosed it.
-    pub(super) fn add(self, (text, quoted): (&[u8], bool), separator: u8) -> Self {
-        let is_plain = !text.is_empty() && find_unquotable(text, 0, separator) == text.len();
-        Self {
-            needless: self.needless || quoted && is_plain,
-            bare: self.bare || !quoted && text.contains(&b'"'),
-        }
+pub(super) fn swallowing(record: &[u8], fields: usize, dialect: Dialect) -> Swallowing {
+    let separator = dialect.separator;
+    if !lines(record).all(|line| count_fields(line, separator) >= fields) {
+        return Swallowing::No;
+    }
+    if is_often_unquoted(separator) {
+        return Swallowing::Likely;
+    }
+    // Commas are at home in a cell of several lines, but in prose a space follows them.
+    let is_prose = |line: &[u8]| {
+        let is_tight = |&at: &usize| dialect.padded || line.get(at + 1) != Some(&b' ');
+        memchr::memchr_iter(separator, line).filter(is_tight).count() + 1 < fields
+    };
+    if lines(record).any(is_prose) {
+        return Swallowing::No;
+    }
+    let rows: Vec<Vec<_>> =
+        lines(record).map(|line| line.split(|&byte| byte == separator).collect()).collect();
+    // Whether a value has digits, and whether it has anything else.
+    let kind = |value: &[u8]| {
+        let digits = value.iter().filter(|byte| byte.is_ascii_digit()).count();
+        (!value.contains(&b'"')).then_some((digits > 0, digits < value.len()))
+    };
+    let is_column = |column: usize| match kind(rows[0][column]) {
+        // Two words alone are too easily a coincidence.
+        Some((false, has_text)) if !has_text || rows.len() * fields <= 4 => false,
+        first => first.is_some() && rows.iter().all(|row| kind(row[column]) == first),
+    };
+    let is_table = rows.iter().all(|row| row.len() == fields) && (0..fields).any(is_column);
+    // Only a program that quotes would double a quote.
+    match is_table && memchr::memmem::find(record, b"\"\"").is_none() {
+        true => Swallowing::Likely,
+        false => Swallowing::Perhaps,
     }
 }
 
-/// For a field in needless quotes, where those may be part of its value.
-pub(super) const QUOTES_MAY_BE_TEXT: &str = "set --quote none if the quotes around a field in this row \
-     are part of its value, or --quote '\"' if they are not";
+/// For text in which a quote has stayed open: whether most of its later lines could be rows.
+pub(super) fn rows_follow(text: &[u8], fields: usize, separator: u8) -> bool {
+    let whole = &text[..memchr::memrchr2(b'\n', b'\r', text).unwrap_or(0)];
+    let rows = lines(whole).skip(1).filter(|line| count_fields(line, separator) >= fields).count();
+    rows > 0 && 2 * rows >= lines(whole).count() - 1
+}
+
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| matches!(byte, b'\r' | b'\n')).filter(|line| !line.is_empty())
+}
+
+fn count_fields(line: &[u8], separator: u8) -> usize {
+    memchr::memchr_iter(separator, line).count() + 1
+}
 
 pub(super) fn row_too_long(most_bytes: usize) -> String {
     record_too_long(most_bytes) + ", or need --escape or --quote none"
@@ -83,20 +109,27 @@ pub(super) fn advice(record: &[u8], dialect: Dialect) -> &'static str {
     }
 }
 
-/// A note for the start of a file in which every backslash could be an escape. Some Windows paths
-/// look the same, so it is no error.
-pub(super) fn escapes_kept(mut text: &[u8], dialect: Dialect) -> Option<String> {
-    let (is_unquoted, mut first) = (is_often_unquoted(dialect.separator), None);
-    let escapable: &[u8] = if is_unquoted { br#"\"'tnrN"# } else { br#"\"N"# };
+/// What the backslashes of some text could be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Backslashes {
+    /// There are none, or only those of `\N`.
+    Harmless,
+    /// Each could be an escape, as in some Windows paths too. The first comes before this byte.
+    Escapes(u8),
+    Text,
+}
+
+pub(super) fn backslashes(mut text: &[u8], separator: u8) -> Backslashes {
+    let escapable: &[u8] = if is_often_unquoted(separator) { br#"\"'Nbfnrtv0"# } else { br#"\"N"# };
+    let mut first = None;
     while let Some(at) = memchr::memchr(b'\\', text)
         && let [_, next, ..] = text[at..]
     {
         if !escapable.contains(&next) {
-            return None;
+            return Backslashes::Text;
         }
-        first = first.or((next != b'N').then_some(char::from(next)));
+        first = first.or((next != b'N').then_some(next));
         text = &text[at + 2..];
     }
-    let flags = if is_unquoted { r"--escape '\' --quote none" } else { r"--escape '\'" };
-    first.map(|next| format!("kept backslashes as they are; if \\{next} is an escape, set {flags}"))
+    first.map_or(Backslashes::Harmless, Backslashes::Escapes)
 }

@@ -1,21 +1,24 @@
 //! Finds the header and the separator, by the names of the key columns.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::time::Duration;
+use std::time::Instant;
 
 use fileset_values::NameIndex;
 
 use super::dialect::{Dialect, can_separate, parse_separator};
-use super::doubts::{QUOTES_MAY_BE_TEXT, advice, escapes_kept, row_too_long};
+use super::doubts::{advice, row_too_long};
 use super::names::{distinct, repeated_key};
 use super::scan::past_line_end;
-use super::survey::{Candidate, Survey};
+use super::signs::Signs;
+use super::split::Fault;
+use super::survey::{Candidate, Row, Survey};
 use crate::input::Feed;
+use crate::input::probing::{own_columns, rejects_separator};
+use crate::records::{Faults, PATIENCE};
 use crate::text_file::{check_utf8, count_lines, excerpt};
 use crate::{Error, Format, Notes, ReadOptions};
 
-/// How long a live pipe may be silent before the rows so far must hold the header.
-const PATIENCE: Duration = Duration::from_secs(2);
 /// With the header found, no more than this is read to see the rows after it.
 const SAMPLE_BYTES: usize = 1 << 20;
 
@@ -26,12 +29,17 @@ pub(super) struct Header {
     pub(super) labels: Vec<String>,
     /// Distinct, and none empty.
     pub(super) names: Vec<String>,
+    /// How many columns a rejects file has after these.
+    pub(super) added_fields: usize,
     /// How many empty fields a row may have after its last column.
     pub(super) spare_fields: usize,
     /// The line on which the data starts.
     pub(super) next_line: u64,
     /// The header ended in CR, so an LF may still belong to it.
     pub(super) after_return: bool,
+    pub(super) signs: Signs,
+    /// The lines above it that were set aside.
+    pub(super) faults: Faults,
 }
 
 /// Leaves `feed` at the first row of data.
@@ -42,6 +50,17 @@ pub(super) fn read(
     notes: &Notes,
 ) -> Result<Header, Error> {
     let is_sheet = format == Format::Xlsx;
+    let as_we_write = if is_sheet { None } else { rejects_separator(feed, options)? };
+    let options = &as_we_write.map_or(Cow::Borrowed(options), |separator| {
+        Cow::Owned(ReadOptions {
+            delimiter: Some(char::from(separator).into()),
+            quote: Some('"'.into()),
+            escape: None,
+            comment: None,
+            no_header: false,
+            ..options.clone()
+        })
+    });
     let announced = if is_sheet { None } else { skip_sep_line(feed)? };
     let first_line = 1 + u64::from(announced.is_some());
     let given = options.delimiter.as_deref().map(parse_separator).transpose()?.or(announced);
@@ -53,14 +72,15 @@ pub(super) fn read(
     };
     let expected = if options.no_header { &[][..] } else { &options.expected_columns };
     let record_bytes = options.record_bytes();
-    let surveys = survey(feed, &dialects, (!options.no_header).then_some(expected), record_bytes)?;
+    let surveys = survey(feed, &dialects, options)?;
     let survey = choose(&surveys, expected).map_err(|reason| feed.place.error(reason))?;
     let at_line =
         |line: u32, reason: String| feed.place.error_at(first_line + u64::from(line), reason);
 
     // A fault above the header may be why it was not found.
     let found = survey.candidate.as_ref().map(|candidate| candidate.found);
-    if let Some(fault) = survey.fault.as_ref().filter(|_| found != Some(expected.len())) {
+    let fault = survey.fault.as_ref().or(survey.passed.first().filter(|_| found.is_none()));
+    if let Some(fault) = fault.filter(|_| found != Some(expected.len())) {
         return Err(at_line(fault.line, fault.reason.clone()));
     }
     let Some(candidate) = &survey.candidate else {
@@ -74,26 +94,42 @@ pub(super) fn read(
     };
     let (above, row) = (&survey.rows[..candidate.index], survey.rows[candidate.index]);
     let head = &feed.held()[..candidate.next];
-    check_utf8(head).map_err(|(at, reason)| at_line(count_lines(&head[..at]) as u32, reason))?;
-    if !options.no_header && head.contains(&0) {
+    let mut faults = Faults::new(options.rejects_malformed);
+    // A first row of data is checked with the others.
+    let checked = match (faults.rejects(), options.no_header) {
+        (false, _) => 0..head.len(),
+        (true, false) => row.start..head.len(),
+        (true, true) => 0..0,
+    };
+    check_utf8(&head[checked.clone()])
+        .map_err(|(at, reason)| at_line(count_lines(&head[..checked.start + at]) as u32, reason))?;
+    if !options.no_header && head[checked].contains(&0) {
         let reason = "the header holds NUL bytes; if this is UTF-16 text with no byte-order mark, \
                       set --encoding utf-16le or utf-16be";
         return Err(at_line(row.line, reason.to_owned()));
     }
 
     let header_line = first_line + u64::from(row.line);
-    let titles: Vec<_> = above.iter().filter(|above| above.filled > 0).collect();
-    if let Some(title) = titles.iter().find(|title| title.filled >= row.filled) {
-        let text = &head[title.start..title.end];
+    let position = |line: u32| feed.place.position(first_line + u64::from(line));
+    for Fault { line, text, reason } in survey.passed.iter().filter(|it| it.line < row.line) {
+        faults.add(position(*line), &head[text.clone()], at_line(*line, reason.clone()));
+    }
+    let (titles, data): (Vec<&Row>, Vec<&Row>) =
+        above.iter().filter(|above| above.filled > 0).partition(|it| it.filled < row.filled);
+    for data in &data {
+        let text = &head[data.start..data.end];
         let reason = format!(
             "\"{}\" has as many values as the header on line {header_line} below it, so it may be \
              data; remove it, or use --no-header if the file has no header{}",
             excerpt(text),
             if text.starts_with(b"#") && !is_sheet { advice(text, survey.dialect) } else { "" }
         );
-        return Err(at_line(title.line, reason));
+        if !faults.rejects() {
+            return Err(at_line(data.line, reason));
+        }
+        faults.add(position(data.line), text, at_line(data.line, reason));
     }
-    notes.add_blank_rows((above.len() - titles.len()) as u64);
+    notes.add_blank_rows((above.len() - titles.len() - data.len()) as u64);
     if let Some(first) = titles.first() {
         let rows = if titles.len() == 1 { "row" } else { "rows" };
         notes.add(format!(
@@ -105,21 +141,10 @@ pub(super) fn read(
     }
 
     let (width, spare_fields) = measure(survey, candidate, options.no_header);
-    let labels = candidate.labels[..width].to_vec();
+    let own = own_columns(&candidate.labels[..width], options).max(width.min(1));
+    let (labels, added_fields) = (candidate.labels[..own].to_vec(), width - own);
     if let Some(reason) = repeated_key(&labels, expected) {
         return Err(at_line(row.line, reason));
-    }
-    // A program that quotes every text quotes the names too.
-    if let Some(quoted) =
-        survey.data_rows().find(|data| data.quotes.needless && !row.quotes.needless)
-    {
-        if survey.data_rows().any(|data| data.quotes.bare) {
-            let reason =
-                format!("other quotes in this file are ordinary characters; {QUOTES_MAY_BE_TEXT}");
-            return Err(at_line(quoted.line, reason));
-        }
-        notes
-            .add(at_line(quoted.line, format!("dropped quotes; {QUOTES_MAY_BE_TEXT}")).to_string());
     }
     let (skipped, next_line) = match (options.no_header, is_sheet) {
         (true, _) => (row.start, header_line),
@@ -129,19 +154,25 @@ pub(super) fn read(
     let after_return = head[..skipped].ends_with(b"\r");
     let dialect = Dialect { padded: candidate.padded, ..survey.dialect };
     let first_rows = &feed.held()[..survey.rows.last().map_or(0, |last| last.end)];
-    if dialect.is_assumed
-        && let Some(note) = escapes_kept(first_rows, dialect)
-    {
-        notes.add(format!("{}: {note}", feed.place.name()));
-    }
+    let signs = Signs::new(dialect, first_rows, candidate.has_needless_quotes);
     feed.skip(skipped);
     let names = distinct(&labels, expected);
-    Ok(Header { dialect, labels, names, spare_fields, next_line, after_return })
+    Ok(Header {
+        dialect,
+        labels,
+        names,
+        added_fields,
+        spare_fields,
+        next_line,
+        after_return,
+        signs,
+        faults,
+    })
 }
 
 /// The row of a sheet's text that would be its header, from 0, and its cells.
 pub(crate) fn sheet_header(text: &[u8], expected: &[String]) -> Option<(u32, NameIndex)> {
-    let survey = Survey::take(text, true, Dialect::SHEET, Some(expected));
+    let survey = Survey::take(text, (true, false), Dialect::SHEET, Some(expected));
     let candidate = survey.candidate?;
     Some((survey.rows[candidate.index].line, NameIndex::new(distinct(&candidate.labels, expected))))
 }
@@ -174,12 +205,16 @@ fn skip_sep_line(feed: &mut Feed) -> Result<Option<u8>, Error> {
 fn survey(
     feed: &mut Feed,
     dialects: &[Dialect],
-    expected: Option<&[String]>,
-    record_bytes: usize,
+    options: &ReadOptions,
 ) -> Result<Vec<Survey>, Error> {
-    let mut has_lingered = false;
+    let expected = (!options.no_header).then_some(&options.expected_columns[..]);
+    let (mut has_lingered, mut is_overdue, mut first_line_at) = (false, false, None);
     loop {
-        let take = |&dialect| Survey::take(feed.held(), feed.has_ended(), dialect, expected);
+        let lines_end = memchr::memrchr2(b'\n', b'\r', feed.held()).map(|at| at + 1);
+        // A quote that is still open by then is taken to stay so.
+        let text = &feed.held()[..lines_end.filter(|_| is_overdue).unwrap_or(feed.held().len())];
+        let ending = (feed.has_ended() || is_overdue, options.rejects_malformed);
+        let take = |&dialect| Survey::take(text, ending, dialect, expected);
         let surveys: Vec<Survey> = dialects.iter().map(take).collect();
         let best = best(&surveys);
         let found = best.candidate.as_ref().filter(|it| it.found == expected.map_or(0, <[_]>::len));
@@ -191,14 +226,20 @@ fn survey(
             Some(_) => best.is_complete() || feed.held().len() > SAMPLE_BYTES,
             None => surveys.iter().all(Survey::is_complete),
         };
-        if is_done || feed.has_ended() || feed.held().len() > record_bytes {
+        let is_decided = is_overdue && (best.candidate.is_some() || best.fault.is_some());
+        if is_done || is_decided || feed.has_ended() || feed.held().len() > options.record_bytes() {
             return Ok(surveys);
         }
         if found.is_some() && feed.is_live() {
             feed.fill(SAMPLE_BYTES)?;
             has_lingered = true;
-        } else if !feed.fill_more(best.candidate.as_ref().map(|_| PATIENCE))? {
-            return Ok(surveys);
+        } else {
+            // Counted from the first line, so that a trickle of rows does not put off the error.
+            let left =
+                |_| PATIENCE.saturating_sub(first_line_at.get_or_insert(Instant::now()).elapsed());
+            let patience = lines_end.filter(|_| !is_overdue).map(left);
+            is_overdue = !feed.fill_more(patience)?;
+            first_line_at = first_line_at.filter(|_| !is_overdue);
         }
     }
 }

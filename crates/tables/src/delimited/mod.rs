@@ -1,11 +1,13 @@
 //! CSV, TSV and other delimited text. A workbook's sheet is read as such text too.
 
+mod cut;
 mod decode;
 mod dialect;
 mod doubts;
 mod header;
 mod names;
 mod scan;
+mod signs;
 mod split;
 mod survey;
 
@@ -13,19 +15,18 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema};
 
-use self::decode::{Decoder, Wanted};
+use self::cut::Cutter;
+use self::decode::Wanted;
 use self::header::Header;
 pub(crate) use self::header::sheet_header;
 pub(crate) use self::names::numbered;
-use self::scan::{past_line_end, whole_records};
 use crate::block::{Block, Pool};
-use crate::input::{Feed, Input, Inputs, match_columns};
+use crate::input::{Feed, Input, Inputs};
 use crate::layout::Syntax;
 use crate::locations::Unit;
 use crate::masks::find_any;
 use crate::reader::Table;
-use crate::text_file::count_lines;
-use crate::{Chunk, Chunks, Error, Format, Layout, ReadPlan, Shape, xlsx};
+use crate::{Chunks, Error, Format, Layout, ReadPlan, Shape, xlsx};
 
 pub(crate) struct DelimitedTable {
     format: Format,
@@ -82,10 +83,16 @@ impl Table for DelimitedTable {
         let complete = projection.len() == names.len();
         let shape =
             Shape { schema: schema.clone(), complete, syntax, labels: header.labels.clone() };
-        let (nulls, notes) = (inputs.options.nulls.clone(), inputs.notes.clone());
-        let (record_bytes, pool) = (inputs.options.record_bytes(), Pool::default());
-        let wanted =
-            Arc::new(Wanted { schema, projection, keep_with, nulls, record_bytes, notes, pool });
+        let wanted = Arc::new(Wanted {
+            schema,
+            projection,
+            keep_with,
+            nulls: inputs.options.nulls.clone(),
+            record_bytes: inputs.options.record_bytes(),
+            rejects_malformed: inputs.options.rejects_malformed,
+            notes: inputs.notes.clone(),
+            pool: Pool::default(),
+        });
 
         let mut cutter = Cutter::new(feed, header, &names, &wanted)?;
         Ok(Chunks::new(shape, names.clone(), inputs.notes.clone(), move || {
@@ -98,83 +105,6 @@ impl Table for DelimitedTable {
                 cutter = Cutter::new(feed, header, &names, &wanted)?;
             }
         }))
-    }
-}
-
-/// Cuts one file at the ends of records.
-struct Cutter {
-    feed: Feed,
-    decoder: Arc<Decoder>,
-    line: u64,
-    after_return: bool,
-}
-
-impl Cutter {
-    fn new(
-        feed: Feed,
-        header: Header,
-        names: &[String],
-        wanted: &Arc<Wanted>,
-    ) -> Result<Self, Error> {
-        let decoder = Arc::new(Decoder {
-            wanted: wanted.clone(),
-            place: feed.place.clone(),
-            dialect: header.dialect,
-            order: match_columns(names, &header.names, &feed.place)?,
-            spare_fields: header.spare_fields,
-            labels: header.labels,
-        });
-        Ok(Self { feed, decoder, line: header.next_line, after_return: header.after_return })
-    }
-
-    fn next(&mut self, chunk_bytes: usize) -> Result<Option<Chunk>, Error> {
-        self.feed.fill(chunk_bytes)?;
-        let record_bytes = self.decoder.wanted.record_bytes;
-        let (len, lines) = loop {
-            if !self.feed.held().is_empty()
-                && std::mem::take(&mut self.after_return)
-                && self.feed.held()[0] == b'\n'
-            {
-                self.feed.skip(1);
-            }
-            self.feed.drop_end_mark();
-            match self.find_cut() {
-                Some(cut) => break cut,
-                None if self.feed.has_ended() => {
-                    self.decoder.wanted.notes.add_blank_rows(count_lines(self.feed.held()));
-                    return Ok(None);
-                }
-                None if self.feed.held().len() > record_bytes => {
-                    return Err(self
-                        .feed
-                        .place
-                        .error_at(self.line, doubts::row_too_long(record_bytes)));
-                }
-                None => self.feed.fill_more(None)?,
-            };
-        };
-        let (text, decoder, line) = (self.feed.take(len), self.decoder.clone(), self.line);
-        self.line += lines;
-        self.after_return = text.ends_with(b"\r");
-        let batch = std::iter::once_with(move || decoder.decode(text, line));
-        Ok(Some(Chunk::new(self.feed.take_progress(), batch)))
-    }
-
-    /// How many bytes and lines to hand over.
-    fn find_cut(&self) -> Option<(usize, u64)> {
-        let held = self.feed.held();
-        let (len, lines) = match self.feed.has_ended() {
-            true => (held.len(), count_lines(held)),
-            false => whole_records(held, self.decoder.dialect)?,
-        };
-        if self.decoder.order.len() > 1 {
-            return (len > 0).then_some((len, lines));
-        }
-        // With one column, a blank line is a row only if another row follows it.
-        let filled = Some(held[..len].trim_ascii_end().len()).filter(|&filled| filled > 0)?;
-        let end = memchr::memchr2(b'\n', b'\r', &held[filled..len]);
-        let end = end.map_or(len, |end| past_line_end(held, filled + end));
-        Some((end, lines - count_lines(&held[end..len])))
     }
 }
 

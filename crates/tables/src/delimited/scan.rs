@@ -186,11 +186,11 @@ fn lowest(bits: u64) -> u64 {
     bits & bits.wrapping_neg()
 }
 
-/// Whether text may have been joined from files that start with byte-order marks.
-pub(super) fn has_byte_order_marks(bytes: &[u8]) -> bool {
-    // Most text lacks even the first byte, which is quicker to look for.
-    let first = memchr::memchr(BYTE_ORDER_MARK[0], bytes);
-    first.is_some_and(|at| memchr::memmem::find(&bytes[at..], BYTE_ORDER_MARK).is_some())
+/// Whether text has byte-order marks, as where files were joined, and whether it has backslashes.
+pub(super) fn marks_and_backslashes(bytes: &[u8]) -> (bool, bool) {
+    // Most text has neither first byte, which one pass shows.
+    let rest = &bytes[memchr::memchr2(BYTE_ORDER_MARK[0], b'\\', bytes).unwrap_or(bytes.len())..];
+    (memchr::memmem::find(rest, BYTE_ORDER_MARK).is_some(), memchr::memchr(b'\\', rest).is_some())
 }
 
 /// The offset after the line end that is marked at `end`.
@@ -213,7 +213,7 @@ pub(super) fn whole_records(bytes: &[u8], dialect: Dialect) -> Option<(usize, u6
 
 #[inline(always)]
 fn scan_whole_records(bytes: &[u8], dialect: Dialect) -> Option<(usize, u64)> {
-    let mut scanner = Scanner::new(bytes, dialect, has_byte_order_marks(bytes));
+    let mut scanner = Scanner::new(bytes, dialect, marks_and_backslashes(bytes).0);
     let (mut lines, mut last) = (0, None);
     for at in (0..bytes.len()).step_by(64) {
         let marks = scanner.scan(at);

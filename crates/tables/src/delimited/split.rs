@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::dialect::Dialect;
-use super::doubts::{advice, escaped_quote, is_often_unquoted, swallowed_rows};
-use super::scan::{Scanner, has_byte_order_marks, past_line_end};
+use super::doubts::{QUOTE_SWALLOWS_ROWS, Swallowing, advice, escaped_quote, swallowing};
+use super::scan::{Scanner, marks_and_backslashes, past_line_end};
 use crate::block::Block;
 use crate::limits;
 use crate::masks::ones;
@@ -24,10 +24,11 @@ pub(super) struct Record {
     pub(super) line: u32,
 }
 
-/// A record that cannot be split.
+/// A record that cannot be split. Its quotes cannot be trusted, so it is taken to end with its line.
 #[derive(Debug)]
 pub(super) struct Fault {
     pub(super) line: u32,
+    pub(super) text: Range<usize>,
     pub(super) reason: String,
 }
 
@@ -49,10 +50,13 @@ struct Rarities {
 
 pub(super) struct Splitter<'a> {
     pub(super) bytes: &'a [u8],
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
     /// Whether the end of `bytes` ends a record.
     is_whole: bool,
     pub(super) has_byte_order_marks: bool,
+    pub(super) has_backslashes: bool,
+    /// The window's first record whose quotes may have swallowed rows.
+    pub(super) doubtful_line: Option<u32>,
     scanner: Scanner<'a>,
     scanned: usize,
     /// Where each field ends. Only the first `end_count` are meant.
@@ -68,12 +72,14 @@ pub(super) struct Splitter<'a> {
 
 impl<'a> Splitter<'a> {
     pub(super) fn new(bytes: &'a [u8], dialect: Dialect, is_whole: bool) -> Self {
-        let has_byte_order_marks = has_byte_order_marks(bytes);
+        let (has_byte_order_marks, has_backslashes) = marks_and_backslashes(bytes);
         Self {
             bytes,
             dialect,
             is_whole,
             has_byte_order_marks,
+            has_backslashes,
+            doubtful_line: None,
             scanner: Scanner::new(bytes, dialect, has_byte_order_marks),
             scanned: 0,
             ends: Vec::new(),
@@ -91,8 +97,15 @@ impl<'a> Splitter<'a> {
         self.next_start.min(self.bytes.len())
     }
 
+    /// How many bytes and lines the whole records take, where reading goes on after each fault.
+    pub(super) fn measure(mut self) -> (usize, u64) {
+        let mut records = Vec::new();
+        while !matches!(self.advance(&mut records), Ok(false)) {}
+        (self.consumed(), self.next_line.into())
+    }
+
     /// Replaces `records` with the next ones; false at the end. A fault comes only after the
-    /// records before it.
+    /// records before it, and those after it follow.
     pub(super) fn advance(&mut self, records: &mut Vec<Record>) -> Result<bool, Fault> {
         records.clear();
         if let Some(fault) = self.fault.take() {
@@ -103,9 +116,10 @@ impl<'a> Splitter<'a> {
         self.scanned = self.consumed();
         (self.end_count, self.rarities) = (0, Rarities::default());
         self.stops.clear();
+        self.doubtful_line = None;
         while self.stops.is_empty() && self.scanned < self.bytes.len() {
             if self.end_count > limits::COLUMNS {
-                return Err(Fault { line: self.next_line, reason: too_many_columns() });
+                return Err(self.refuse(self.next_start, self.next_line, too_many_columns()));
             }
             accelerated(
                 #[inline(always)]
@@ -119,13 +133,21 @@ impl<'a> Splitter<'a> {
             if self.scanner.is_inside_quotes() {
                 let advice = advice(&self.bytes[self.next_start..], self.dialect);
                 let reason = format!("a quote opens in this row and is never closed{advice}");
-                return Err(Fault { line: self.next_line, reason });
+                return Err(self.refuse(self.next_start, self.next_line, reason));
             }
             self.ends[self.end_count] = self.bytes.len() as u32;
             self.stops.push(self.end_count as u32 + 1);
         }
         self.list_records(records);
         Ok(true)
+    }
+
+    /// Goes on after the line on which a faulty record starts.
+    fn refuse(&mut self, start: usize, line: u32, reason: String) -> Fault {
+        let rest = &self.bytes[start..];
+        let end = start + memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+        (self.next_start, self.next_line) = (past_line_end(self.bytes, end), line + 1);
+        Fault { line, text: start..end, reason }
     }
 
     #[inline(always)]
@@ -185,25 +207,34 @@ impl<'a> Splitter<'a> {
             });
         }
         let Rarities { inner_breaks, trailers, strays, .. } = self.rarities;
-        let may_swallow = inner_breaks != 0 && is_often_unquoted(self.dialect.separator);
-        if trailers != 0 || self.dialect.is_assumed && (strays != 0 || may_swallow) {
-            let fault = |(index, record)| Some((index, self.misquoting(record)?));
-            if let Some((index, reason)) = records.iter().enumerate().find_map(fault) {
-                self.fault = Some(Fault { line: records[index].line, reason });
-                records.truncate(index);
+        let may_swallow = self.dialect.is_assumed && inner_breaks != 0;
+        let may_misquote = trailers != 0 || self.dialect.is_assumed && strays != 0;
+        if !may_swallow && !may_misquote {
+            return;
+        }
+        for (index, record) in records.iter().enumerate() {
+            let mut reason = may_misquote.then(|| self.misquoting(record)).flatten();
+            let text = self.record_text(record);
+            if may_swallow && reason.is_none() && spans_lines(text) {
+                match swallowing(text, record.fields as usize, self.dialect) {
+                    Swallowing::No => {}
+                    Swallowing::Perhaps => _ = self.doubtful_line.get_or_insert(record.line),
+                    Swallowing::Likely => reason = Some(QUOTE_SWALLOWS_ROWS.to_owned()),
+                }
+            }
+            if let Some(reason) = reason {
+                self.fault = Some(self.refuse(record.start as usize, record.line, reason));
+                return records.truncate(index);
             }
         }
     }
 
     /// Why a record's quotes cannot be trusted, if they cannot.
     fn misquoting(&self, record: &Record) -> Option<String> {
-        let (text, Dialect { separator, is_assumed, .. }) =
-            (self.record_text(record), self.dialect);
-        let spans_lines = |text| memchr::memchr2(b'\n', b'\r', text).is_some();
+        let text = self.record_text(record);
         // Every doubt involves one of these.
         memchr::memchr3(b'\n', b'\r', b'\\', text)?;
-        let cells = (0..record.fields as usize).map(|field| self.cell(record, field));
-        for bare in cells.filter(|cell| !cell.quoted).map(|cell| &self.bytes[cell.range]) {
+        self.cells(record).filter(|(_, quoted)| !quoted).find_map(|(bare, _)| {
             // `"Big" Bob` is read as typed, but such a field that spans lines has lost a quote.
             if spans_lines(bare) {
                 let advice = advice(text, self.dialect);
@@ -211,12 +242,19 @@ impl<'a> Splitter<'a> {
                     "a quote opens in this row and is not closed at the end of a field{advice}"
                 ));
             }
-            if is_assumed && let Some(reason) = escaped_quote(bare, separator) {
-                return Some(reason);
-            }
-        }
-        let may_swallow = is_assumed && is_often_unquoted(separator) && spans_lines(text);
-        may_swallow.then(|| swallowed_rows(text, record.fields as usize, separator))?
+            self.dialect.is_assumed.then(|| escaped_quote(bare, self.dialect.separator))?
+        })
+    }
+
+    /// Each cell's text, and whether quotes enclosed it.
+    pub(super) fn cells(&self, record: &Record) -> impl Iterator<Item = (&'a [u8], bool)> {
+        let cells = (0..record.fields as usize).map(move |field| self.cell(record, field));
+        cells.map(|cell| (&self.bytes[cell.range], cell.quoted))
+    }
+
+    /// Whether the window has a quote that encloses no field.
+    pub(super) fn has_bare_quotes(&self) -> bool {
+        self.rarities.strays | self.rarities.trailers != 0
     }
 
     /// A record as written, without its line end.
@@ -286,6 +324,10 @@ impl<'a> Splitter<'a> {
         let text = String::from_utf8_lossy(&value);
         if quoted && !text.trim().is_empty() { &*text } else { text.trim() }.to_owned()
     }
+}
+
+pub(super) fn spans_lines(text: &[u8]) -> bool {
+    memchr::memchr2(b'\n', b'\r', text).is_some()
 }
 
 pub(super) fn too_many_columns() -> String {

@@ -2,10 +2,10 @@
 
 use fileset_values::NameIndex;
 
-use super::dialect::Dialect;
-use super::doubts::{QuoteUse, is_often_unquoted};
+use super::dialect::{Bare, Dialect};
 use super::names::{distinct, numbered};
 use super::scan::past_line_end;
+use super::signs::{has_escapes, has_needless_quotes};
 use super::split::{Fault, Record, Splitter, too_many_columns};
 use crate::limits::{self, HEADER_ROWS};
 
@@ -19,8 +19,6 @@ pub(super) struct Row {
     pub(super) filled: usize,
     /// The fields up to the last filled one.
     pub(super) used: usize,
-    /// Looked at only where the text may have no quoting.
-    pub(super) quotes: QuoteUse,
 }
 
 /// The row that holds most of the expected names, or else the first that is not blank.
@@ -32,6 +30,7 @@ pub(super) struct Candidate {
     pub(super) labels: Vec<String>,
     /// A space follows each separator.
     pub(super) padded: bool,
+    pub(super) has_needless_quotes: bool,
     /// After the line end.
     pub(super) next: usize,
 }
@@ -42,23 +41,30 @@ pub(super) struct Survey {
     /// Up to `HEADER_ROWS` that may be the header, and as many after the candidate.
     pub(super) rows: Vec<Row>,
     pub(super) candidate: Option<Candidate>,
+    /// What ended the survey.
     pub(super) fault: Option<Fault>,
+    /// The faults that it went on after.
+    pub(super) passed: Vec<Fault>,
 }
 
 impl Survey {
     /// `expected` is `None` if the text has no header.
     pub(super) fn take(
         bytes: &[u8],
-        is_whole: bool,
+        (is_whole, passes_faults): (bool, bool),
         dialect: Dialect,
         expected: Option<&[String]>,
     ) -> Self {
-        let mut survey = Self { dialect, rows: Vec::new(), candidate: None, fault: None };
+        let (rows, candidate, fault, passed) = Default::default();
+        let mut survey = Self { dialect, rows, candidate, fault, passed };
         let (mut splitter, mut records) = (Splitter::new(bytes, dialect, is_whole), Vec::new());
         while !survey.is_complete() {
             match splitter.advance(&mut records) {
                 Ok(true) => {}
                 Ok(false) => break,
+                Err(fault) if passes_faults && survey.passed.len() < HEADER_ROWS => {
+                    survey.passed.push(fault);
+                }
                 Err(fault) => survey.fault = Some(fault),
             }
             for record in &records {
@@ -85,25 +91,22 @@ impl Survey {
     fn add(&mut self, splitter: &Splitter, record: &Record, wanted: Option<&[String]>) {
         let expected = wanted.unwrap_or_default();
         let fields = record.fields as usize;
+        let (start, end) = (record.start as usize, splitter.field(record, fields - 1).end);
+        let fault = |reason| Some(Fault { line: record.line, text: start..end, reason });
         if fields > limits::COLUMNS {
-            self.fault = Some(Fault { line: record.line, reason: too_many_columns() });
+            self.fault = fault(too_many_columns());
             return;
         }
-        let (start, end) = (record.start as usize, splitter.field(record, fields - 1).end);
         // Another separator's blank row is no header under this one.
         let is_bare =
             wanted.is_some() && splitter.bytes[start..end].iter().all(|it| b",;|\t ".contains(it));
         let filled = (0..fields).filter(|&field| !is_bare && splitter.is_filled(record, field));
         let (filled, used) = filled.fold((0, 0), |(count, _), field| (count + 1, field + 1));
-        let Dialect { separator, is_assumed, .. } = self.dialect;
-        let doubted = if is_assumed && is_often_unquoted(separator) { fields } else { 0 };
-        let quotes = (0..doubted)
-            .map(|field| splitter.cell(record, field))
-            .fold(QuoteUse::default(), |quotes, cell| {
-                quotes.add((&splitter.bytes[cell.range], cell.quoted), separator)
-            });
+        if self.dialect.escapes_bare && has_escapes(splitter, record, Bare::Lone) {
+            self.dialect.escapes_bare = false;
+        }
         let index = self.rows.len();
-        self.rows.push(Row { line: record.line, start, end, fields, filled, used, quotes });
+        self.rows.push(Row { line: record.line, start, end, fields, filled, used });
 
         let best = self.candidate.as_ref().map(|candidate| candidate.found);
         if filled == 0 || index >= HEADER_ROWS || best == Some(expected.len()) {
@@ -114,7 +117,7 @@ impl Survey {
                 "the header is longer than {} MiB, which is the limit",
                 limits::HEADER_BYTES >> 20
             );
-            self.fault = Some(Fault { line: record.line, reason });
+            self.fault = fault(reason);
             return;
         }
         let label =
@@ -126,7 +129,9 @@ impl Survey {
             let is_padded = |field| splitter.bytes[splitter.field(record, field)].starts_with(b" ");
             let padded = used > 1 && (1..used).all(is_padded);
             let next = past_line_end(splitter.bytes, end).min(splitter.bytes.len());
-            self.candidate = Some(Candidate { index, found, labels, padded, next });
+            let has_needless_quotes = has_needless_quotes(splitter, record, self.dialect.separator);
+            self.candidate =
+                Some(Candidate { index, found, labels, padded, has_needless_quotes, next });
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -11,6 +12,11 @@ use super::{Stored, transcode};
 use crate::block::{Block, Pool};
 use crate::locations::Place;
 use crate::{Error, limits};
+
+/// How often an idle pipe is left, to see whether reading should stop.
+const STOP_CHECK: Duration = Duration::from_millis(100);
+/// What is still read after a request to stop, if it needs no waiting. No pipe holds more.
+const DRAIN_BYTES: usize = 1 << 20;
 
 pub(crate) struct Feed {
     pub(crate) place: Place,
@@ -25,6 +31,10 @@ pub(crate) struct Feed {
     wait: Option<Duration>,
     /// When the oldest record now held may have arrived.
     since: Option<Instant>,
+    /// Once it is set, what is held is all there will be. Asking for more is an interrupted read.
+    pub(super) stop: Option<Arc<AtomicBool>>,
+    /// What is left of [`DRAIN_BYTES`].
+    drain_bytes: usize,
 }
 
 impl Feed {
@@ -39,6 +49,8 @@ impl Feed {
             // The rest of the wait is left for the lookup and the writer.
             wait: wait.filter(|_| source.medium.is_pipe()).map(|wait| wait - wait / 8),
             since: None,
+            stop: None,
+            drain_bytes: DRAIN_BYTES,
             source,
         }
     }
@@ -85,26 +97,53 @@ impl Feed {
         (self.held, self.ended, self.wait) = (Block::default(), false, None);
     }
 
-    /// One read of up to `count` bytes. False if the deadline came first.
+    /// One read of up to `count` bytes. False if the deadline came first, or reading has stopped.
     fn read(&mut self, count: usize, deadline: Option<Instant>) -> Result<bool, Error> {
-        self.source.set_deadline(deadline);
-        let room = self.held.room(count.max(transcode::LEAST_READ_BYTES));
-        match self.stream.read(room) {
-            Ok(0) => self.ended = true,
-            Ok(count) => {
-                self.held.advance(count);
-                self.since.get_or_insert_with(Instant::now);
-            }
-            Err(error) => match error.kind() {
-                io::ErrorKind::Interrupted => {}
-                io::ErrorKind::WouldBlock => return Ok(false),
-                io::ErrorKind::UnexpectedEof => {
-                    return Err(self.place.error("the compressed data is cut short"));
+        while self.drain_bytes > 0 {
+            let pause = if self.is_stopping() { Duration::ZERO } else { STOP_CHECK };
+            let check = self.stop.as_ref().map(|_| Instant::now() + pause);
+            let limit = deadline.into_iter().chain(check).min();
+            self.source.set_deadline(limit);
+            let room = self.held.room(count.max(transcode::LEAST_READ_BYTES));
+            match self.stream.read(room) {
+                // The same signal may have ended the writer in the middle of a record.
+                Ok(0) if self.is_stopping() && self.source.medium.is_pipe() => self.drain_bytes = 0,
+                Ok(count) => {
+                    self.ended = count == 0;
+                    self.held.advance(count);
+                    self.since.get_or_insert_with(Instant::now);
+                    self.drain_bytes -=
+                        if pause.is_zero() { count.min(self.drain_bytes) } else { 0 };
+                    return Ok(true);
                 }
-                _ => return Err(self.place.unreadable(error)),
-            },
+                Err(error) => match error.kind() {
+                    io::ErrorKind::Interrupted => {}
+                    io::ErrorKind::WouldBlock if pause.is_zero() => self.drain_bytes = 0,
+                    io::ErrorKind::WouldBlock if limit == deadline => return Ok(false),
+                    io::ErrorKind::WouldBlock => {}
+                    io::ErrorKind::UnexpectedEof if self.is_stopping() => self.drain_bytes = 0,
+                    io::ErrorKind::UnexpectedEof => {
+                        return Err(self.place.error("the compressed data is cut short"));
+                    }
+                    _ => return Err(self.place.unreadable(error)),
+                },
+            }
         }
-        Ok(true)
+        Ok(false)
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.stop.as_ref().is_some_and(|stop| stop.load(Ordering::Relaxed))
+    }
+
+    /// As [`Self::read`], for bytes that the caller cannot do without.
+    fn read_needed(&mut self, count: usize, deadline: Option<Instant>) -> Result<bool, Error> {
+        match self.read(count, deadline)? {
+            false if self.drain_bytes == 0 => {
+                Err(self.place.unreadable(io::ErrorKind::Interrupted.into()))
+            }
+            has_read => Ok(has_read),
+        }
     }
 
     /// Reads until `target` bytes are held or the input ends; on a live pipe, also until the oldest
@@ -124,7 +163,7 @@ impl Feed {
     /// Reads until `target` bytes are held or the input ends, however long that takes.
     pub(crate) fn fill_to(&mut self, target: usize) -> Result<(), Error> {
         while !self.ended && self.held.len() < target {
-            self.read(target - self.held.len(), None)?;
+            self.read_needed(target - self.held.len(), None)?;
         }
         Ok(())
     }
@@ -137,7 +176,7 @@ impl Feed {
         let deadline = patience.filter(|_| self.is_live()).map(|it| Instant::now() + it);
         self.since = None;
         while !self.ended && self.held.len() == held {
-            if !self.read(target - held, deadline)? {
+            if !self.read_needed(target - held, deadline)? {
                 return Ok(false);
             }
         }
@@ -153,7 +192,7 @@ impl Feed {
     /// Whether the bytes begin with `prefix`. Waits for no byte that is not needed to tell.
     pub(crate) fn starts_with(&mut self, prefix: &[u8]) -> Result<bool, Error> {
         while !self.ended && self.held.len() < prefix.len() && prefix.starts_with(&self.held) {
-            self.read(4 << 10, None)?;
+            self.read_needed(4 << 10, None)?;
         }
         Ok(self.held.starts_with(prefix))
     }
@@ -206,6 +245,7 @@ impl Feed {
         let most = memory_bytes / 2;
         self.wait = None;
         self.fill(most + 1)?;
+        self.fill_to(most + 1)?;
         if !self.ended {
             return Err(self.place.error(format!(
                 "this format must be held whole when it is piped or compressed, and it is over \

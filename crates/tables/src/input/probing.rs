@@ -1,31 +1,54 @@
 //! What opening a file takes when it is the input of a probe.
 
-use super::{Feed, Input, Inputs};
-use crate::{Error, Format, ReadOptions};
+mod rejects;
+
+use std::time::Instant;
+
+use fileset_values::NameIndex;
+
+pub(super) use self::rejects::rejects_format;
+pub(crate) use self::rejects::{
+    REJECTS_COLUMNS, WAS_MALFORMED, in_kind, own_columns, rejects_separator,
+};
+use super::Feed;
+use crate::json::is_object;
+use crate::records::PATIENCE;
+use crate::{Error, ReadOptions, limits};
 
 /// Comes before the first read.
-pub(super) fn begin(_: &mut Feed, _: &ReadOptions) {}
-
-/// The format of a rejects file of text, to which the options of the input do not apply.
-pub(super) fn rejects_format(
-    _: &mut Feed,
-    _: Option<Format>,
-    _: &ReadOptions,
-) -> Result<Option<Format>, Error> {
-    Ok(None)
+pub(super) fn begin(feed: &mut Feed, options: &ReadOptions) {
+    feed.stop = options.stop.clone();
 }
 
-/// Whether text is JSON Lines with a malformed start.
-pub(super) fn is_json_after_noise(_: &mut Feed, _: &ReadOptions) -> Result<bool, Error> {
-    Ok(false)
-}
-
-/// Turns a rejects file into the kind of the first file.
-pub(super) fn in_kind(input: Input, _: Format, _: &Inputs) -> Result<Input, Error> {
-    Ok(input)
-}
-
-/// How many columns come before those that a rejects file adds.
-pub(crate) fn own_columns(names: &[String], _: &ReadOptions) -> usize {
-    names.len()
+/// Whether text is JSON Lines with a malformed start: an object comes before any header.
+pub(super) fn is_json_after_noise(feed: &mut Feed, options: &ReadOptions) -> Result<bool, Error> {
+    let first = feed.held().trim_ascii_start().first();
+    if !options.rejects_malformed || matches!(first, Some(b'{' | b'[')) {
+        return Ok(false);
+    }
+    let is_header = |line: &[u8]| {
+        let line = String::from_utf8_lossy(line);
+        let names = line.split([',', ';', '\t', '|', '\r']).map(|it| it.trim().trim_matches('"'));
+        let names = NameIndex::new(names);
+        options.expected_columns.iter().all(|key| !names.is_missing(key))
+    };
+    let mut second_line_at = None;
+    loop {
+        let (held, is_all) = (feed.held(), feed.has_ended());
+        let end = if is_all { Some(held.len()) } else { memchr::memrchr2(b'\n', b'\r', held) };
+        let lines = held[..end.unwrap_or(0)].split(|&byte| byte == b'\n').take(limits::HEADER_ROWS);
+        if let Some(line) = lines.clone().find(|line| is_object(line) || is_header(line)) {
+            return Ok(is_object(line));
+        }
+        let count = lines.count();
+        let left =
+            || PATIENCE.saturating_sub(second_line_at.get_or_insert(Instant::now()).elapsed());
+        if is_all
+            || count == limits::HEADER_ROWS
+            || held.len() > limits::HEADER_BYTES
+            || !feed.fill_more((count > 1).then(left))?
+        {
+            return Ok(false);
+        }
+    }
 }

@@ -1,23 +1,15 @@
 //! Cuts JSON at the ends of records.
 
-use super::scan::{scan_object, skip_between_records, skip_space};
+use std::sync::Arc;
+
+use super::framing::{Framing, find_framing};
 use crate::block::Block;
 use crate::input::Feed;
 use crate::locations::{Place, Unit};
 use crate::masks::{Lanes, between, escaped_bytes, ones};
+use crate::records::long_line;
 use crate::text_file::{count_lines, record_too_long};
-use crate::{Error, limits};
-
-/// How records follow each other.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Framing {
-    /// One a line.
-    Lines,
-    /// One after another, on any number of lines, as `jq` prints them.
-    Sequence,
-    /// In one array.
-    Array,
-}
+use crate::{Error, Format, ReadOptions, limits};
 
 /// Whole records of one file.
 #[derive(Debug)]
@@ -31,30 +23,40 @@ pub(super) struct Segment {
     pub(super) is_first: bool,
     pub(super) is_last: bool,
     pub(super) source_bytes: u64,
+    pub(super) options: Arc<ReadOptions>,
+    /// The text is the start of one line, which was too long to hold.
+    pub(super) is_too_long: bool,
 }
 
 pub(super) struct Cutter {
     feed: Feed,
     pub(super) framing: Framing,
-    record_bytes: usize,
+    options: Arc<ReadOptions>,
     line: u64,
     records: u64,
     is_started: bool,
     is_finished: bool,
+    follows_long_line: bool,
 }
 
 impl Cutter {
-    pub(super) fn new(mut feed: Feed, record_bytes: usize) -> Result<Self, Error> {
-        let framing = find_framing(&mut feed, record_bytes)?;
-        feed.place.count_in(if framing == Framing::Lines { Unit::Line } else { Unit::Record });
+    pub(super) fn new(
+        mut feed: Feed,
+        format: Format,
+        options: &Arc<ReadOptions>,
+    ) -> Result<Self, Error> {
+        let framing = find_framing(&mut feed, format, options)?;
+        let counts_lines = framing.counts_lines(options);
+        feed.place.count_in(if counts_lines { Unit::Line } else { Unit::Record });
         Ok(Self {
             feed,
             framing,
-            record_bytes,
+            options: options.clone(),
             line: 1,
             records: 0,
             is_started: false,
             is_finished: false,
+            follows_long_line: false,
         })
     }
 
@@ -66,27 +68,39 @@ impl Cutter {
         if self.is_finished {
             return Ok(None);
         }
-        self.feed.fill(chunk_bytes)?;
-        let (len, records) = loop {
+        // What follows a long line must not wait for more to come.
+        if !(self.follows_long_line && self.feed.is_live()) {
+            self.feed.fill(chunk_bytes)?;
+        }
+        let (record_bytes, mut is_too_long) = (self.options.record_bytes(), false);
+        let (text, records) = loop {
             let held = self.feed.held();
             let cut = match self.framing {
                 _ if self.feed.has_ended() => Some((held.len(), 0)),
                 Framing::Lines => memchr::memrchr(b'\n', held).map(|end| (end + 1, 0)),
+                Framing::Sequence if self.options.rejects_malformed => outermost_records(held),
                 Framing::Sequence => whole_records(held, 0),
                 Framing::Array => whole_records(held, if self.is_started { 0 } else { -1 }),
             };
             match cut {
-                Some(cut) => break cut,
-                None if held.len() > self.record_bytes => {
-                    let place = format!("{}, line {}", self.feed.place.name(), self.line);
-                    return Err(Error::input(place, record_too_long(self.record_bytes)));
+                Some((len, records)) => break (self.feed.take(len), records),
+                None if held.len() <= record_bytes => self.feed.fill_more(None)?,
+                None if self.options.rejects_malformed && self.framing == Framing::Lines => {
+                    is_too_long = true;
+                    break (long_line(&mut self.feed, b"\n")?.0.into(), 0);
                 }
-                None => self.feed.fill_more(None)?,
+                None => {
+                    let place = format!("{}, line {}", self.feed.place.name(), self.line);
+                    return Err(Error::input(place, record_too_long(record_bytes)));
+                }
             };
         };
-        self.is_finished = self.feed.has_ended();
+        self.follows_long_line = is_too_long;
+        self.is_finished = self.feed.has_ended() && self.feed.held().is_empty();
         let segment = Segment {
-            text: self.feed.take(len),
+            text,
+            options: self.options.clone(),
+            is_too_long,
             place: self.feed.place.clone(),
             framing: self.framing,
             first_line: self.line,
@@ -96,6 +110,7 @@ impl Cutter {
             source_bytes: self.feed.take_progress(),
         };
         self.line += match self.framing {
+            _ if is_too_long => 1,
             Framing::Lines => memchr::memchr_iter(b'\n', &segment.text).count() as u64,
             Framing::Sequence | Framing::Array => count_lines(&segment.text),
         };
@@ -104,25 +119,14 @@ impl Cutter {
     }
 }
 
-/// By lines, if the first record has its line to itself.
-fn find_framing(feed: &mut Feed, record_bytes: usize) -> Result<Framing, Error> {
-    loop {
-        let text = &feed.held()[skip_between_records(feed.held(), 0)..];
-        if text.first() == Some(&b'[') {
-            return Ok(Framing::Array);
-        }
-        let end = memchr::memchr(b'\n', text);
-        let line = text[..end.unwrap_or(text.len())].trim_ascii_end();
-        let is_known = end.is_some() || feed.has_ended() || text.len() > record_bytes;
-        match scan_object(line, 0, &mut Vec::new()) {
-            Ok(end) if skip_space(line, end) < line.len() => return Ok(Framing::Sequence),
-            Err(fault) if is_known && fault.at == line.len() && end.is_some() => {
-                return Ok(Framing::Sequence);
-            }
-            _ if is_known => return Ok(Framing::Lines),
-            _ => feed.fill_more(None)?,
-        };
-    }
+/// Where brackets cannot be trusted to pair: a record starts or ends with one in a line's first column.
+fn outermost_records(text: &[u8]) -> Option<(usize, u64)> {
+    let before_opening = memchr::memmem::rfind(text, b"\n{").map(|at| at + 1);
+    let after_closing = memchr::memmem::rfind(text, b"\n}").map(|at| at + 2);
+    let start = before_opening.max(after_closing).unwrap_or(0);
+    let closed = whole_records(&text[start..], 0).filter(|(_, records)| *records > 0);
+    let end = start + closed.map_or(0, |(len, _)| len);
+    (end > 0).then_some((end, 0))
 }
 
 /// The end of the last whole record, and how many there are. Records lie at depth 0.

@@ -8,14 +8,15 @@ use arrow_array::builder::{ArrayBuilder, BooleanBuilder, Float64Builder, Int64Bu
 use arrow_schema::SchemaRef;
 use fileset_values::{parse_plain_integer, printable};
 
-use super::cut::{Framing, Segment};
+use super::cut::Segment;
+use super::framing::Framing;
 use super::infer::{Type, fits_float, is_null, parse_float};
 use super::names::{NameCache, fold};
 use super::nested::Scanned;
 use super::scan::{Kind, Member, write_compact};
 use super::walk::{Walk, unquote};
 use crate::block::{Block, Pool};
-use crate::records::{Records, RowPositions};
+use crate::records::{Faults, Records, RowPositions};
 use crate::text_column::TextColumn;
 use crate::text_file::excerpt;
 use crate::{Batch, Error, Notes};
@@ -60,23 +61,25 @@ impl Decoder {
         segment: Segment,
     ) -> impl Iterator<Item = Result<Batch, Error>> {
         let mut state = Some((segment, None));
-        std::iter::from_fn(move || {
-            let (segment, walk) = state.take()?;
-            let begin = || Ok(Walk::new(&segment)?.listing_inner(!self.nested.is_empty()));
-            let batch = walk.map_or_else(begin, Ok).and_then(|mut walk| {
-                let rows = self.read_rows(&segment, &mut walk)?;
-                if rows.positions.rows() == self.batch_rows {
-                    let batch = self.finish(rows, &segment, None);
-                    state = Some((segment, Some(walk)));
-                    return batch;
-                }
+        let batches = std::iter::from_fn(move || {
+            let (mut segment, walk) = state.take()?;
+            let begin = || Walk::new(&segment).listing_inner(!self.nested.is_empty());
+            let mut walk = walk.unwrap_or_else(begin);
+            let rows = self.read_rows(&segment, &mut walk);
+            let faults =
+                std::mem::replace(&mut walk.faults, Faults::new(segment.options.rejects_malformed));
+            let batch;
+            if rows.positions.rows() == self.batch_rows && faults.end().is_none() {
+                batch = self.finish(rows, &segment, None);
+                state = Some((segment, Some(walk)));
+            } else {
                 self.notes.add_blank_rows(walk.blank_lines);
-                let mut segment = segment;
                 let text = std::mem::take(&mut segment.text);
-                self.finish(rows, &segment, Some(text))
-            });
-            Some(batch)
-        })
+                batch = self.finish(rows, &segment, Some(text));
+            }
+            Some(faults.around(batch, &self.notes))
+        });
+        batches.flatten()
     }
 
     fn target(&self, name: &str) -> Target {
@@ -85,26 +88,30 @@ impl Decoder {
         self.targets.get(name).copied().or_else(like).unwrap_or(other)
     }
 
-    fn read_rows(&self, segment: &Segment, walk: &mut Walk) -> Result<Rows, Error> {
+    fn read_rows(&self, segment: &Segment, walk: &mut Walk) -> Rows {
         let columns = self.types.iter().map(|&kind| ColumnBuilder::new(kind)).collect();
         let mut rows = Rows {
             columns,
             positions: RowPositions::default(),
             bounds: Vec::new(),
             names: NameCache::new(),
+            spoilt: Vec::new(),
         };
         let mut likes = Vec::new();
         while rows.positions.rows() < self.batch_rows {
-            let Some(object) = walk.next(segment)? else { break };
-            self.add_record(walk.scanned(segment), &mut rows, &mut likes)
-                .map_err(|reason| walk.error(segment, reason))?;
+            let Some(object) = walk.next(segment) else { break };
+            if let Err(reason) = self.add_record(walk.scanned(segment), &mut rows, &mut likes) {
+                walk.refuse(segment, object.clone(), reason);
+                rows.spoil();
+                likes.clear();
+            }
             rows.positions.push(segment.place.position(walk.number));
             if self.keeps_records {
                 let end = walk.members.last().map_or(object.start + 1, |last| last.value.end);
                 rows.bounds.push([object.start as u32, end as u32]);
             }
         }
-        Ok(rows)
+        rows
     }
 
     #[inline]
@@ -161,7 +168,7 @@ impl Decoder {
         segment: &Segment,
         whole_text: Option<Block>,
     ) -> Result<Batch, Error> {
-        let Rows { columns, positions, mut bounds, names } = rows;
+        let Rows { columns, positions, mut bounds, names, spoilt } = rows;
         let records = self.keeps_records.then(|| match whole_text {
             Some(text) if segment.framing == Framing::Lines => {
                 Records::new(Arc::new(text), bounds, names.fields())
@@ -182,7 +189,12 @@ impl Decoder {
             }
         });
         let arrays = columns.into_iter().map(ColumnBuilder::finish).collect::<Result<_, _>>()?;
-        positions.into_batch(self.schema.clone(), arrays, records)
+        let batch = positions.into_batch(self.schema.clone(), arrays, records)?;
+        if spoilt.is_empty() {
+            return Ok(batch);
+        }
+        let sound = (0..batch.len() as u32).filter(|row| spoilt.binary_search(row).is_err());
+        batch.take(&sound.collect::<Vec<_>>())
     }
 }
 
@@ -191,6 +203,16 @@ struct Rows {
     positions: RowPositions,
     bounds: Vec<[u32; 2]>,
     names: NameCache<Target>,
+    /// Rows that proved faulty when some of their values had been added.
+    spoilt: Vec<u32>,
+}
+
+impl Rows {
+    fn spoil(&mut self) {
+        let row = self.positions.rows();
+        self.columns.iter_mut().filter(|it| it.len() == row).for_each(ColumnBuilder::push_null);
+        self.spoilt.push(row as u32);
+    }
 }
 
 /// Adds a string's text, or any other value as it is written.

@@ -143,33 +143,43 @@ struct Counted {
 }
 
 impl Census {
-    /// Counts up to `records` records of a segment, and says how many it held.
+    /// Counts up to `records` records of a segment, and says how many it held. With a fault, it has
+    /// counted those before it.
     pub(super) fn add(
         &mut self,
         segment: &Segment,
         records: usize,
         nulls: &[String],
-    ) -> Result<usize, Error> {
-        let (mut walk, mut cache, mut count) = (Walk::new(segment)?, NameCache::new(), 0);
-        while count < records && walk.next(segment)?.is_some() {
-            for (place, member) in walk.members.iter().enumerate() {
+    ) -> (usize, Option<Error>) {
+        let (mut walk, mut cache, mut count) = (Walk::new(segment), NameCache::new(), 0);
+        while count < records
+            && let Some(object) = walk.next(segment)
+        {
+            let mut add = |(place, member): (usize, &Member)| {
                 let enter =
                     |name: &str| self.enter(name, (segment.place.position(walk.number), place));
-                let index = cache.get(place, &segment.text[member.name.clone()], enter);
-                let field =
-                    &mut self.fields[index.map_err(|reason| walk.error(segment, reason))?];
+                let index = cache.get(place, &segment.text[member.name.clone()], enter)?;
+                let field = &mut self.fields[index];
                 if field.joined != Type::Text
                     && !is_null(&segment.text[member.value.clone()], member.kind, nulls)
                 {
                     field.joined = field.joined.join(Type::of(&segment.text, member));
                 }
+                Ok(())
+            };
+            match walk.members.iter().enumerate().try_for_each(&mut add) {
+                Ok(()) => count += 1,
+                Err(reason) => walk.refuse(segment, object, reason),
             }
-            if self.fields.len() > limits::COLUMNS {
-                return Err(walk.error(segment, too_many_fields()));
+            if self.is_too_wide() {
+                return (0, Some(segment.place.error_at(walk.number, too_many_fields())));
             }
-            count += 1;
         }
-        Ok(count)
+        (count, walk.faults.into_failure())
+    }
+
+    pub(super) fn is_too_wide(&self) -> bool {
+        self.fields.len() > limits::COLUMNS
     }
 
     fn enter(&mut self, name: &str, first: (u64, usize)) -> usize {
@@ -202,8 +212,8 @@ impl Census {
                 let Some((index, segment)) = lock().as_mut().and_then(Iterator::next) else {
                     break;
                 };
-                if let Err(error) =
-                    segment.and_then(|segment| census.add(&segment, usize::MAX, nulls))
+                if let Some(error) =
+                    segment.map_or_else(Some, |segment| census.add(&segment, usize::MAX, nulls).1)
                 {
                     *lock() = None;
                     return Err((index, error));

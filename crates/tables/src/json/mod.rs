@@ -5,6 +5,7 @@
 
 mod cut;
 mod decode;
+mod framing;
 mod infer;
 mod names;
 mod nested;
@@ -18,12 +19,14 @@ use std::sync::Arc;
 use arrow_schema::Schema;
 use fileset_values::NameIndex;
 
-use self::cut::{Cutter, Framing, Segment};
+use self::cut::{Cutter, Segment};
 use self::decode::{Decoder, Target};
+use self::framing::Framing;
+pub(crate) use self::framing::is_object;
 use self::infer::{Census, OBJECTS_KEY, Type};
 pub(crate) use self::infer::{holds_json, may_hold_objects};
 use self::names::fold;
-pub(crate) use self::nested::extract;
+pub(crate) use self::nested::{extract, own_field};
 pub(crate) use self::scan::{is_value, scan_object, write_compact};
 use self::unseen::Unseen;
 pub(crate) use self::walk::unquote;
@@ -42,11 +45,17 @@ const SAMPLE_BYTES: usize = 64 << 20;
 /// The segments of all the files in turn.
 struct Segments {
     read_ahead: VecDeque<Segment>,
+    /// What ended the reading ahead. It is told after the records before it.
+    failure: Option<Error>,
     cutter: Option<Cutter>,
     inputs: Inputs,
 }
 
 impl Segments {
+    fn new(inputs: Inputs) -> Self {
+        Self { read_ahead: VecDeque::new(), failure: None, cutter: None, inputs }
+    }
+
     fn next(&mut self, chunk_bytes: usize) -> Result<Option<Segment>, Error> {
         self.read_ahead
             .pop_front()
@@ -54,6 +63,7 @@ impl Segments {
     }
 
     fn cut(&mut self, chunk_bytes: usize) -> Result<Option<Segment>, Error> {
+        self.failure.take().map_or(Ok(()), Err)?;
         loop {
             if let Some(cutter) = &mut self.cutter
                 && let Some(segment) = cutter.next(chunk_bytes)?
@@ -65,12 +75,23 @@ impl Segments {
         }
     }
 
+    /// Reads one more segment ahead, if there is one.
+    fn read_on(&mut self) -> bool {
+        let segment =
+            self.cut(HEAD_BYTES).unwrap_or_else(|error| self.failure.replace(error).and(None));
+        segment.map(|segment| self.read_ahead.push_back(segment)).is_some()
+    }
+
     fn start(&mut self, input: Input) -> Result<Framing, Error> {
-        Ok(self.cutter.insert(Cutter::new(input.feed, self.inputs.options.record_bytes())?).framing)
+        Ok(self.cutter.insert(Cutter::new(input.feed, input.format, &self.inputs.options)?).framing)
     }
 
     fn is_live(&self) -> bool {
         self.cutter.as_ref().is_some_and(Cutter::is_live)
+    }
+
+    fn sample_bytes(&self) -> usize {
+        SAMPLE_BYTES.min(self.inputs.memory_bytes() / 4)
     }
 
     /// Every field, and whether that is known from every record.
@@ -80,11 +101,11 @@ impl Segments {
                 0 => std::thread::available_parallelism().map_or(1, usize::from),
                 threads => threads,
             };
-            let mut segments = Self { read_ahead: VecDeque::new(), cutter: None, inputs };
+            let mut segments = Self::new(inputs);
             let segments = std::iter::from_fn(|| segments.cut(HEAD_BYTES).transpose());
             return Ok((Census::of_all(segments, threads, &self.inputs.options.nulls)?, true));
         }
-        let mut room = SAMPLE_BYTES.min(self.inputs.memory_bytes() / 4);
+        let mut room = self.sample_bytes();
         while let Some(segment) = self.read_ahead.back() {
             // A live pipe that did not fill a segment in time is not waited for.
             let is_slow = self.is_live() && segment.text.len() < HEAD_BYTES / 2;
@@ -92,12 +113,19 @@ impl Segments {
             if is_slow || room == 0 {
                 break;
             }
-            let Some(segment) = self.cut(HEAD_BYTES)? else { break };
-            self.read_ahead.push_back(segment);
+            if !self.read_on() {
+                break;
+            }
         }
         let mut census = Census::default();
         for segment in &self.read_ahead {
-            census.add(segment, usize::MAX, &self.inputs.options.nulls)?;
+            let (_, fault) = census.add(segment, usize::MAX, &self.inputs.options.nulls);
+            // The decoder will come to any other fault.
+            match fault {
+                Some(error) if census.is_too_wide() => return Err(error),
+                Some(_) => break,
+                None => {}
+            }
         }
         Ok((census, false))
     }
@@ -112,14 +140,21 @@ pub(crate) struct JsonTable {
 
 impl JsonTable {
     pub(crate) fn open(first: Input, inputs: Inputs) -> Result<Self, Error> {
-        let mut segments = Segments { read_ahead: VecDeque::new(), cutter: None, inputs };
+        let mut segments = Segments::new(inputs);
         let framing = segments.start(first)?;
         let mut census = Census::default();
-        while let Some(segment) = segments.cut(HEAD_BYTES)? {
-            let records = census.add(&segment, HEAD_RECORDS, &[])?;
-            if records > 0 {
-                segments.read_ahead.push_back(segment);
-                break;
+        let mut held_bytes = 0;
+        // Malformed lines are held until a record shows the fields, but not without limit.
+        while held_bytes < segments.sample_bytes()
+            && segments.read_on()
+            && let Some(segment) = segments.read_ahead.back()
+        {
+            held_bytes += segment.text.len();
+            match census.add(segment, HEAD_RECORDS, &[]) {
+                (0, Some(error)) => return Err(error),
+                (0, None) if segment.options.rejects_malformed => {}
+                (0, None) => (segments.read_ahead, held_bytes) = Default::default(),
+                _ => break,
             }
         }
         let head = census.into_fields().into_iter().map(|(name, _)| name).collect();
@@ -220,7 +255,7 @@ impl Table for JsonTable {
             let Some(segment) = segments.next(plan.chunk_bytes)? else {
                 return unseen.check(&place).map(|()| None);
             };
-            unseen.look_in(&segment)?;
+            unseen.look_in(&segment, &segments.inputs.notes);
             if segment.is_last && segments.inputs.is_single() {
                 unseen.check(&place)?;
             }

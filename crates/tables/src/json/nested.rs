@@ -7,9 +7,10 @@ use arrow_array::cast::AsArray;
 use arrow_schema::DataType;
 
 use super::decode::push_text;
-use super::scan::{Inner, Kind, Member, scan_listing, skip_space};
+use super::scan::{Inner, Kind, Member, scan_listing, scan_object, skip_space};
 use super::walk::unquote;
 use crate::Error;
+use crate::records::Records;
 use crate::text_column::TextColumn;
 
 /// A record that has been scanned.
@@ -97,4 +98,24 @@ pub(crate) fn extract(values: &ArrayRef, path: &str) -> Result<ArrayRef, Error> 
         }
     }
     column.finish()
+}
+
+/// Which of some kept records have a field of this very name, and its values as text.
+pub(crate) fn own_field(records: &Records, name: &str) -> Result<(Vec<bool>, ArrayRef), Error> {
+    let (mut present, mut column) = (Vec::new(), TextColumn::new());
+    let (mut text, mut members) = (Vec::new(), Vec::new());
+    for &[start, end] in records.spans() {
+        records.bytes[start as usize..end as usize].clone_into(&mut text);
+        text.push(b'}');
+        _ = scan_object(&text, 0, &mut members);
+        let is_it = |it: &&Member| unquote(&text[it.name.clone()]).is_ok_and(|own| own == name);
+        let found = members.iter().find(is_it);
+        present.push(found.is_some());
+        match found.filter(|found| found.kind != Kind::Null) {
+            Some(found) => push_text(&mut column, &text, found)
+                .map_err(|reason| Error::input(fileset_values::printable(name), reason))?,
+            None => column.push_null(),
+        }
+    }
+    Ok((present, column.finish()?))
 }

@@ -4,11 +4,10 @@
 use fileset_values::{NameError, NameIndex};
 
 use super::cut::Segment;
-use super::infer::Census;
 use super::nested::Scanned;
 use super::scan::Kind;
 use super::walk::Walk;
-use crate::{Error, outer_column};
+use crate::{Error, Notes, outer_column};
 
 pub(super) struct Unseen {
     wanted: Vec<Wanted>,
@@ -31,19 +30,20 @@ impl Unseen {
         Self { wanted: wanted.collect(), seen }
     }
 
-    pub(super) fn look_in(&mut self, segment: &Segment) -> Result<(), Error> {
-        if self.wanted.iter().any(|it| it.name.contains('.')) {
-            let mut walk = Walk::new(segment)?.listing_inner(true);
-            while !self.wanted.is_empty() && walk.next(segment)?.is_some() {
-                self.wanted.retain_mut(|wanted| !wanted.is_in(walk.scanned(segment)));
-            }
-        } else if !self.wanted.is_empty() {
-            let mut census = Census::default();
-            census.add(segment, usize::MAX, &[])?;
-            let names = NameIndex::new(census.into_fields().into_iter().map(|(name, _)| name));
-            self.wanted.retain(|it| names.is_missing(&it.name));
+    /// A fault is left for the decoder to tell, after the rows before it.
+    pub(super) fn look_in(&mut self, segment: &Segment, notes: &Notes) {
+        if self.wanted.is_empty() {
+            return;
         }
-        Ok(())
+        let mut walk = Walk::new(segment).listing_inner(true);
+        while !self.wanted.is_empty() && walk.next(segment).is_some() {
+            self.wanted.retain_mut(|wanted| !wanted.is_in(walk.scanned(segment)));
+        }
+        if walk.faults.end().is_some() {
+            self.wanted.clear();
+        }
+        let so_far = |error| format!("{error}; no record has had it so far");
+        notes.suspect(self.check(segment.place.name()).err().map(so_far));
     }
 
     /// For when the outer fields of all the records have been seen.

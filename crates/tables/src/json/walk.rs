@@ -3,14 +3,17 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::cut::{Framing, Segment};
+use super::cut::Segment;
+use super::framing::Framing;
 use super::nested::Scanned;
 use super::scan::{
-    Fault, Inner, Member, Problem, expected, scan_listing, scan_object, skip_between_records,
+    Fault, Inner, Kind, Member, Problem, expected, scan_listing, scan_object, skip_between_records,
     skip_space,
 };
+use crate::input::probing::{REJECTS_COLUMNS, WAS_MALFORMED, own_columns};
 use crate::masks::find_any;
-use crate::text_file::{check_utf8, count_lines, excerpt};
+use crate::records::Faults;
+use crate::text_file::{check_utf8, count_lines, excerpt, record_too_long};
 use crate::{Error, limits};
 
 #[derive(Debug)]
@@ -23,16 +26,33 @@ pub(super) struct Walk {
     pub(super) members: Vec<Member>,
     /// The fields inside those, if they are wanted.
     inner: Option<Vec<Inner>>,
+    is_utf8: bool,
+    /// An offset, and its line.
+    counted: (usize, u64),
+    pub(super) faults: Faults,
 }
 
 impl Walk {
-    pub(super) fn new(segment: &Segment) -> Result<Self, Error> {
-        check_utf8(&segment.text).map_err(|(at, reason)| error_at(segment, at, reason))?;
+    pub(super) fn new(segment: &Segment) -> Self {
         let number = match segment.framing {
             Framing::Lines => segment.first_line - 1,
             Framing::Sequence | Framing::Array => segment.records_before,
         };
-        Ok(Self { at: 0, number, blank_lines: 0, members: Vec::new(), inner: None })
+        let mut walk = Self {
+            at: 0,
+            number,
+            blank_lines: 0,
+            members: Vec::new(),
+            inner: None,
+            is_utf8: check_utf8(&segment.text).is_ok(),
+            counted: (0, segment.first_line),
+            faults: Faults::new(segment.options.rejects_malformed),
+        };
+        if segment.is_too_long {
+            (walk.at, walk.number) = (segment.text.len(), segment.first_line);
+            walk.refuse(segment, 0..walk.at, record_too_long(segment.options.record_bytes()));
+        }
+        walk
     }
 
     pub(super) fn listing_inner(self, is_wanted: bool) -> Self {
@@ -54,17 +74,114 @@ impl Walk {
         }
     }
 
-    /// The next object, with its braces.
+    /// The next object, with its braces. A malformed record is added to the faults.
     #[inline]
-    pub(super) fn next(&mut self, segment: &Segment) -> Result<Option<Range<usize>>, Error> {
-        let next = match segment.framing {
-            Framing::Lines => self.next_line(&segment.text),
-            Framing::Sequence => {
-                self.object_at(&segment.text, skip_between_records(&segment.text, self.at))
+    pub(super) fn next(&mut self, segment: &Segment) -> Option<Range<usize>> {
+        while self.faults.end().is_none() {
+            let (from, number) = (self.at, self.number);
+            let next = match segment.framing {
+                Framing::Lines => self.next_line(&segment.text),
+                Framing::Sequence => self.next_in_sequence(segment),
+                Framing::Array => self.next_item(segment),
+            };
+            match next {
+                Ok(Some(object)) if !self.is_utf8 && !self.checks_out(segment, &object) => {}
+                Ok(Some(_)) if self.may_be_a_reject(segment) && !self.restore(segment) => {}
+                Ok(object) => return object,
+                Err(fault) => self.pass_over(segment, (from, number), fault),
             }
-            Framing::Array => self.next_item(segment),
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn may_be_a_reject(&self, segment: &Segment) -> bool {
+        self.members.last().is_some_and(|last| segment.text[last.name.start + 1] == b'_')
+    }
+
+    /// Drops the fields that a rejects file added. False if the record stands for a malformed one.
+    fn restore(&mut self, segment: &Segment) -> bool {
+        let text = &segment.text[..];
+        let last = &self.members[self.members.len().saturating_sub(REJECTS_COLUMNS.len())..];
+        let mut names = [""; REJECTS_COLUMNS.len()];
+        for (name, member) in names.iter_mut().zip(last) {
+            *name = str::from_utf8(&text[member.name.start + 1..member.name.end - 1]).unwrap_or("");
+        }
+        let added = last.len() - own_columns(&names[..last.len()], &segment.options);
+        let held = last
+            .last()
+            .filter(|it| added == names.len() && matches!(it.kind, Kind::Text | Kind::EscapedText));
+        let held = held.and_then(|member| unquote(&text[member.value.clone()]).ok());
+        self.members.truncate(self.members.len() - added);
+        let Some(held) = held.filter(|_| self.members.iter().all(|it| it.kind == Kind::Null))
+        else {
+            return true;
         };
-        next.map_err(|fault| describe(segment, fault))
+        let error = segment.place.error_at(self.number, WAS_MALFORMED);
+        self.faults.add(segment.place.position(self.number), held.as_bytes(), error);
+        false
+    }
+
+    fn checks_out(&mut self, segment: &Segment, object: &Range<usize>) -> bool {
+        let Err((at, reason)) = check_utf8(&segment.text[object.clone()]) else { return true };
+        let error = self.error_at(segment, object.start + at, reason);
+        self.faults.add(segment.place.position(self.number), &segment.text[object.clone()], error);
+        false
+    }
+
+    /// Goes on at the next line, or in a sequence at the next one that starts with a brace.
+    #[cold]
+    fn pass_over(&mut self, segment: &Segment, (from, number): (usize, u64), fault: Fault) {
+        let text = &segment.text[..];
+        let start = match segment.framing {
+            Framing::Lines => memchr::memrchr(b'\n', &text[..fault.at]).map_or(0, |end| end + 1),
+            Framing::Sequence | Framing::Array => skip_between_records(text, from).min(fault.at),
+        };
+        let boundary = if segment.framing == Framing::Lines { &b"\n"[..] } else { b"\n{" };
+        let end =
+            memchr::memmem::find(&text[start..], boundary).map_or(text.len(), |at| start + at);
+        let counts_lines = segment.framing.counts_lines(&segment.options);
+        self.number = (number + 1).max(if counts_lines { self.line_at(text, start) } else { 0 });
+        self.at = text.len().min(end + 1);
+        let error = match check_utf8(&text[start..end.min(fault.at + 4)]) {
+            Err((at, reason)) if start + at <= fault.at => {
+                self.error_at(segment, start + at, reason)
+            }
+            _ => self.error_at(segment, fault.at, describe(segment, fault)),
+        };
+        let position = segment.place.position(self.number);
+        match segment.framing {
+            // Nothing shows where the next item starts.
+            Framing::Array => self.faults.fail(position, error),
+            _ => self.faults.add(position, text[start..end].trim_ascii_end(), error),
+        }
+    }
+
+    /// Offsets must not fall from one call to the next.
+    fn line_at(&mut self, text: &[u8], at: usize) -> u64 {
+        self.counted = (at, self.line_ahead(text, at));
+        self.counted.1
+    }
+
+    fn line_ahead(&self, text: &[u8], at: usize) -> u64 {
+        self.counted.1 + memchr::memchr_iter(b'\n', &text[self.counted.0..at]).count() as u64
+    }
+
+    fn error_at(&self, segment: &Segment, at: usize, reason: String) -> Error {
+        let line = match segment.framing {
+            Framing::Lines => self.number,
+            framing if framing.counts_lines(&segment.options) => self.line_ahead(&segment.text, at),
+            _ => segment.first_line + count_lines(&segment.text[..at]),
+        };
+        Error::input(format!("{}, line {line}", segment.place.name()), reason)
+    }
+
+    fn next_in_sequence(&mut self, segment: &Segment) -> Result<Option<Range<usize>>, Fault> {
+        let object = self.object_at(&segment.text, skip_between_records(&segment.text, self.at))?;
+        if let Some(object) = object.as_ref().filter(|_| segment.options.rejects_malformed) {
+            self.number = self.number.max(self.line_at(&segment.text, object.start));
+        }
+        Ok(object)
     }
 
     fn next_line(&mut self, text: &[u8]) -> Result<Option<Range<usize>>, Fault> {
@@ -126,18 +243,14 @@ impl Walk {
         object
     }
 
-    /// A fault of the present record.
-    pub(super) fn error(&self, segment: &Segment, reason: String) -> Error {
-        segment.place.error_at(self.number, reason)
+    /// For a fault of the present record.
+    pub(super) fn refuse(&mut self, segment: &Segment, object: Range<usize>, reason: String) {
+        let error = segment.place.error_at(self.number, reason);
+        self.faults.add(segment.place.position(self.number), &segment.text[object], error);
     }
 }
 
-fn error_at(segment: &Segment, at: usize, reason: String) -> Error {
-    let line = segment.first_line + count_lines(&segment.text[..at]);
-    Error::input(format!("{}, line {line}", segment.place.name()), reason)
-}
-
-fn describe(segment: &Segment, Fault { at, problem }: Fault) -> Error {
+fn describe(segment: &Segment, Fault { at, problem }: Fault) -> String {
     let rest = &segment.text[at..];
     let found = match memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()) {
         _ if rest.is_empty() => "the end of the input".to_owned(),
@@ -147,7 +260,7 @@ fn describe(segment: &Segment, Fault { at, problem }: Fault) -> Error {
     let is_early = segment.is_first && segment.text[..at].trim_ascii().len() <= 1;
     let hint = if is_early { "; if this is not JSON, set --input-format" } else { "" };
     let before = segment.text[..at].trim_ascii_end();
-    let reason = match problem {
+    match problem {
         Problem::Expected(_) if before.ends_with(b",") && matches!(rest, [b']' | b'}', ..]) => {
             format!("invalid JSON: a comma comes before {found}, with nothing after it")
         }
@@ -156,8 +269,7 @@ fn describe(segment: &Segment, Fault { at, problem }: Fault) -> Error {
             format!("values nest more than {} deep, which is the limit", limits::NESTING)
         }
         Problem::TooWide => too_many_fields(),
-    };
-    error_at(segment, at, reason)
+    }
 }
 
 pub(super) fn too_many_fields() -> String {

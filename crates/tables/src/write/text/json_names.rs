@@ -16,22 +16,36 @@ pub(super) fn prefix(name: &str) -> Block {
     prefix
 }
 
-/// The prefixes of `names` in one record, which lacks its closing brace. A name that the record
-/// has gets `_right`, then `_right2`, as a column's would.
+/// The prefixes of `names` in one record, which lacks its closing brace. A name that is taken gets
+/// `_right`, then `_right2`, as a column's would.
 pub(super) fn prefixes_within(open_record: &[u8], names: &[String]) -> Vec<Block> {
     let (record, mut members) = ([open_record, b"}"].concat(), Vec::new());
     scan_object(&record, 0, &mut members).expect("the reader has checked the record");
     let own = members.iter().filter_map(|member| unquote(&record[member.name.clone()]).ok());
-    let own: HashSet<Cow<str>> = own.collect();
-    let mut taken: HashSet<String> = names.iter().cloned().collect();
-    let free_name = |name: &String| {
-        let (mut free, mut count) = (name.clone(), 0);
-        while own.contains(free.as_str()) || count > 0 && !taken.insert(free.clone()) {
-            count += 1;
-            free =
-                if count == 1 { format!("{name}_right") } else { format!("{name}_right{count}") };
-        }
-        prefix(&free)
-    };
-    names.iter().map(free_name).collect()
+    let mut taken: HashSet<Cow<str>> = own.collect();
+    let mut earlier: HashSet<Cow<str>> = HashSet::new();
+    let mut prefixes = Vec::new();
+    for name in names {
+        // A suffix that an earlier added name caused is chosen afresh, so that they keep their order.
+        let stem = name.rsplit_once(SUFFIX).map(|(stem, _)| stem);
+        let stem = stem.filter(|stem| first_free(stem, &earlier) == *name).unwrap_or(name);
+        let free = first_free(stem, &taken);
+        prefixes.push(prefix(&free));
+        taken.insert(free);
+        earlier.insert(name.into());
+    }
+    prefixes
+}
+
+const SUFFIX: &str = "_right";
+
+fn first_free<'a>(name: &'a str, taken: &HashSet<Cow<str>>) -> Cow<'a, str> {
+    let (mut free, mut count) = (Cow::Borrowed(name), 0);
+    while taken.contains(&*free) {
+        count += 1;
+        free =
+            if count == 1 { format!("{name}{SUFFIX}") } else { format!("{name}{SUFFIX}{count}") }
+                .into();
+    }
+    free
 }

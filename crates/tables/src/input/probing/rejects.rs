@@ -1,0 +1,148 @@
+//! A probe's rejects file, read again as the rows that it was made from.
+//!
+//! It is known by its last columns. We wrote it, so the options that describe the input do not apply.
+
+use std::path::Path;
+
+use crate::input::{Feed, Input, Inputs};
+use crate::json::{scan_object, unquote};
+use crate::records::PATIENCE;
+use crate::{Error, Format, Layout, ReadOptions, ReadPlan, Reader, Writer, limits};
+
+pub(crate) const REJECTS_COLUMNS: [&str; 4] = ["_row", "_lookup", "_reason", "_text"];
+
+pub(crate) const WAS_MALFORMED: &str =
+    "this record was malformed when it was first read; fill in its columns, or remove it";
+
+/// How many columns come before those that a rejects file adds. A job that names one keeps them all.
+pub(crate) fn own_columns<S: AsRef<str>>(names: &[S], options: &ReadOptions) -> usize {
+    let is_named = options.expected_columns.iter().any(|it| REJECTS_COLUMNS.contains(&&**it));
+    names.len() - if options.takes_rejects && !is_named { added_columns(names) } else { 0 }
+}
+
+fn added_columns<S: AsRef<str>>(names: &[S]) -> usize {
+    // A name that the input had too has a suffix.
+    let is_like = |(name, added): (&S, &str)| {
+        let suffix = name.as_ref().strip_prefix(added);
+        suffix.is_some_and(|it| {
+            matches!(it.trim_end_matches(char::is_numeric), "_right") || it.is_empty()
+        })
+    };
+    let ends_in = |count: &usize| {
+        let first = names.len().checked_sub(*count);
+        first.is_some_and(|first| names[first..].iter().zip(REJECTS_COLUMNS).all(is_like))
+    };
+    [3, 4].into_iter().find(ends_in).unwrap_or(0)
+}
+
+/// Reads the added columns too.
+fn open_whole(path: &Path, options: &ReadOptions) -> Option<Reader> {
+    let is_delimited = matches!(Format::of_path(path), Some(Format::Csv | Format::Tsv));
+    let options = ReadOptions {
+        quote: is_delimited.then(|| "\"".to_owned()),
+        expected_columns: vec![REJECTS_COLUMNS[2].to_owned()],
+        memory_bytes: options.memory_bytes,
+        threads: options.threads,
+        ..ReadOptions::default()
+    };
+    let reader = path.is_file().then(|| Reader::open(&[path.to_owned()], &options).ok())??;
+    // JSON Lines with no rejects in it shows no names at all.
+    let names = reader.seen_names();
+    (names.is_empty() || added_columns(&names) > 0).then_some(reader)
+}
+
+impl Reader {
+    /// What a rejects file adds to the input's columns. The last is for malformed records alone.
+    pub const REJECTS_COLUMNS: [&str; 4] = REJECTS_COLUMNS;
+
+    /// Whether a file holds the rejects of a probe.
+    pub fn is_rejects_file(path: &Path) -> bool {
+        open_whole(path, &ReadOptions::default()).is_some()
+    }
+}
+
+/// The first line from `start` on, or as much of it as has come in good time.
+fn first_line(feed: &mut Feed, start: usize) -> Result<&[u8], Error> {
+    let end = |held: &[u8]| memchr::memchr2(b'\n', b'\r', held.get(start..)?).map(|at| start + at);
+    while end(feed.held()).is_none()
+        && !feed.has_ended()
+        && feed.held().len() <= limits::HEADER_BYTES
+        && feed.fill_more(Some(PATIENCE).filter(|_| !feed.held().is_empty()))?
+    {}
+    let held = feed.held();
+    Ok(&held[start.min(held.len())..end(held).unwrap_or(held.len())])
+}
+
+/// If the feed is at the header of a rejects file.
+pub(crate) fn rejects_separator(
+    feed: &mut Feed,
+    options: &ReadOptions,
+) -> Result<Option<u8>, Error> {
+    if !options.takes_rejects {
+        return Ok(None);
+    }
+    let line = String::from_utf8_lossy(first_line(feed, 0)?);
+    let start = line.rfind(REJECTS_COLUMNS[0]).map(|at| line[..at].trim_end_matches('"'));
+    let Some(separator) = start.and_then(|it| it.chars().next_back()).filter(char::is_ascii) else {
+        return Ok(None);
+    };
+    let names: Vec<_> = line.split(separator).map(|name| name.trim_matches('"')).collect();
+    Ok((own_columns(&names, options) < names.len()).then_some(separator as u8))
+}
+
+/// The format of a rejects file of text, where the input's options would have it misread.
+pub(in crate::input) fn rejects_format(
+    feed: &mut Feed,
+    _named: Option<Format>,
+    options: &ReadOptions,
+) -> Result<Option<Format>, Error> {
+    let suits_any_text = options.encoding.is_none() && !options.describes_delimited();
+    if !options.takes_rejects || suits_any_text && options.format.is_none() {
+        return Ok(None);
+    }
+    let is_array = feed.starts_with(b"[\n{")?;
+    if !is_array && !feed.held().starts_with(b"{") && !feed.held().starts_with(b"[{") {
+        return Ok(rejects_separator(feed, options)?.map(|_| Format::Csv));
+    }
+    if suits_any_text && matches!(options.format, Some(Format::Json | Format::JsonLines)) {
+        return Ok(None);
+    }
+    let (line, mut members) = (first_line(feed, if is_array { 2 } else { 0 })?, Vec::new());
+    _ = scan_object(line, 0, &mut members);
+    let names: Vec<_> =
+        members.iter().filter_map(|it| unquote(&line[it.name.clone()]).ok()).collect();
+    let format = if is_array { Format::Json } else { Format::JsonLines };
+    Ok((own_columns(&names, options) < names.len()).then_some(format))
+}
+
+/// Rewrites a rejects file as the kind of the first file, so that the two form one table.
+pub(crate) fn in_kind(mut input: Input, first: Format, inputs: &Inputs) -> Result<Input, Error> {
+    let kind = |format| match format {
+        Format::Csv | Format::Tsv | Format::Xlsx => Format::Csv,
+        Format::Json | Format::JsonLines => Format::JsonLines,
+        _ => Format::ArrowStream,
+    };
+    let (format, place) = (kind(first), input.feed.place.clone());
+    let path = inputs.entries[place.file].path.as_deref();
+    let path = path.filter(|_| inputs.options.takes_rejects && kind(input.format) != format);
+    let Some(reader) = path.and_then(|path| open_whole(path, &inputs.options)) else {
+        return Ok(input);
+    };
+    let (layout, unreadable) = (Layout::plain(format), |cause| place.unreadable(cause));
+    let plan = ReadPlan {
+        columns: None,
+        pass_to: vec![layout.clone()],
+        chunk_bytes: layout.chunk_bytes(),
+    };
+    let (chunks, folder) = (reader.chunks(plan)?, tempfile::tempdir().map_err(unreadable)?);
+    let copy = folder.path().join("rejects");
+    let mut writer = Writer::create(Some(&copy), &layout, &chunks.shape(), &[])?;
+    for chunk in chunks {
+        for batch in chunk?.decode() {
+            writer.write(writer.encoder().encode(&[batch?])?)?;
+        }
+    }
+    writer.finish()?;
+    input.feed.decode_with(|_| std::fs::File::open(&copy))?;
+    Ok(Input { format, ..input })
+}
