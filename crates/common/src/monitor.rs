@@ -1,8 +1,9 @@
-//! Progress and cancellation, for a thread that watches the work.
+//! Progress, warnings and cancellation, for a thread that watches the work.
 
-use std::sync::Arc;
+use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, Result};
 
@@ -26,6 +27,16 @@ struct State {
     done_bytes: AtomicU64,
     total_bytes: AtomicU64,
     cancelled: AtomicBool,
+    stopping: Arc<AtomicBool>,
+    listener: OnceLock<Listener>,
+}
+
+struct Listener(Box<dyn Fn(&str) + Send + Sync>);
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("Listener")
+    }
 }
 
 /// A handle on running work. Its clones share one state.
@@ -44,6 +55,29 @@ impl Monitor {
     /// published nothing. Work that is given this monitor later fails too.
     pub fn cancel(&self) {
         self.0.cancelled.store(true, Relaxed);
+    }
+
+    /// Makes a probe end its input, finish the rows that it has read, and write its rejects and
+    /// stats. A probe that writes its rows to a file is cancelled instead, since a file must be whole.
+    pub fn stop(&self) {
+        self.0.stopping.store(true, Relaxed);
+    }
+
+    /// Has `listener` told at once of trouble that a long probe goes on through, such as a fileset
+    /// that cannot be reloaded. Only the first listener counts.
+    pub fn on_warning(&self, listener: impl Fn(&str) + Send + Sync + 'static) {
+        _ = self.0.listener.set(Listener(Box::new(listener)));
+    }
+
+    #[doc(hidden)]
+    pub fn warn(&self, warning: &str) {
+        self.0.listener.get().into_iter().for_each(|listener| listener.0(warning));
+    }
+
+    /// Set by [`Self::stop`].
+    #[doc(hidden)]
+    pub fn stopping(&self) -> &Arc<AtomicBool> {
+        &self.0.stopping
     }
 
     #[doc(hidden)]

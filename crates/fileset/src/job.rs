@@ -1,10 +1,13 @@
 //! The job file: several lookups in one pass.
 
+mod variables;
+
 use std::path::Path;
 
 use fileset_common::{
     Alternative, Error, ErrorKind, LookupOptions, OnMiss, Options, Result, RunOptions, to_map,
 };
+use fileset_values::resolve;
 use serde_json::{Map, Value};
 
 use crate::lookup::Lookup;
@@ -19,7 +22,8 @@ pub struct Job {
 }
 
 impl Job {
-    /// Reads a TOML job file. Its paths are relative to itself.
+    /// Reads a TOML job file. Its paths are relative to itself, and `${NAME}` in a value is an
+    /// environment variable.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::read_with(path.as_ref(), &LookupOptions::default(), &RunOptions::default())
     }
@@ -31,6 +35,7 @@ impl Job {
             .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read {path:?}: {error}")))?;
         let base = path.parent().unwrap_or(Path::new(""));
         parse(&text)
+            .and_then(variables::expand)
             .and_then(|table| Self::of(table, base, shared, run))
             .map_err(|error| error.within(format_args!("{path:?}")))
     }
@@ -62,7 +67,7 @@ impl Job {
                 )));
             }
         }
-        let rejects = shared.rejects.clone().or(top.rejects.map(|path| base.join(path)));
+        let rejects = shared.rejects.clone().or(top.rejects.map(|path| resolve(base, &path)));
         // One file for the job serves the lookups that ask to reject; if none does, it means all.
         let named = lookups.iter().any(|lookup| lookup.options.on_miss == Some(OnMiss::Reject));
         for Lookup { options, .. } in &mut lookups {
@@ -72,15 +77,16 @@ impl Job {
             options.lets = [&top.lets[..], &shared.lets, &options.lets].concat();
             options.batch_wait = shared.batch_wait.or(options.batch_wait).or(top.batch_wait);
         }
-        if rejects.is_some() && !lookups.iter().any(|lookup| lookup.options.rejects == rejects) {
-            return Err(Error::usage("no lookup would use the job's rejects file; see on_miss"));
-        }
-
         let flags = to_map(run);
         table.extend(run.given().into_iter().map(|name| (name.clone(), flags[&name].clone())));
         let mut options = RunOptions::from_named(table)?;
-        options.stats = run.stats.clone().or(options.stats.map(|path| base.join(path)));
+        options.stats = run.stats.clone().or(options.stats.map(|path| resolve(base, &path)));
         options.resources.monitor = run.resources.monitor.clone();
+        if options.rejects_malformed() {
+            options.malformed_rejects = run.malformed_rejects.clone().or(rejects);
+        } else if rejects.is_some() && !lookups.iter().any(|it| it.options.rejects == rejects) {
+            return Err(Error::usage("no lookup would use the job's rejects file; see on_miss"));
+        }
         Ok(Self { lookups, options })
     }
 }
@@ -110,7 +116,7 @@ fn to_json(value: toml::Value) -> Value {
 fn read_lookup(table: Value, base: &Path) -> Result<Lookup> {
     let Alternative { reference, mut options } = table.try_into()?;
     for path in [&mut options.rejects, &mut options.save_fetched].into_iter().flatten() {
-        *path = base.join(&path);
+        *path = resolve(base, path);
     }
     Ok(Lookup::relative_to(Some(base), &reference, options))
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use arrow_array::StringArray;
+use arrow_schema::FieldRef;
 use fileset_common::parallel::Emit;
-use fileset_common::{OnMiss, Result};
+use fileset_common::{Error, OnMiss, Result};
 use fileset_format::{Gather, Picker, Row};
 use fileset_tables::Batch;
 
@@ -24,6 +25,13 @@ pub enum Emitted {
     Rows(Batch),
     /// The rows that it turned away.
     Rejects(Vec<Reject>),
+}
+
+impl Engine {
+    /// The selected columns, before any suffix.
+    pub fn selected_fields(&self) -> &[FieldRef] {
+        &self.fields
+    }
 }
 
 pub(crate) struct Emitter<'a, 'r> {
@@ -159,8 +167,12 @@ impl<'a, 'r> Emitter<'a, 'r> {
                 ahead.prefetch();
             }
             let outcome = answers.outcomes[row];
-            if !outcome.is_hit() && !self.misses.keeps(attempt, row)? {
-                continue;
+            if !outcome.is_hit() {
+                match self.misses.keeps(attempt, row) {
+                    Ok(true) => {}
+                    Ok(false) => continue,
+                    Err(error) => return self.append(pending, repeated_bytes).and(Err(error)),
+                }
             }
             let point = engine.fileset.point_to_cover(asked.points.get(row).copied().flatten());
             let found = answers.found[row];
@@ -280,6 +292,14 @@ impl<'a, 'r> Emitter<'a, 'r> {
         self.outcomes.clear();
         self.bytes = 0;
         (self.emit)(Emitted::Rows(input.append(&self.binding.added, arrays)?))
+    }
+
+    /// Passes on the rows before one that broke a rule.
+    pub(crate) fn fail(&mut self, error: Error) -> Error {
+        match error.kind().is_broken_rule() {
+            true => self.flush().err().unwrap_or(error),
+            false => error,
+        }
     }
 
     pub(crate) fn finish(mut self) -> Result<[u64; Outcome::COUNT]> {

@@ -59,10 +59,11 @@ impl Binding {
             if let Some(mint) = &engine.mint {
                 mint.mark(&mut first)?;
             }
-            match &mut alternatives {
-                Some(alternatives) => alternatives.push(&first, &mut emitter)?,
-                None => emitter.push(&first)?,
-            }
+            let pushed = match &mut alternatives {
+                Some(alternatives) => alternatives.push(&first, &mut emitter),
+                None => emitter.push(&first),
+            };
+            pushed.map_err(|error| emitter.fail(error))?;
         }
         Ok((emitter.finish()?, first.way()))
     }

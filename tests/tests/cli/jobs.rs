@@ -133,6 +133,19 @@ fn a_faulty_job_is_refused_with_its_place() {
 }
 
 #[test]
+fn variables_of_the_environment_fill_values_and_must_be_set() {
+    let lookup = "[[lookup]]\nreference = '${DATA}/customers.fs'\non = 'customer=id'\n\
+        select = ['name']\ndefault = { name = '${WHO}, $${WHO} or ${1}' }\n";
+    let sandbox = with_job(&format!("threads = '${{CORES}}'\n{lookup}"));
+    let run = format!("CORES=2 WHO=\"'#]\" {RUN} orders.csv");
+    let rows = sandbox.ok(&format!("DATA=$PWD {run}"));
+    assert_eq!(rows.lines().nth(2), Some("b,9,\"'#], ${WHO} or ${1}\""));
+    sandbox.says(&format!("unset DATA; {run}"), 2, &["job.toml", "${DATA}", "not set"]);
+    sandbox.write("jobs/job.toml", lookup.replace("DATA", "DATA:-.."));
+    sandbox.says(&run, 2, &["only a name"]);
+}
+
+#[test]
 fn a_job_may_have_a_thousand_lookups() {
     let lookup = |n| format!("{CUSTOMER}select = 'name:name{n}'\n");
     let sandbox = with_job(&(0..1000).map(lookup).collect::<String>());

@@ -15,3 +15,4 @@ mod rules_ordered;
 mod scenarios;
 mod sources;
 mod stored_lets;
+mod streams;

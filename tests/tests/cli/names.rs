@@ -55,6 +55,28 @@ fn an_added_json_fields_name_depends_on_its_own_record_alone() {
 }
 
 #[test]
+fn a_job_on_json_equals_a_pipe_of_probes_whichever_record_comes_first() {
+    let sandbox = sandbox!();
+    sandbox.write("a.csv", "id,name,n\n1,Ann,5\n").write("c.csv", "n,size\n5,small\n7,large\n");
+    sandbox.write("b.csv", "who,name\nAnn,added\nown,kept\n");
+    sandbox.ok("fileset build a.csv -o a.fs --key id --type n:int");
+    let lookups =
+        [("a.fs", "id"), ("b.csv", "name=who"), ("c.csv", "n"), ("b.csv", "name_right=who")];
+    let job = lookups.map(|(it, on)| format!("[[lookup]]\nreference = '{it}'\non = '{on}'\n"));
+    let pipe = lookups.map(|(it, on)| format!("fileset probe {it} --on {on}")).join(" | ");
+    sandbox.write("job.toml", job.concat());
+    let records =
+        ["{\"id\":1}\n", "{\"id\":1,\"name\":\"own\",\"n\":7}\n", "{\"id\":1,\"name\":null}\n"];
+    for (first, times) in [(0, 1), (1, 1), (2, 1), (0, 40_000), (1, 20_000)] {
+        sandbox.write("in.jsonl", records[first].repeat(times) + &records.concat());
+        let found = sandbox.ok("fileset probe --job job.toml in.jsonl");
+        assert!(found == sandbox.ok(&format!("< in.jsonl {pipe}")), "{first}: {:.900}", found);
+    }
+    sandbox.write("in.jsonl", "{\"id\":1,\"n\":\"007\"}\n");
+    sandbox.says("fileset probe --job job.toml in.jsonl", 1, &["line 1", "\"007\"", "select"]);
+}
+
+#[test]
 fn the_work_grows_no_faster_than_the_columns() {
     let sandbox = sandbox!();
     let cpu_seconds = |columns: usize| {

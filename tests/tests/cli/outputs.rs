@@ -19,18 +19,21 @@ fn a_failure_of_any_output_fails_the_run_and_replaces_no_file() {
     let files = sandbox.list(".");
     for (flags, word) in [
         ("-o out.csv --stats stats.json --rejects >(head -1 > /dev/null)", "Broken pipe"),
-        ("--rejects rejects.csv --stats stats.json | head -1", "Broken pipe"),
         ("--stats stats.json | head -1", "Broken pipe"),
         ("-o out.csv --rejects rejects.csv --stats no/stats.json", "no/stats.json"),
         ("-o out.csv --rejects rejects.csv --stats /dev/full", "No space"),
         // With no row to write, the main output fails only as it ends.
-        ("-o /dev/full --on-miss reject --rejects rejects.csv --on id=name", "No space"),
+        ("-o /dev/full --on-miss drop --stats stats.json --on id=name", "No space"),
     ] {
         let on = if flags.contains("--on ") { "" } else { "--on id" };
         sandbox.says(&format!("fileset probe ref.csv in.csv {on} {flags}"), 2, &[word]);
         assert_eq!(FILES.map(|file| sandbox.read(file)), ["yesterday"; 3], "{flags}");
         assert_eq!(sandbox.list("."), files);
     }
+    // Rows that have left as a stream keep their rejects.
+    let script = "fileset probe ref.csv in.csv --on id --rejects rejects.csv | head -1";
+    sandbox.says(script, 2, &["Broken pipe"]);
+    assert!(sandbox.read("rejects.csv").starts_with("id,_row,_lookup,_reason\n2,2,ref,miss\n"));
 }
 
 #[test]

@@ -103,14 +103,13 @@ fn a_row_that_fails_a_condition_passes_through_under_any_miss_action() {
 fn the_miss_rate_counts_null_keys_and_not_skipped_rows() {
     let sandbox = shop();
     let probe = format!("{PROBE} -o out.csv --rejects r.csv --stats s.json --max-miss-rate");
-    let files = sandbox.list(".");
     sandbox.says(
         &format!("{probe} 59.9"),
         1,
         &["3 of 5 rows missed", "60%", "--max-miss-rate 59.9%"],
     );
     sandbox.says(&format!("{probe} 49 --when kind=web"), 1, &["1 of 2 rows missed"]);
-    assert_eq!(sandbox.list("."), files);
+    assert!(!sandbox.path("out.csv").exists());
     sandbox.ok(&format!("{probe} 60%; {probe} 0 --when kind=none"));
 }
 
@@ -120,15 +119,17 @@ fn stats_account_for_every_row() {
     sandbox.ok("printf 'f,x,web\\ng,1,test\\n' >> orders.csv");
     sandbox
         .ok(&format!("{PROBE} --when kind!=test --rejects r.csv --stats s.json --paging resident"));
+    let stats: Value = serde_json::from_str(&sandbox.read("s.json")).unwrap();
     let expected = json!({
-        "rows_in": 7, "rows_out": 3, "rows_rejected": 4, "rows_dropped": 0, "notes": [],
+        "rows_in": 7, "rows_out": 3, "rows_rejected": 4, "rows_dropped": 0, "rows_malformed": 0,
+        "generation": 1, "duration_seconds": stats["duration_seconds"].as_f64().unwrap(), "notes": [],
         "lookups": [{
             "name": "customers", "hits": 2, "database_hits": 0, "misses": 2, "null_keys": 1,
             "unreadable_keys": 1, "skipped": 1, "minted": 0, "queries": 0, "keys_queried": 0,
-            "paging": "resident",
+            "paging": "resident", "generation": 1,
         }],
     });
-    assert_eq!(serde_json::from_str::<Value>(&sandbox.read("s.json")).unwrap(), expected);
+    assert_eq!(stats, expected);
 }
 
 #[test]

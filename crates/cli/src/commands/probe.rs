@@ -1,11 +1,15 @@
+mod signals;
+
 use std::path::PathBuf;
 
 use fileset::{
     Job, Lookup, LookupOptions, LookupStats, Output, Result, RunOptions, Stage, Stats, Table,
 };
+use indicatif::HumanCount;
 
+use self::signals::Signals;
 use super::Verdict;
-use crate::console::{Console, counted};
+use crate::console::{Console, complain, counted};
 
 pub(super) const USAGE: &str = "\
 fileset probe [OPTIONS] <REFERENCE> [INPUT]...
@@ -52,9 +56,16 @@ impl Probe {
         };
         let (input, monitor) =
             (Table::from_arguments(paths)?, job.options.resources.monitor.clone());
-        let stats = console
-            .watch(&monitor, output.path.is_none(), || Stage::open_job(job)?.run(input, &output))?;
+        monitor.on_warning(|warning| complain(format_args!("warning: {warning}")));
+        // A file must be whole, so a signal simply ends the process that writes one.
+        let (is_stream, mut signals) = (Stage::streams_to(&output), None);
+        let stats = console.watch(&monitor, output.path.is_none(), || {
+            let stage = Stage::open_job(job)?;
+            signals = is_stream.then(|| Signals::stopping(&monitor)).transpose()?;
+            stage.run(input, &output)
+        })?;
         summarise(&stats, console);
+        signals.into_iter().for_each(Signals::pass_on);
         Ok(Verdict::Yes)
     }
 }
@@ -70,7 +81,14 @@ fn summarise(stats: &Stats, console: &Console) {
     let always = [rows(stats.rows_in, "in").1, rows(stats.rows_out, "out").1];
     console.summarise(listed(
         always,
-        [rows(stats.rows_dropped, "dropped"), rows(stats.rows_rejected, "rejected")],
+        [
+            rows(stats.rows_dropped, "dropped"),
+            rows(stats.rows_rejected, "rejected"),
+            (
+                stats.rows_malformed,
+                format!("{} of them malformed", HumanCount(stats.rows_malformed)),
+            ),
+        ],
     ));
     for lookup in &stats.lookups {
         let LookupStats { queries, keys_queried, .. } = *lookup;

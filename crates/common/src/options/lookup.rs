@@ -114,6 +114,17 @@ impl LookupOptions {
     }
 }
 
+/// What becomes of a record of the input that cannot be parsed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum OnMalformed {
+    /// It stops the run
+    Fail,
+    /// It goes to the rejects file, with its text
+    Reject,
+}
+
 /// The options that all the lookups of a `Stage` share.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -122,6 +133,13 @@ pub struct RunOptions {
     /// Write the counts of rows, hits and misses here, as JSON
     #[cfg_attr(feature = "clap", arg(long, value_name = "FILE"))]
     pub stats: Option<PathBuf>,
+    /// What becomes of a record that cannot be parsed [default: fail]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "ACTION"))]
+    pub on_malformed: Option<OnMalformed>,
+    /// Where such records go [default: the first rejects file among the lookups']. A job file sets it.
+    #[serde(skip)]
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub malformed_rejects: Option<PathBuf>,
     /// Force how pages reach memory: resident, whole, advised or swept [default: what suits]
     #[cfg_attr(feature = "clap", arg(long, value_name = "WAY", hide_short_help = true))]
     pub paging: Option<Paging>,
@@ -133,4 +151,11 @@ pub struct RunOptions {
     #[serde(flatten)]
     #[cfg_attr(feature = "clap", command(flatten))]
     pub resources: Resources,
+}
+
+impl RunOptions {
+    #[doc(hidden)]
+    pub fn rejects_malformed(&self) -> bool {
+        self.on_malformed == Some(OnMalformed::Reject)
+    }
 }

@@ -8,12 +8,11 @@ mod json;
 mod minting;
 mod oversize;
 mod pipeline;
+mod plan;
 mod run;
 #[cfg(feature = "files")]
 mod side_files;
 mod stats;
-#[cfg(feature = "files")]
-mod waiting;
 mod window;
 
 use std::fmt;
@@ -25,7 +24,8 @@ use fileset_common::{LookupOptions, Result, RunOptions, Table};
 pub use stats::{LookupStats, Stats};
 
 use self::chain::Chain;
-use self::run::{Arrival, Run};
+use self::plan::Arrival;
+use self::run::Run;
 use crate::fileset::Fileset;
 use crate::job::Job;
 use crate::lookup::Lookup;
@@ -43,7 +43,7 @@ impl Stage {
     /// Opens every reference, and checks every table behind a fallback. A later lookup may use the
     /// columns that an earlier one adds.
     pub fn open(lookups: Vec<Lookup>, options: RunOptions) -> Result<Self> {
-        Ok(Self { chain: Chain::open(&lookups, options)? })
+        Ok(Self { chain: Chain::open(lookups, options)? })
     }
 
     /// Opens the lookups of a job file.
@@ -54,10 +54,11 @@ impl Stage {
     /// Moves every lookup to its fileset's current generation, unless it is pinned, and forgets what
     /// its fallback had cached. Running probes follow between batches. Returns whether any moved.
     pub fn reload(&self) -> Result<bool> {
-        Ok(self.chain.refresh(|_| true)?.1)
+        self.chain.reload()
     }
 
     /// Enriches a stream. Work runs ahead of the reader, on other threads, by a bounded amount.
+    /// A rejects file grows as the rows are read, and stays if the stream fails or is dropped.
     pub fn probe(&self, input: impl Into<Table>) -> Result<Probed> {
         Ok(Probed { run: Run::to_arrow(&self.chain, input.into(), Arrival::Stream, false)? })
     }
@@ -83,10 +84,18 @@ impl Stage {
     }
 
     /// Enriches a table and writes the result. The output, rejects, fetched rows and stats
-    /// files all appear whole, or none does.
+    /// files all appear whole, or none does. But if the output is a stream, such as a pipe, the
+    /// rejects leave with the rows; and a tripped `max_miss_rate` writes the rejects and the stats.
     #[cfg(feature = "files")]
     pub fn run(&self, input: impl Into<Table>, output: &crate::Output) -> Result<Stats> {
         Run::to_file(&self.chain, input.into(), output)
+    }
+
+    /// Whether rows reach this output's reader as they go, so that a run can be
+    /// [stopped](crate::Monitor::stop) without loss.
+    #[cfg(feature = "files")]
+    pub fn streams_to(output: &crate::Output) -> bool {
+        fileset_tables::Writer::streams_to(output.path.as_deref())
     }
 }
 
@@ -111,6 +120,14 @@ pub struct Probed {
 }
 
 impl Probed {
+    /// For a caller that uses the rows only once it has them all: no rejects file appears before
+    /// the end, and none after an error.
+    #[must_use]
+    pub fn whole(mut self) -> Self {
+        self.run.is_stream = false;
+        self
+    }
+
     /// The counts so far, which are final once the stream has ended.
     pub fn stats(&self) -> Stats {
         self.run.stats()
@@ -120,7 +137,7 @@ impl Probed {
     /// There is at least one batch, which may be empty, unless no lookup's are held.
     #[cfg(feature = "files")]
     pub fn take_rejects(&mut self) -> Vec<RecordBatch> {
-        self.run.side_files.take_held()
+        self.run.side_files.rejects.take_held()
     }
 }
 

@@ -1,61 +1,25 @@
-//! One pass over one input: plans the pipeline, takes its results in order, and ends it.
+//! One pass over one input: starts the pipeline, takes its results in order, and ends it.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
-use arrow_schema::{FieldRef, Schema, SchemaRef};
+use arrow_schema::{Schema, SchemaRef};
 use fileset_common::parallel::{Emit, Ordered, lock};
-use fileset_common::{Error, ErrorKind, Opening, Phase, Result, Table};
-use fileset_lookup::{Binding, Engine, Names};
-use fileset_tables::{Batch, Chunks, Format, Layout, Notes, ReadPlan, Reader, outer_column};
-use fileset_values::NameIndex;
+use fileset_common::{Error, ErrorKind, Phase, Result, Table};
+use fileset_tables::{Batch, Notes};
 
-use super::budget::Shares;
-use super::chain::{Chain, in_lookup};
-use super::json::names_by_record;
-use super::minting;
-use super::oversize::Oversize;
+use super::chain::Chain;
 use super::pipeline::{Item, Pipeline};
-use super::stats::{Stats, Tally};
-use super::window;
+use super::plan::{Arrival, Opened, Planned};
+#[cfg(feature = "files")]
+use super::side_files::{SideFiles, check_distinct};
+use super::stats::Stats;
+use super::{minting, window};
 
-const DEFAULT_BATCH_WAIT: Duration = Duration::from_millis(100);
-/// Large enough to hide the cost of a batch, small enough to stay in the last-level cache.
-const ARROW_CHUNK_BYTES: usize = 2 << 20;
-
-/// How the input comes.
-#[derive(Clone, Copy)]
-pub(super) enum Arrival {
-    Stream,
-    /// All at once, and wanted as soon as possible.
-    Batch {
-        rows: usize,
-        bytes: usize,
-    },
-}
-
-/// An input that is open, before its output is known.
-struct Opened {
-    chain: Chain,
-    reader: Reader,
-    batch_wait: Duration,
-}
-
-/// A pipeline that is ready to start.
-struct Planned {
-    pipeline: Arc<Pipeline>,
-    chunks: Chunks,
-    added: Vec<FieldRef>,
-    total_bytes: Option<u64>,
-    /// The lookups that take their input in windows: to mint, or else to sweep their filesets.
-    windowed: Vec<usize>,
-    window_bytes: usize,
-    oversize: Oversize,
-    batch_wait: Duration,
-}
+/// How long a live input may seem wrong before that is told.
+const WARNING_DELAY: Duration = Duration::from_secs(2);
 
 pub(super) struct Run<T> {
     /// Of the decoded and the added columns.
@@ -63,163 +27,48 @@ pub(super) struct Run<T> {
     pipeline: Arc<Pipeline>,
     items: Option<Ordered<Item<T>>>,
     notes: Notes,
+    /// Whether the input is a pipe, which has no end but the one that it is given.
+    is_piped: bool,
+    has_warned: bool,
+    started: Instant,
+    /// Set once the run has ended.
+    duration: Option<Duration>,
     #[cfg(feature = "files")]
-    pub(super) side_files: super::side_files::SideFiles,
+    pub(super) side_files: SideFiles,
     /// The main output, if the run writes it.
     #[cfg(feature = "files")]
     output: Option<fileset_tables::Writer>,
-}
-
-impl Opened {
-    fn new(chain: &Chain, input: Table, holds_rejects: bool) -> Result<Self> {
-        let is_unfiled =
-            |it: &Arc<Engine>| it.setup.rejects() && it.setup.options.rejects.is_none();
-        match (chain.engines().iter().any(is_unfiled), holds_rejects) {
-            (true, false) => return Err(Error::usage("--on-miss reject needs --rejects FILE")),
-            (false, true) => {
-                return Err(Error::usage(
-                    "to return rejects, a lookup needs on_miss = reject and no rejects file",
-                ));
-            }
-            _ => {}
-        }
-        if matches!(input, Table::Database(_)) {
-            return Err(Error::usage("the input cannot be a URL; the reference comes first"));
-        }
-        let (engines, _) = chain.refresh(|engine| engine.setup.starts_afresh())?;
-        let (mut expected, mut seen, mut added) =
-            (Vec::new(), HashSet::new(), NameIndex::default());
-        for engine in &*engines {
-            engine.with_alternatives().try_for_each(Engine::check_age)?;
-            let may_be_added = |name: &str| {
-                !added.is_missing(name)
-                    || outer_column(&added, name).is_ok()
-                    || Names::without_suffix(name).is_some_and(|stem| added.has_exactly(stem))
-            };
-            let inputs = engine.input_names().into_iter().filter(|name| !may_be_added(name));
-            expected.extend(inputs.filter(|name| seen.insert(name.clone())));
-            engine.output_names().for_each(|name| added.push(name));
-        }
-        let waits = engines.iter().filter_map(|engine| engine.setup.options.batch_wait);
-        let batch_wait = waits.map(|period| period.0).min().unwrap_or(DEFAULT_BATCH_WAIT);
-        let mut opening = Opening::new(&chain.options.read, &chain.options.resources, &expected);
-        opening.files.batch_wait = Some(batch_wait);
-        let (reader, _) = input.open(opening)?;
-        Ok(Self { chain: chain.clone(), reader, batch_wait })
-    }
-
-    /// `output` is the layout that rows will be written in, if they will be.
-    fn plan(self, output: Option<&Layout>, arrival: Arrival) -> Result<Planned> {
-        let Self { chain, reader, batch_wait } = self;
-        let (engines, resources) = (chain.engines(), &chain.options.resources);
-        let (places, total_bytes) = (reader.places(), reader.total_bytes());
-        let mut windowed = match arrival {
-            Arrival::Stream => window::lookups_to_sweep(
-                &engines,
-                &chain.options,
-                total_bytes,
-                resources.memory_bytes()?,
-            ),
-            Arrival::Batch { .. } => Vec::new(),
-        };
-        windowed.extend((0..engines.len()).filter(|&at| engines[at].mint.is_some()));
-        let shares = match arrival {
-            Arrival::Stream => {
-                let ideal_bytes = output.map_or(ARROW_CHUNK_BYTES, Layout::chunk_bytes);
-                chain.kept.shares((&engines, resources), windowed.len(), ideal_bytes)?
-            }
-            Arrival::Batch { rows, bytes } => Shares::for_whole_batch(rows, bytes, resources),
-        };
-        let Shares { workers, chunk_bytes, added_bytes, copy_bytes, window_bytes, oversize_bytes } =
-            shares;
-        // Parquet's chunks are row groups, which are decoded a little at a time.
-        let is_parquet = reader.layout().is_some_and(|it| it.format() == Format::Parquet);
-        let usual_bytes = if is_parquet { usize::MAX } else { chunk_bytes.saturating_mul(2) };
-        let oversize = Oversize::new(usual_bytes, oversize_bytes);
-
-        let known = NameIndex::new(reader.column_names());
-        let needed = engines.iter().flat_map(|engine| engine.input_names());
-        // An added column has its suffix only beside the input's column of that name.
-        let needed = needed.filter_map(|name| {
-            let candidates = [name.as_str()].into_iter().chain(Names::without_suffix(&name));
-            { candidates }.find(|name| outer_column(&known, name).is_ok()).map(str::to_owned)
-        });
-        let needed = needed.collect();
-        let by_record = names_by_record(reader.layout().as_ref(), output);
-        let mut pass_to: Vec<Layout> = output.cloned().into_iter().collect();
-        for path in engines.iter().filter_map(|engine| engine.setup.options.rejects.as_deref()) {
-            pass_to.push(Layout::for_output(Some(path), None, reader.layout().as_ref())?);
-        }
-        let chunks =
-            reader.chunks(ReadPlan { columns: output.map(|_| needed), pass_to, chunk_bytes })?;
-
-        let mut names = Names::new(chunks.names(), chunks.schema().fields().to_vec());
-        let bind = |(at, engine): (usize, &Arc<_>)| {
-            Binding::new(engine, &mut names, places.clone(), added_bytes)
-                .map(|binding| binding.copying_within(copy_bytes))
-                .map_err(in_lookup(at, engines.len()))
-        };
-        let bindings = engines.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;
-        let mut added: Vec<_> = bindings.iter().flat_map(|binding| binding.added.clone()).collect();
-        if by_record {
-            let mut names = Names::new(Vec::new(), Vec::new());
-            for (field, name) in
-                added.iter_mut().zip(engines.iter().flat_map(|it| it.output_names()))
-            {
-                *field = names.add(&field.as_ref().clone().with_name(name));
-            }
-        }
-        let pipeline = Arc::new(Pipeline {
-            tallies: Mutex::new(engines.iter().map(Tally::new).collect()),
-            finish_bytes: if output.is_some() { chunk_bytes } else { 0 },
-            rows_in: AtomicU64::new(0),
-            rows_out: AtomicU64::new(0),
-            chain,
-            bindings,
-            workers,
-        });
-        Ok(Planned {
-            pipeline,
-            chunks,
-            added,
-            total_bytes,
-            windowed,
-            window_bytes,
-            oversize,
-            batch_wait,
-        })
-    }
+    /// Whether rows reach their reader as they go, so that a later failure cannot take them back.
+    pub(super) is_stream: bool,
 }
 
 impl<T: Send + 'static> Run<T> {
+    /// `inputs` are the files that it reads.
     fn start(
         planned: Planned,
-        input_layout: Option<Layout>,
+        #[cfg_attr(not(feature = "files"), expect(unused, reason = "only files replace files"))]
+        inputs: &[std::path::PathBuf],
         finish: impl Fn(Vec<Batch>, Emit<'_, T>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Self> {
-        let Planned {
-            pipeline,
-            chunks,
-            added,
-            total_bytes,
-            windowed,
-            window_bytes,
-            oversize,
-            batch_wait,
-        } = planned;
+        let Planned { pipeline, chunks, added, input_layout, total_bytes, .. } = planned;
         #[cfg(feature = "files")]
         let side_files =
-            super::side_files::SideFiles::create(&pipeline.chain, &chunks, input_layout.as_ref())?;
+            SideFiles::create(&pipeline.chain, &chunks, input_layout.as_ref(), inputs)?;
         #[cfg(not(feature = "files"))]
-        refuse_side_files(&pipeline.chain, input_layout)?;
+        if pipeline.chain.has_side_files() {
+            return Err(fileset_common::needs_files());
+        }
         let (input, notes) = (chunks.schema(), chunks.notes());
         let fields: Vec<_> = input.fields().iter().cloned().chain(added).collect();
         let schema = Arc::new(Schema::new_with_metadata(fields, input.metadata().clone()));
 
         pipeline.chain.options.resources.monitor.begin(Phase::Probing, total_bytes);
-        let (mut tasks, mut first) = (pipeline.tasks(chunks, total_bytes, oversize), 0);
-        let patience = total_bytes.map_or(batch_wait, |_| Duration::MAX);
-        for lookup in windowed {
+        let is_piped = total_bytes.is_none() && input_layout.is_some();
+        let (mut tasks, mut first) =
+            (pipeline.tasks(chunks, (total_bytes, is_piped), planned.oversize), 0);
+        let patience = total_bytes.map_or(planned.batch_wait, |_| Duration::MAX);
+        let window_bytes = planned.window_bytes;
+        for lookup in planned.windowed {
             let before = std::mem::replace(&mut first, lookup)..lookup;
             if pipeline.chain.engines()[lookup].mint.is_some() {
                 tasks = minting::tasks(pipeline.clone(), tasks, before, window_bytes, patience);
@@ -236,17 +85,29 @@ impl<T: Send + 'static> Run<T> {
             pipeline,
             items,
             notes,
+            is_piped,
+            has_warned: false,
+            started: planned.started,
+            duration: None,
             #[cfg(feature = "files")]
             side_files,
             #[cfg(feature = "files")]
             output: None,
+            is_stream: false,
         })
     }
 
     fn counts(&self) -> Stats {
         let count = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
-        let (rows_in, rows_out) = (count(&self.pipeline.rows_in), count(&self.pipeline.rows_out));
-        let mut stats = Stats { rows_in, rows_out, ..Stats::default() };
+        let rows_malformed = count(&self.pipeline.rows_malformed);
+        let mut stats = Stats {
+            rows_in: count(&self.pipeline.rows_in) + rows_malformed,
+            rows_out: count(&self.pipeline.rows_out),
+            rows_rejected: rows_malformed,
+            rows_malformed,
+            duration: self.duration.unwrap_or_else(|| self.started.elapsed()),
+            ..Stats::default()
+        };
         lock(&self.pipeline.tallies).iter().for_each(|tally| tally.report(&mut stats));
         stats
     }
@@ -257,18 +118,35 @@ impl<T: Send + 'static> Run<T> {
         stats.notes.extend(
             tallies.iter().zip(&stats.lookups).flat_map(|(tally, lookup)| tally.notes(lookup)),
         );
+        stats.notes.extend(self.notes.suspicion(Duration::ZERO));
+        stats.notes.extend(self.pipeline.chain.outages());
+        stats.notes.extend(self.was_stopped().then(|| STOPPED.to_owned()));
         stats
+    }
+
+    fn was_stopped(&self) -> bool {
+        self.pipeline.was_stopped.load(Ordering::Relaxed)
     }
 
     fn next_rows(&mut self) -> Result<Option<T>> {
         while let Some(items) = &mut self.items {
-            match items.next().transpose()? {
+            let is_watching = self.is_piped && !self.has_warned;
+            let next =
+                items.next_within(if is_watching { WARNING_DELAY / 4 } else { Duration::MAX });
+            if is_watching && let Some(warning) = self.notes.suspicion(WARNING_DELAY) {
+                self.pipeline.chain.options.resources.monitor.warn(&warning);
+                self.has_warned = true;
+            }
+            let Ok(next) = next else { continue };
+            match next.transpose()? {
                 Some(Item::Rows(rows)) => return Ok(Some(rows)),
                 #[cfg(feature = "files")]
-                Some(Item::Input(batch)) => self.side_files.begin_input(batch)?,
+                Some(Item::Input(input)) => {
+                    self.side_files.rejects.turn_to(input, self.is_stream)?
+                }
                 #[cfg(feature = "files")]
                 Some(Item::Rejects(lookup, rejects)) => {
-                    self.side_files.add_rejects(lookup, rejects)?
+                    self.side_files.rejects.add(lookup, rejects)
                 }
                 Some(_) => {}
                 None => self.end()?,
@@ -279,33 +157,71 @@ impl<T: Send + 'static> Run<T> {
 
     /// Applies the guards, and only then lets the files appear.
     fn end(&mut self) -> Result<()> {
-        self.items = None;
+        (self.items, self.duration) = (None, Some(self.started.elapsed()));
+        if self.was_stopped() && !self.is_stream {
+            return Err(Error::cancelled());
+        }
         let counts = self.counts();
-        lock(&self.pipeline.tallies)
+        let verdict = lock(&self.pipeline.tallies)
             .iter()
             .zip(&counts.lookups)
-            .try_for_each(|(tally, it)| tally.check_miss_rate(it))?;
+            .try_for_each(|(tally, it)| tally.check_miss_rate(it));
         #[cfg(feature = "files")]
         {
-            let stats =
-                self.pipeline.chain.options.stats.as_deref().map(|path| (path, self.stats()));
-            self.side_files.finish(self.output.take(), stats)?;
+            let stats = self.pipeline.chain.options.stats.as_deref().map(|path| {
+                let mut stats = self.stats();
+                stats.notes.extend(verdict.as_ref().err().map(Error::to_string));
+                (path, stats)
+            });
+            // Without its ending, the output of files that were read in part cannot pass for whole.
+            let is_whole = verdict.is_ok() && (self.is_piped || !self.was_stopped());
+            self.side_files.finish(self.output.take(), stats, is_whole)?;
         }
-        Ok(())
+        verdict
+    }
+
+    fn fail(&mut self, error: Error) -> Error {
+        self.abandon();
+        failure(&self.pipeline.chain, error)
     }
 }
+
+impl<T> Run<T> {
+    /// Stops the work, and keeps the rejects of the rows that have left.
+    fn abandon(&mut self) {
+        #[cfg(feature = "files")]
+        let rejects = &mut self.side_files.rejects;
+        // Those of the last batch may still be on their way.
+        #[cfg(feature = "files")]
+        while rejects.are_awaited()
+            && let Some(items) = &mut self.items
+        {
+            match items.next_within(Duration::from_secs(1)) {
+                Ok(Some(Ok(Item::Rejects(lookup, more)))) => rejects.add(lookup, more),
+                Ok(Some(Ok(Item::Rows(_) | Item::End(_)))) => {}
+                _ => break,
+            }
+        }
+        self.items = None;
+        #[cfg(feature = "files")]
+        rejects.keep();
+    }
+}
+
+impl<T> Drop for Run<T> {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}
+
+const STOPPED: &str = "stopped on request, before the input ended";
 
 /// A reader that leaves early wants no more rows, which is no failure unless other outputs are lost.
 fn failure(chain: &Chain, error: Error) -> Error {
     if error.kind() != ErrorKind::ClosedPipe || !chain.has_side_files() {
         return error;
     }
-    Error::new(ErrorKind::Io, format!("{error}; the run did not finish, so it wrote no file"))
-}
-
-#[cfg(not(feature = "files"))]
-fn refuse_side_files(chain: &Chain, _: Option<Layout>) -> Result<()> {
-    if chain.has_side_files() { Err(fileset_common::needs_files()) } else { Ok(()) }
+    Error::new(ErrorKind::Io, format!("{error}; the run did not finish"))
 }
 
 impl Run<RecordBatch> {
@@ -317,48 +233,69 @@ impl Run<RecordBatch> {
     ) -> Result<Self> {
         let opened = Opened::new(chain, input, holds_rejects)?;
         #[cfg(feature = "files")]
-        super::side_files::check_distinct(chain, opened.reader.files(), None)?;
-        let input_layout = opened.reader.layout();
-        Self::start(opened.plan(None, arrival)?, input_layout, |batches, emit| {
+        check_distinct(chain, &opened.reader, None)?;
+        let inputs = opened.reader.files().to_vec();
+        let mut run = Self::start(opened.plan(None, arrival)?, &inputs, |batches, emit| {
             batches.iter().try_for_each(|batch| emit(batch.columns().clone()))
-        })
+        })?;
+        run.is_stream = matches!(arrival, Arrival::Stream) && !holds_rejects;
+        Ok(run)
     }
 }
 
 #[cfg(feature = "files")]
 impl Run<fileset_tables::Piece> {
     pub(super) fn to_file(chain: &Chain, input: Table, output: &crate::Output) -> Result<Stats> {
-        Self::write(chain, input, output).map_err(|error| failure(chain, error))
+        let (started, is_stream) = (Instant::now(), super::Stage::streams_to(output));
+        let mut run = match Self::open(chain, input, output) {
+            Ok(run) => run,
+            Err(error) if !super::pipeline::is_stop(&error) => return Err(failure(chain, error)),
+            Err(_) if !is_stream => return Err(Error::cancelled()),
+            Err(_) => return stopped_before_any_row(chain, started),
+        };
+        run.is_stream = is_stream;
+        run.write().map_err(|error| run.fail(error))
     }
 
-    fn write(chain: &Chain, input: Table, output: &crate::Output) -> Result<Stats> {
+    fn open(chain: &Chain, input: Table, output: &crate::Output) -> Result<Self> {
         let opened = Opened::new(chain, input, false)?;
-        super::side_files::check_distinct(chain, opened.reader.files(), Some(output))?;
-        let input_layout = opened.reader.layout();
-        let resources = &chain.options.resources;
+        check_distinct(chain, &opened.reader, Some(output))?;
+        let (resources, inputs) = (&chain.options.resources, opened.reader.files().to_vec());
         let layout = output
-            .layout(input_layout.as_ref())?
+            .layout(opened.reader.layout().as_ref())?
             .within(resources.memory_bytes()?, resources.thread_count());
         let planned = opened.plan(Some(&layout), Arrival::Stream)?;
         let (path, shape) = (output.path.as_deref(), planned.chunks.shape());
         let writer = fileset_tables::Writer::create(path, &layout, &shape, &planned.added)?;
         let encoder = writer.encoder();
-        let mut run = Self::start(planned, input_layout, move |batches, emit| {
-            emit(encoder.encode(&batches)?)
-        })?;
+        let mut run =
+            Self::start(planned, &inputs, move |batches, emit| emit(encoder.encode(&batches)?))?;
         run.output = Some(writer);
-        while let Some(piece) = run.next_rows()? {
-            run.output.as_mut().map_or(Ok(()), |writer| writer.write(piece))?;
-        }
-        Ok(run.stats())
+        Ok(run)
     }
+
+    fn write(&mut self) -> Result<Stats> {
+        while let Some(piece) = self.next_rows()? {
+            self.output.as_mut().map_or(Ok(()), |writer| writer.write(piece))?;
+        }
+        Ok(self.stats())
+    }
+}
+
+/// With no columns known, only the stats can be written.
+#[cfg(feature = "files")]
+fn stopped_before_any_row(chain: &Chain, started: Instant) -> Result<Stats> {
+    let notes = vec![STOPPED.to_owned()];
+    let mut stats = Stats { duration: started.elapsed(), notes, ..Stats::default() };
+    chain.engines().iter().for_each(|engine| super::stats::Tally::new(engine).report(&mut stats));
+    let file = chain.options.stats.as_deref().map(|path| (path, stats.clone()));
+    super::side_files::finish_together(Vec::new(), file).map(|()| stats)
 }
 
 impl<T: Send + 'static> Iterator for Run<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
-        let next = self.next_rows().inspect_err(|_| self.items = None);
-        next.map_err(|error| failure(&self.pipeline.chain, error)).transpose()
+        self.next_rows().map_err(|error| self.fail(error)).transpose()
     }
 }

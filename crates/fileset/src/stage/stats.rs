@@ -1,6 +1,7 @@
 //! The counts of a run.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fileset_change::provenance::{self, SourceState};
 use fileset_common::{Error, ErrorKind, OnMiss, Paging, Result, quoted};
@@ -16,6 +17,8 @@ use serde::Serialize;
 pub struct LookupStats {
     /// The lookup's name.
     pub name: String,
+    /// The last generation that it looked in. `None` for a plain file or a database.
+    pub generation: Option<u64>,
     /// Rows that the fileset answered.
     pub hits: u64,
     /// Rows that the database answered.
@@ -57,10 +60,21 @@ pub struct Stats {
     pub rows_rejected: u64,
     /// Rows left out by `on_miss = drop` or `on_hit = drop`.
     pub rows_dropped: u64,
+    /// Records that could not be parsed. They count among the rows read and the rows rejected.
+    pub rows_malformed: u64,
+    /// That of the first lookup which has one.
+    pub generation: Option<u64>,
+    /// Since the input was opened.
+    #[serde(rename = "duration_seconds", serialize_with = "in_seconds")]
+    pub duration: Duration,
     /// Each lookup, in order.
     pub lookups: Vec<LookupStats>,
     /// What a person should know: skipped lines, a changed source, a missing index.
     pub notes: Vec<String>,
+}
+
+fn in_seconds<S: serde::Serializer>(duration: &Duration, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_f64(duration.as_micros() as f64 / 1e6)
 }
 
 /// What one lookup made of some rows.
@@ -128,12 +142,13 @@ impl Tally {
     }
 
     pub(super) fn report(&self, stats: &mut Stats) {
-        let (setup, count) =
-            (&self.engine().setup, |outcome: Outcome| self.counted.outcomes[outcome as usize]);
+        let Engine { setup, fileset, .. } = self.engine();
+        let count = |outcome: Outcome| self.counted.outcomes[outcome as usize];
         let (queries, keys_queried) =
             self.engines.iter().fold(self.retired, |sum, used| added(used, sum));
         let lookup = LookupStats {
             name: setup.name.clone(),
+            generation: fileset.location().map(|_| fileset.generation()),
             hits: count(Outcome::Hit) + count(Outcome::Minted),
             minted: self.minted,
             database_hits: count(Outcome::DatabaseHit),
@@ -153,6 +168,7 @@ impl Tally {
         if setup.drops_hits {
             stats.rows_dropped += lookup.hits + lookup.database_hits;
         }
+        stats.generation = stats.generation.or(lookup.generation);
         stats.lookups.push(lookup);
     }
 

@@ -157,11 +157,18 @@ impl Watch<'_> {
             }
             Sign::DoubledEscape | Sign::LoneEscape => {
                 let escape = char::from(dialect.escape.unwrap_or_default());
+                let read = format!("{escape}{escape} outside quotes was read as one {escape}");
+                let remedy = format!(
+                    "set --escape 'quoted:{escape}' if only quoted fields have escapes, as from \
+                     Spark or PostgreSQL"
+                );
+                if let Some(line) = lines[Sign::DoubledEscape as usize] {
+                    self.note("escapes", line, &format!("{read}; {remedy}"));
+                }
                 both(Sign::DoubledEscape, Sign::LoneEscape).map(|lines @ (_, lone)| {
                     let reason = format!(
-                        "{escape}{escape} outside quotes was read as one {escape}, but line {lone} \
-                         has one alone; set --escape 'quoted:{escape}' if only quoted fields have \
-                         escapes, as from Spark or PostgreSQL, or --quote none if nothing is quoted"
+                        "{read}, but line {lone} has one alone; {remedy}, or --quote none if \
+                         nothing is quoted"
                     );
                     (lines, reason)
                 })

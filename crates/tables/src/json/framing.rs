@@ -30,14 +30,15 @@ pub(super) fn find_framing(
     format: Format,
     options: &ReadOptions,
 ) -> Result<Framing, Error> {
-    let may_be_array = !(options.rejects_malformed && format == Format::JsonLines);
+    let doubts_array = options.rejects_malformed && format == Format::JsonLines;
     let mut first_line_at = None;
     loop {
         let text = &feed.held()[skip_between_records(feed.held(), 0)..];
         let is_all = feed.has_ended() || feed.held().len() > options.record_bytes();
         let framing = match text {
-            [b'[', rest @ ..] if may_be_array => match rest.get(skip_space(rest, 0)) {
+            [b'[', rest @ ..] => match rest.get(skip_space(rest, 0)) {
                 None => is_all.then_some(Framing::Array),
+                Some(b'{' | b']') if doubts_array => array_or_lines(text, is_all),
                 Some(b'{' | b']') => Some(Framing::Array),
                 // Such as `[INFO] starting`.
                 Some(_) => Some(Framing::Lines),
@@ -53,6 +54,16 @@ pub(super) fn find_framing(
         if !feed.fill_more(is_broken_off.then(left))? {
             return Ok(Framing::Lines);
         }
+    }
+}
+
+/// For JSON Lines that starts as an array does: a record on the next line shows a malformed first.
+fn array_or_lines(text: &[u8], is_all: bool) -> Option<Framing> {
+    let mut lines = text.split_inclusive(|&byte| byte == b'\n');
+    let is_bracket = lines.next()?.trim_ascii() == b"[";
+    match lines.next().filter(|line| line.ends_with(b"\n") || is_all) {
+        Some(second) if !is_bracket && is_object(second) => Some(Framing::Lines),
+        second => (second.is_some() || is_all).then_some(Framing::Array),
     }
 }
 

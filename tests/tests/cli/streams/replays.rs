@@ -1,0 +1,102 @@
+//! A rejects file goes through its job again.
+
+use super::with_reference;
+
+const LEARN: &str = "printf 'id,v\\n9,z\\n' | fileset update r.fs";
+
+#[test]
+fn rejects_give_what_their_rows_would_have_alone_or_beside_new_input() {
+    let cases: [(&str, &[u8], &[u8]); 6] = [
+        (
+            "--encoding windows-1252 --delimiter ';'",
+            b"id;who\n9;M\xfcller, A\n",
+            b"id;who\n1;B\xf6\n",
+        ),
+        ("--escape '\\'", b"id,who\n9,\"a\\\\\\\\ \\\"b\\\"\"\n", b"id,who\n1,c\\\\\n"),
+        (
+            "--quote none --comment '#' --input-format tsv",
+            b"who\tid\n\"#\"\t9\n",
+            b"who\tid\n#\n'\t1\n",
+        ),
+        ("--no-header --on column1=id --null NA", b"9,NA\n", b"1,x\n"),
+        ("--encoding utf-16le", b"i\0d\0\n\x009\0\n\0", b"i\0d\0\n\x001\0\n\0"),
+        (
+            "--encoding latin1",
+            b"{\"id\":\"9\",\"who\":\"\xfc\"}\n",
+            b"{\"id\":\"1\",\"who\":\"\xf6\"}\n",
+        ),
+    ];
+    for (flags, old, new) in cases {
+        let sandbox = with_reference();
+        sandbox.write("old", old).write("new", new);
+        let probe =
+            |rest: &str| sandbox.ok(&format!("fileset probe r.fs {flags} --format jsonl {rest}"));
+        let names = ["r.csv", "r.tsv.gz", "r.jsonl", "r.json", "r.parquet", "r.arrows", "r"];
+        names.iter().for_each(|name| assert_eq!(probe(&format!("old --rejects {name}")), ""));
+        sandbox.ok(LEARN);
+        let (alone, beside) = (probe("old"), probe("new old"));
+        assert!(alone.contains("\"z\""));
+        for name in names {
+            assert_eq!(probe(name), alone, "{flags}: {name}");
+            assert_eq!(probe(&format!("< <(cat {name})")), alone, "{flags}: {name}");
+            assert_eq!(probe(&format!("new {name}")), beside, "{flags}: {name}");
+        }
+    }
+}
+
+#[test]
+fn typed_rows_keep_their_types_beside_rejects_of_any_format() {
+    let sandbox = with_reference();
+    sandbox.write("in.jsonl", "{\"id\":1,\"n\":1.5}\n{\"id\":9,\"n\":2.5}\n");
+    sandbox.ok("fileset build in.jsonl -o in.fs --key id; fileset dump in.fs -o in.parquet");
+    let names = ["r.csv", "r.jsonl", "r.parquet"];
+    names.iter().for_each(|it| {
+        _ = sandbox.ok(&format!("fileset probe r.fs in.parquet -o x.csv --rejects {it}"))
+    });
+    sandbox.ok(LEARN);
+    for name in names {
+        let rows = sandbox.ok(&format!("fileset probe r.fs in.parquet {name} --format jsonl"));
+        assert_eq!(rows.lines().nth(2), Some("{\"id\":9,\"n\":2.5,\"v\":\"z\"}"), "{name}");
+    }
+}
+
+#[test]
+fn the_very_same_job_replaces_its_rejects_with_those_that_remain() {
+    let sandbox = with_reference();
+    let job = "rejects = 'r.csv'\non_malformed = 'reject'\n[[lookup]]\nreference = 'r.fs'\n";
+    sandbox.write("job.toml", job).write("in.csv", "id,_row\n9,own\n\"bad\"\n8,own\n");
+    sandbox.ok(&format!("fileset probe --job job.toml in.csv; {LEARN}"));
+    let first = sandbox.read("r.csv");
+    sandbox.write("strict.toml", format!("{job}max_miss_rate = 0\n"));
+    sandbox.says("fileset probe --job strict.toml r.csv -o out.csv", 1, &["--max-miss-rate"]);
+    assert_eq!(sandbox.read("r.csv"), first);
+
+    assert_eq!(sandbox.ok("fileset probe --job job.toml r.csv"), "id,_row,v\n9,own,z\n");
+    let header = "id,_row,_row_right,_lookup,_reason,_text";
+    assert_eq!(
+        sandbox.read("r.csv"),
+        format!("{header}\n,,2,,malformed,\"\"\"bad\"\"\"\n8,own,3,r,miss,\n")
+    );
+    sandbox.says("fileset probe r.fs r.csv", 2, &["line 2", "malformed when it was first read"]);
+    sandbox.says("fileset probe r.fs in.csv --rejects in.csv", 2, &["already read"]);
+}
+
+#[test]
+fn a_malformed_record_of_json_stays_one() {
+    let sandbox = with_reference();
+    sandbox.write("in.jsonl", "{\"id\":9}\n{\"id\n");
+    let probe = "fileset probe r.fs --on-malformed reject";
+    sandbox.ok(&format!(
+        "{probe} in.jsonl --rejects a.jsonl; cat a.jsonl | {probe} --rejects b.jsonl"
+    ));
+    assert_eq!(sandbox.read("a.jsonl").lines().count(), 2);
+    assert_eq!(sandbox.read("b.jsonl"), sandbox.read("a.jsonl"));
+}
+
+#[test]
+fn a_job_that_names_an_added_column_sees_them_all() {
+    let sandbox = with_reference();
+    sandbox.write("r.csv", "id,_row,_lookup,_reason\n1,5,x,miss\n");
+    let rows = sandbox.ok("fileset probe r.fs r.csv --when _reason=miss");
+    assert_eq!(rows, "id,_row,_lookup,_reason,v\n1,5,x,miss,a\n");
+}
