@@ -5,7 +5,6 @@ use std::hint::select_unpredictable;
 
 use fileset_format::{Codec, Row, prefetch};
 use fileset_keys::Point;
-use rayon::slice::ParallelSliceMut;
 
 use crate::plan::MAX_BITS;
 
@@ -96,14 +95,12 @@ fn start(row: &Row<'_>) -> Start {
 
 /// Sorts records of nearly one hash.
 fn sort_group<'a>(group: &mut [Record<'a>], codec: &'a Codec) {
-    const PARALLEL_RECORDS: usize = 1 << 16;
-    let order = |left: &Record<'a>, right: &Record<'a>| left.order(right, codec);
     if codec.is_ordered() && group.len() > 8 {
         // Reading a start for each comparison would cost more than all the rest.
         group.sort_by_cached_key(|record| (record.hash, codec.row(record.row()).from()));
     }
-    // These sorts are stable, which makes them fast on rows that are nearly in order.
-    if group.len() < PARALLEL_RECORDS { group.sort_by(order) } else { group.par_sort_by(order) }
+    // A stable sort is fast on rows that are nearly in order.
+    group.sort_by(|left, right| left.order(right, codec));
 }
 
 /// Sorts the records of one bin. Hashes are uniform, so one counting pass all but finishes the job.

@@ -142,16 +142,14 @@ impl<T> Iterator for Ordered<T> {
     }
 }
 
-/// Runs `work` on `0..count`, at most `threads` at a time, in a rayon pool that `work` may use.
+/// Runs `work` on `0..count`, at most `threads` at a time. The calling thread is one of them.
 pub fn each<T: Send>(
     count: usize,
     threads: usize,
     work: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(no_thread)?;
     let (next, failed, results) = (AtomicUsize::new(0), AtomicBool::new(false), Mutex::new(vec![]));
-    // One loop a thread: were each number a job, a thread that waits inside one could start another.
-    pool.broadcast(|_| {
+    let take_turns = || {
         let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         for number in numbers.take_while(|&number| number < count) {
             let result = work(number);
@@ -161,7 +159,12 @@ pub fn each<T: Send>(
                 break;
             }
         }
-    });
+    };
+    std::thread::scope(|scope| {
+        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, take_turns).map(drop);
+        (1..threads.min(count)).try_for_each(spawn).map(|()| take_turns())
+    })
+    .map_err(no_thread)?;
     let mut results = std::mem::take(&mut *lock(&results));
     results.sort_unstable_by_key(|(number, _)| *number);
     results.into_iter().map(|(_, result)| result).collect()
