@@ -161,9 +161,9 @@ impl Mint {
 
 /// Refuses a fallback that could hold any number unseen.
 pub(crate) fn check_fallback(setup: &Setup) -> Result<()> {
-    match setup.source.is_some() {
+    match setup.source.as_ref().is_some_and(|source| source.database().is_none()) {
         true => Err(Error::usage(
-            "--mint cannot go with a database, whose numbers it does not know; give it filesets",
+            "--mint cannot learn which numbers a function holds; give it a database as the fallback",
         )),
         false => Ok(()),
     }

@@ -183,3 +183,18 @@ fn only_what_every_alternative_misses_is_minted_and_a_rerun_agrees() {
         );
     }
 }
+
+#[test]
+fn a_key_that_the_database_has_is_not_minted_and_nor_are_its_numbers() {
+    let sandbox = with_members();
+    let database = rusqlite::Connection::open(sandbox.path("r.db")).unwrap();
+    let script = "create table t(id text, sk int); insert into t values ('b', 20), ('c', 50)";
+    database.execute_batch(script).unwrap();
+    let run = format!("{MINT} in.csv --fallback sqlite:r.db --table t --source-column by");
+    let output = sandbox.write("in.csv", "id\na\nz\nb\nz\n").ok(&run);
+    assert_eq!(output, "id,sk,by\na,7,fileset\nz,51,minted\nb,20,database\nz,51,minted\n");
+    database.execute_batch("insert into t values ('d', 60)").unwrap();
+    let output = sandbox.write("in.csv", "id\ny\nd\n").ok(&run);
+    assert_eq!(output, "id,sk,by\ny,61,minted\nd,60,database\n");
+    sandbox.says("fileset get r.fs b", 1, &["no row matches"]);
+}

@@ -38,9 +38,13 @@ impl Minter {
     /// Adds those of the keys that the current generation lacks, in order, and returns their numbers
     /// once they are durable. Each of the `pieces` has a column for each part of the key.
     pub fn mint(&mut self, engine: &Engine, pieces: &[Vec<ArrayRef>]) -> Result<Range<i64>> {
-        let begin = || begin_change(engine.fileset.path(), &self.resources);
-        let (mut transaction, current) =
-            when_free(Some(LOCK_PATIENCE), &self.resources.monitor, begin)?;
+        // In an object store, a rival shows only when it has published first.
+        let monitor = self.resources.monitor.clone();
+        when_free(Some(LOCK_PATIENCE), &monitor, || self.try_to_mint(engine, pieces))
+    }
+
+    fn try_to_mint(&mut self, engine: &Engine, pieces: &[Vec<ArrayRef>]) -> Result<Range<i64>> {
+        let (mut transaction, current) = begin_change(engine.fileset.path(), &self.resources)?;
         let engine = engine.moved_to(&current)?;
         let (Some(mint), pieces) = (&engine.mint, new_keys(&engine.fileset, pieces)?) else {
             return Ok(0..0);
@@ -50,7 +54,8 @@ impl Minter {
         }
         let name = current.definition().schema.field(mint.column).name();
         let first = highest::highest(&transaction, &current, name, &self.resources)?;
-        let first = elsewhere::highest((&engine, mint), first, &mut self.scanned, &self.resources)?;
+        let mut scanned = self.scanned.clone();
+        let first = elsewhere::highest((&engine, mint), first, &mut scanned, &self.resources)?;
         let count: usize = pieces.iter().map(|piece| piece[0].len()).sum();
         let end = first.checked_add(1 + count as i64);
         let end = end.ok_or_else(|| Error::new(ErrorKind::BadValue, "the numbers have run out"))?;
@@ -68,7 +73,7 @@ impl Minter {
             transaction.supersede();
         }
         let report = apply(changes, transaction, &Guards::default(), &self.resources)?;
-        self.published = Some(report.generation);
+        (self.published, self.scanned) = (Some(report.generation), scanned);
         Ok(first + 1..end)
     }
 }

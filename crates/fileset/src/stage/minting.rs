@@ -21,7 +21,11 @@ const WINDOW_BYTES: usize = 64 << 20;
 
 /// Refuses a lookup that could not mint, or not in input order beside the `earlier` ones.
 pub(super) fn check(engine: &Engine, earlier: &[Arc<Engine>]) -> Result<()> {
-    let folder = |it: &Engine| it.mint.as_ref().and_then(|_| it.fileset.path().canonicalize().ok());
+    let folder = |it: &Engine| {
+        let path = it.mint.as_ref().map(|_| it.fileset.path())?;
+        // A URL has no canonical form.
+        Some(path.canonicalize().unwrap_or_else(|_| path.into()))
+    };
     let refusal = match engine.fileset.location() {
         _ if engine.mint.is_none() => return Ok(()),
         None => "needs a fileset to keep its numbers in; build one from this reference",
