@@ -43,7 +43,7 @@ def probed(*arguments):
     return pq.read_table("out.parquet").drop_columns("found")
 
 
-@pytest.mark.parametrize("extension", ["json", "parquet"])
+@pytest.mark.parametrize("extension", ["csv", "json", "parquet"])
 def test_partitions_of_unlike_columns_are_read_as_duckdb_reads_them(extension):
     day = "['a b', 'x/y=%', NULL][i % 3 + 1] AS day"
     for name, columns in [("old", "i::TEXT AS a"), ("new", "'b,' || i AS b, i::TEXT AS a")]:
@@ -165,3 +165,23 @@ def test_avro_joins_parquet_and_leaves_as_csv():
     )
     refused = run("probe", "ref.csv", "t", "--on", "id", "--format", "avro", status=2)
     assert b"not written" in refused.stderr
+
+
+@pytest.mark.parametrize("name", ["in.zip", "fixed.zip", "in.avro"])
+def test_a_table_that_inflates_far_past_the_memory_is_streamed(name):
+    text, rows, options = "x" * 1000, 300_000, []
+    if name == "in.avro":
+        records = ({"id": 1, "text": text} for _ in range(rows))
+        write_avro(name, {"id": "int", "text": "string"}, records, codec="zstandard")
+    else:
+        options = ["--widths", "id:1,:1,text:1000"] if name == "fixed.zip" else []
+        with (
+            zipfile.ZipFile(name, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+            archive.open("a.txt", "w") as member,
+        ):
+            member.write(b"" if options else b"id,text\n")
+            member.writelines(f"1,{text}\n".encode() * 1000 for _ in range(rows // 1000))
+    limited = ["prlimit", f"--data={192 << 20}", BINARY, "probe", "ref.csv", name, "--on", "id"]
+    bounded = ["--memory", "64M", "--threads", "2", "--stats", "stats.json"]
+    subprocess.run([*limited, *bounded, *options], stdout=subprocess.DEVNULL, check=True)
+    assert json.loads(Path("stats.json").read_text())["rows_out"] == rows

@@ -8,7 +8,7 @@ use fileset_values::{Converter, NameIndex, Spelling, printable};
 
 use crate::block::{Block, Pool};
 use crate::delimited::write_field;
-use crate::input::{Inputs, Partitions, add_new_names, match_columns};
+use crate::input::{Inputs, Partitions, add_new_names, find_columns};
 use crate::json::{scan_object, unquote};
 use crate::layout::Syntax;
 use crate::locations::Place;
@@ -72,7 +72,12 @@ impl Partitioned {
                 folder_names(partitions).into_iter().filter(|it| own.is_missing(it)).collect()
             };
             for (file, partitions) in &folders {
-                match_columns(&added(&folders[0].1), &added(partitions), &inputs.place(*file))?;
+                find_columns(
+                    &added(&folders[0].1),
+                    &added(partitions),
+                    false,
+                    &inputs.place(*file),
+                )?;
             }
         }
         let folders = folders.into_iter().map(|(file, it)| (inputs.place(file).position(0), it));

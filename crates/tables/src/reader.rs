@@ -59,10 +59,10 @@ pub struct ReadOptions {
 
 #[cfg(feature = "files")]
 impl ReadOptions {
-    /// Whether some option makes sense for delimited text alone.
+    /// Whether some option makes sense only for text in columns.
     pub(crate) fn describes_delimited(&self) -> bool {
         let marks = [&self.delimiter, &self.quote, &self.escape, &self.comment];
-        self.no_header || marks.iter().any(|mark| mark.is_some())
+        self.no_header || !self.widths.is_empty() || marks.iter().any(|mark| mark.is_some())
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {

@@ -64,3 +64,35 @@ fn an_update_has_the_builds_widths_unless_its_table_is_of_another_kind() {
         "id,v\n0002,b\n"
     );
 }
+
+#[test]
+fn a_union_serves_a_build_its_updates_and_a_reference() {
+    let sandbox = sandbox!();
+    sandbox.write("t/a.csv", "id,a\n1,x\n").write("t/b.csv", "b,id\ny,2\n");
+    sandbox.write("u/a.csv", "id,b\n3,z\n").write("u/b.csv", "id,a\n4,w\n");
+    sandbox.says("fileset build t -o r.fs --key id", 2, &["b.csv", "--union-by-name"]);
+    sandbox.ok("fileset build t -o r.fs --key id --union-by-name; fileset update r.fs u");
+    assert_eq!(sandbox.ok("fileset dump r.fs | sort | xargs"), "1,x, 2,,y 3,,z 4,w, id,a,b\n");
+    let probe = "fileset probe t t/b.csv --on id --select a,b:c --reference-option union-by-name";
+    assert_eq!(sandbox.ok(probe), "b,id,a,c\ny,2,,y\n");
+}
+
+#[test]
+fn malformed_fixed_width_lines_are_rejected_and_the_rejects_can_be_read_again() {
+    let sandbox = sandbox!();
+    sandbox
+        .write("ref.csv", "id,v\n1,a\n")
+        .write("in/day=1/a.dat", b"1 x\n2 y\n1 too long\n1 \xff\n1 z\n");
+    let probe = "fileset probe ref.csv --on id --widths id:2,t:1 --on-malformed reject";
+    assert_eq!(
+        sandbox.ok(&format!("{probe} in --rejects rejects.csv")),
+        "id,t,day,v\n1,x,1,a\n1,z,1,a\n"
+    );
+    let rejects = sandbox.read("rejects.csv");
+    assert!(rejects.contains("malformed,1 too long\n") && rejects.contains("1 \\xFF"), "{rejects}");
+    sandbox.write("ref.csv", "id,v\n2,b\n");
+    assert_eq!(
+        sandbox.ok(&format!("{probe} rejects.csv --rejects again.csv")),
+        "id,t,day,v\n2,y,1,b\n"
+    );
+}

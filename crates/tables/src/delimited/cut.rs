@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::decode::{Decoder, Wanted};
+use super::decode::{Decoder, Found, Wanted};
 use super::doubts::{row_too_long, rows_follow};
 use super::header::Header;
 use super::scan::{past_line_end, whole_records};
 use super::split::{Splitter, spans_lines};
 use crate::block::Block;
-use crate::input::{Feed, match_columns};
+use crate::input::{Feed, Partitions, find_columns};
+use crate::partitioned::folder_value;
 use crate::records::{Faults, PATIENCE, long_line};
 use crate::text_file::count_lines;
 use crate::{Chunk, Error};
@@ -27,14 +28,21 @@ impl Cutter {
     pub(super) fn new(
         feed: Feed,
         header: Header,
-        names: &[String],
+        (names, partitions): (&[String], &Partitions),
         wanted: &Arc<Wanted>,
     ) -> Result<Self, Error> {
+        let fields = find_columns(names, &header.names, wanted.is_union, &feed.place)?;
+        let found = |(field, name): (Option<usize>, &String)| {
+            field.map_or_else(
+                || Found::Absent(folder_value(partitions, name).map(Into::into)),
+                Found::Field,
+            )
+        };
         let decoder = Arc::new(Decoder {
             wanted: wanted.clone(),
             place: feed.place.clone(),
             dialect: header.dialect,
-            order: match_columns(names, &header.names, &feed.place)?,
+            order: fields.into_iter().zip(names).map(found).collect(),
             width: header.labels.len() + header.added_fields,
             spare_fields: header.spare_fields,
             labels: header.labels,

@@ -22,15 +22,24 @@ use crate::{Batch, Error, Notes};
 #[derive(Debug)]
 pub(super) struct Wanted {
     pub(super) schema: SchemaRef,
-    /// Among the first file's columns.
+    /// Among the table's columns.
     pub(super) projection: Vec<usize>,
     /// The separator to keep whole records with, if they are kept.
     pub(super) keep_with: Option<u8>,
     pub(super) nulls: Vec<String>,
     pub(super) record_bytes: usize,
     pub(super) rejects_malformed: bool,
+    pub(super) is_union: bool,
     pub(super) notes: Notes,
     pub(super) pool: Pool,
+}
+
+/// Where a file has one of the table's columns.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Found {
+    Field(usize),
+    /// Only other files of a union have it. A folder's name may give its value.
+    Absent(Option<String>),
 }
 
 /// Decodes the chunks of one file.
@@ -39,8 +48,8 @@ pub(super) struct Decoder {
     pub(super) wanted: Arc<Wanted>,
     pub(super) place: Place,
     pub(super) dialect: Dialect,
-    /// For each of the first file's columns, its field in this one.
-    pub(super) order: Vec<usize>,
+    /// For each of the table's columns.
+    pub(super) order: Vec<Found>,
     /// The fields of a row: one for each label, and those that a rejects file adds.
     pub(super) width: usize,
     pub(super) spare_fields: usize,
@@ -73,7 +82,7 @@ impl Decoder {
             && other_separator.is_none_or(|other| memchr::memchr2(other, b'"', &text).is_none())
             && !self.dialect.padded
             && self.dialect.reads_as_standard(&text)
-            && self.order.is_sorted();
+            && self.order.iter().zip(0..).all(|(found, field)| *found == Found::Field(field));
         let mut rewritten = wanted.keep_with.filter(|_| !is_verbatim).map(|_| wanted.pool.block());
         let mut columns: Vec<_> = wanted.projection.iter().map(|_| TextColumn::new()).collect();
         let (mut positions, mut spans) = (RowPositions::default(), Vec::new());
@@ -125,7 +134,13 @@ impl Decoder {
             let is_first_window = positions.rows() == 0;
             positions.extend(records.iter().map(|record| first_position + u64::from(record.line)));
             for (column, &index) in columns.iter_mut().zip(&wanted.projection) {
-                self.add_cells(&splitter, &records, self.order[index], column);
+                match &self.order[index] {
+                    &Found::Field(field) => self.add_cells(&splitter, &records, field, column),
+                    Found::Absent(None) => records.iter().for_each(|_| column.push_null()),
+                    Found::Absent(Some(value)) => {
+                        records.iter().for_each(|_| column.push(value.as_bytes(), 0..value.len()));
+                    }
+                }
                 if is_first_window {
                     column.expect(splitter.consumed(), text.len());
                 }
@@ -270,7 +285,7 @@ impl Decoder {
         }
     }
 
-    /// Writes the record's values in the first file's order, with the output's separator.
+    /// Writes the record's values in the table's order, with the output's separator.
     fn rewrite(
         &self,
         splitter: &Splitter,
@@ -279,7 +294,15 @@ impl Decoder {
         target: &mut Block,
     ) -> [u32; 2] {
         let start = target.len();
-        for &field in &self.order {
+        for found in &self.order {
+            let field = match found {
+                Found::Field(field) => *field,
+                Found::Absent(value) => {
+                    write_field(value.as_deref().unwrap_or_default().as_bytes(), separator, target);
+                    target.push(separator);
+                    continue;
+                }
+            };
             let cell = splitter.cell(record, field);
             let value = &splitter.bytes[cell.range.clone()];
             // Other programs tell an empty text from null by its quotes.

@@ -14,6 +14,7 @@ mod survey;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema};
+use fileset_values::NameIndex;
 
 use self::cut::Cutter;
 use self::decode::Wanted;
@@ -21,7 +22,7 @@ use self::header::Header;
 pub(crate) use self::header::sheet_header;
 pub(crate) use self::names::numbered;
 use crate::block::{Block, Pool};
-use crate::input::{Feed, Input, Inputs};
+use crate::input::{Feed, Input, Inputs, add_new_names};
 use crate::layout::Syntax;
 use crate::locations::Unit;
 use crate::masks::find_any;
@@ -32,6 +33,8 @@ pub(crate) struct DelimitedTable {
     format: Format,
     feed: Feed,
     header: Header,
+    /// The first file's, and in a union those that later files add.
+    names: Vec<String>,
     inputs: Inputs,
 }
 
@@ -39,7 +42,13 @@ impl DelimitedTable {
     pub(crate) fn open(first: Input, inputs: Inputs) -> Result<Self, Error> {
         let format = first.format;
         let (feed, header) = read_header(first, &inputs)?;
-        Ok(Self { format, feed, header, inputs })
+        let mut names = NameIndex::new(&header.names);
+        if let Some(mut later) = inputs.to_unite()? {
+            while let Some(input) = later.open_like(format)? {
+                add_new_names(&mut names, &read_header(input, &later)?.1.names);
+            }
+        }
+        Ok(Self { format, feed, header, names: names.names().to_vec(), inputs })
     }
 }
 
@@ -56,7 +65,7 @@ fn read_header(mut input: Input, inputs: &Inputs) -> Result<(Feed, Header), Erro
 
 impl Table for DelimitedTable {
     fn names(&self) -> Vec<String> {
-        self.header.names.clone()
+        self.names.clone()
     }
 
     fn layout(&self) -> Option<Layout> {
@@ -70,19 +79,19 @@ impl Table for DelimitedTable {
     }
 
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {
-        let Self { format, feed, header, mut inputs } = *self;
+        let Self { format, feed, header, names, mut inputs } = *self;
         let keep_with = plan.pass_to.iter().find_map(|layout| match layout.syntax() {
             Some(Syntax::Delimited(separator)) => Some(separator),
             _ => None,
         });
-        let (names, syntax) = (header.names.clone(), keep_with.map(Syntax::Delimited));
+        let syntax = keep_with.map(Syntax::Delimited);
         let projection = plan.projection(&names, syntax, feed.place.name())?;
         let fields =
             projection.iter().map(|&index| Field::new(&names[index], DataType::Utf8, true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let complete = projection.len() == names.len();
-        let shape =
-            Shape { schema: schema.clone(), complete, syntax, labels: header.labels.clone() };
+        let labels = [&header.labels, &names[header.names.len()..]].concat();
+        let shape = Shape { schema: schema.clone(), complete, syntax, labels };
         let wanted = Arc::new(Wanted {
             schema,
             projection,
@@ -90,19 +99,22 @@ impl Table for DelimitedTable {
             nulls: inputs.options.nulls.clone(),
             record_bytes: inputs.options.record_bytes(),
             rejects_malformed: inputs.options.rejects_malformed,
+            is_union: inputs.options.union_by_name,
             notes: inputs.notes.clone(),
             pool: Pool::default(),
         });
 
-        let mut cutter = Cutter::new(feed, header, &names, &wanted)?;
+        let partitions = &inputs.entries[feed.place.file].partitions;
+        let mut cutter = Cutter::new(feed, header, (&names, partitions), &wanted)?;
         Ok(Chunks::new(shape, names.clone(), inputs.notes.clone(), move || {
             loop {
                 if let Some(chunk) = cutter.next(plan.chunk_bytes)? {
                     return Ok(Some(chunk));
                 }
                 let Some(input) = inputs.open_like(format)? else { return Ok(None) };
+                let partitions = input.partitions.clone();
                 let (feed, header) = read_header(input, &inputs)?;
-                cutter = Cutter::new(feed, header, &names, &wanted)?;
+                cutter = Cutter::new(feed, header, (&names, &partitions), &wanted)?;
             }
         }))
     }

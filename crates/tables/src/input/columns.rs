@@ -43,15 +43,6 @@ pub(crate) fn find_columns(
     }
 }
 
-/// For each column of the first file, its index among a later file's `names`.
-pub(crate) fn match_columns(
-    first: &[String],
-    names: &[String],
-    place: &Place,
-) -> Result<Vec<usize>, Error> {
-    Ok(find_columns(first, names, false, place)?.into_iter().flatten().collect())
-}
-
 /// Adds those of a file's `names` that the `union` lacks, and gives their indices.
 pub(crate) fn add_new_names(union: &mut NameIndex, names: &[String]) -> Vec<usize> {
     if union.names() == names {

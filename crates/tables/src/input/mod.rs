@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 
-pub(crate) use self::columns::{add_new_names, find_columns, match_columns};
+pub(crate) use self::columns::{add_new_names, find_columns};
 pub(crate) use self::feed::Feed;
 #[cfg(feature = "delta")]
 pub(crate) use self::objects::object_node;
@@ -139,13 +139,15 @@ impl Inputs {
 
     /// A table of text lacks the columns of its folders.
     pub(crate) fn into_plain_table(mut self) -> Result<Box<dyn Table>, Error> {
-        let Some(first) = self.open_next()? else {
+        let Some(mut first) = self.open_next()? else {
             return Err(Error::Empty { name: self.first_name() });
         };
+        // The rejects of fixed-width text are delimited.
+        let is_fixed = !self.options.widths.is_empty()
+            && first.format == Format::Csv
+            && probing::rejects_separator(&mut first.feed, &self.options)?.is_none();
         Ok(match Family::of(first.format) {
-            Family::Cells if first.format.is_text() && !self.options.widths.is_empty() => {
-                Box::new(FixedTable::open(first, self)?)
-            }
+            Family::Cells if is_fixed => Box::new(FixedTable::open(first, self)?),
             Family::Cells => Box::new(DelimitedTable::open(first, self)?),
             Family::Json => Box::new(JsonTable::open(first, self)?),
             Family::Typed => Box::new(TypedTable::open(first, self)?),

@@ -83,12 +83,11 @@ pub(super) fn check_text(
         |tag: &[u8]| head.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag));
     let extension = path.and_then(extension).unwrap_or_default().to_ascii_lowercase();
     let is_among = |names: &str| names.split(' ').any(|name| name == extension);
-    let is_described = options.describes_delimited() || !options.widths.is_empty();
     let what = if opens_with(b"<!doctype html") || opens_with(b"<html") {
         "an HTML page".to_owned()
     } else if opens_with(b"<?xml") {
         "XML".to_owned()
-    } else if is_among(MARKUP) && !is_described
+    } else if is_among(MARKUP) && !options.describes_delimited()
         || is_binary(head) && crate::layout::UNWRITTEN.into_iter().any(is_among)
     {
         format!("a .{extension} file")

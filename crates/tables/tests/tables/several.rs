@@ -151,3 +151,19 @@ fn a_union_of_typed_files_has_every_column_with_its_first_type() {
     let piped = Reader::open(&[folder.path("in"), "/dev/null".into()], &united());
     assert_refused(piped, &["--union-by-name", "pipe"]);
 }
+
+#[test]
+fn a_union_of_delimited_files_keeps_values_as_they_were_typed() {
+    let folder = Folder::new();
+    folder.put("in/day=1/a.csv", "id,old\n1,\"\"\n");
+    folder.put("in/day=2/b.csv", "a title\nday;new;ID\nown;a,b;2\n");
+    folder.put("in/day=3/c.csv", "new\nNA\n");
+    let options = ReadOptions { nulls: vec!["NA".into()], ..united() };
+    let table = read(&folder.path("in"), &options, 99).unwrap();
+    assert_eq!(table.shown(), "id|old|day|new / 1|∅|1|∅ / 2|∅|own|a,b / ∅|∅|3|∅");
+
+    let reader = Reader::open(&[folder.path("in")], &options).unwrap();
+    pass(reader, &folder.path("out.csv"), Some("id"), &["v"], 99).unwrap();
+    let written = std::fs::read_to_string(folder.path("out.csv")).unwrap();
+    assert_eq!(written, "id,old,day,new,v\n1,\"\",1,,+\n2,,own,\"a,b\",+\n,,3,NA,+\n");
+}
