@@ -54,11 +54,17 @@ impl StatsFile {
     pub fn finish<T: Serialize>(self, report: T) -> Result<T> {
         let Some(path) = self.path else { return Ok(report) };
         let json = format!("{:#}\n", serde_json::json!(report));
-        #[cfg(feature = "files")]
-        let written = fileset_tables::write_whole(&path, json.as_bytes()).map_err(Error::from);
-        #[cfg(not(feature = "files"))]
-        let written = Err::<(), _>((path, json)).map_err(|_| crate::needs_files());
-        written.map_err(|error| error.with_hint("the fileset itself has been written"))?;
+        write(&path, &json).map_err(|error| error.with_hint("the fileset has been written"))?;
         Ok(report)
     }
+}
+
+#[cfg(feature = "files")]
+fn write(path: &Path, json: &str) -> Result<()> {
+    Ok(fileset_tables::write_whole(path, json.as_bytes())?)
+}
+
+#[cfg(not(feature = "files"))]
+fn write(_: &Path, _: &str) -> Result<()> {
+    Err(crate::needs_files())
 }

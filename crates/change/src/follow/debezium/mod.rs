@@ -1,14 +1,15 @@
 //! Follows Debezium's events, which come as lines of JSON, perhaps more than once each.
 
+mod arrays;
 mod columns;
 mod encoding;
 mod envelope;
 mod events;
+mod lines;
 mod value;
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::Read;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
@@ -21,6 +22,7 @@ use fileset_lookup::properties::now_unix_millis;
 use fileset_lookup::rows::KeyPlan;
 use fileset_store::Transaction;
 use fileset_values::Spelling;
+use lines::{Lines, Next};
 
 use super::Run;
 use super::follower::Follower;
@@ -32,61 +34,6 @@ use crate::update::check_versions;
 
 /// The longest that a signal goes unnoticed.
 const STEP: Duration = Duration::from_millis(100);
-const BLOCK_BYTES: usize = 256 << 10;
-
-/// Whole lines, read on a thread of their own, since a read cannot be given a time limit.
-struct Lines {
-    blocks: Receiver<io::Result<Vec<u8>>>,
-    block: Vec<u8>,
-    /// The part of the block that has been taken.
-    taken: usize,
-}
-
-enum Next<'a> {
-    Line(&'a [u8]),
-    Pause,
-    End,
-}
-
-impl Lines {
-    fn new(input: Box<dyn Read + Send>, most_bytes: usize) -> Result<Self> {
-        let (sender, blocks) = sync_channel(2);
-        let mut input = BufReader::with_capacity(BLOCK_BYTES, input);
-        let mut read = move || {
-            let mut block = Vec::new();
-            if input.by_ref().take(most_bytes as u64).read_until(b'\n', &mut block)? == most_bytes {
-                let limit = most_bytes >> 20;
-                return Err(io::Error::other(format!(
-                    "a line is longer than {limit} MiB; raise --memory"
-                )));
-            }
-            let whole =
-                input.buffer().iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-            block.extend(&input.buffer()[..whole]);
-            input.consume(whole);
-            Ok(block)
-        };
-        std::thread::Builder::new().spawn(move || {
-            let mut blocks = std::iter::repeat_with(&mut read)
-                .take_while(|it| !it.as_ref().is_ok_and(Vec::is_empty));
-            blocks.try_for_each(|block| sender.send(block))
-        })?;
-        Ok(Self { blocks, block: Vec::new(), taken: 0 })
-    }
-
-    /// The next line, which stays the next until it is taken.
-    fn peek(&mut self, patience: Duration) -> Result<Next<'_>> {
-        if self.taken == self.block.len() {
-            match self.blocks.recv_timeout(patience) {
-                Ok(block) => (self.block, self.taken) = (block?, 0),
-                Err(RecvTimeoutError::Timeout) => return Ok(Next::Pause),
-                Err(RecvTimeoutError::Disconnected) => return Ok(Next::End),
-            }
-        }
-        let rest = &self.block[self.taken..];
-        Ok(Next::Line(&rest[..memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1)]))
-    }
-}
 
 fn in_line(line: u64) -> impl FnOnce(String) -> Error {
     move |why| Error::new(ErrorKind::Table, format!("line {line}: {why}"))
@@ -120,7 +67,8 @@ fn build(
             return Ok(true);
         }
         let size = line.len();
-        (lines.taken, events.line) = (lines.taken + size, events.line + 1);
+        lines.take(size);
+        events.line += 1;
     }
     Ok(false)
 }
@@ -212,7 +160,7 @@ fn read(
             deadline.saturating_duration_since(Instant::now())
         };
         // A backlog goes in large steps.
-        if lines.taken == lines.block.len()
+        if lines.is_between_blocks()
             && (bytes >= follower.step_bytes()? || started.elapsed() >= 2 * STEP)
         {
             return Ok(false);
@@ -222,7 +170,8 @@ fn read(
                 events.line += 1;
                 events.push(line).map_err(in_line(events.line))?;
                 let size = line.len();
-                (lines.taken, bytes) = (lines.taken + size, bytes + size);
+                lines.take(size);
+                bytes += size;
             }
             Next::Pause => return Ok(false),
             Next::End => return Ok(true),

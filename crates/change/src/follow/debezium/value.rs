@@ -1,16 +1,12 @@
 //! An event's values, as the text or bytes that the fileset's own conversions take.
 
-use std::sync::Arc;
-
-use arrow_array::{ArrayRef, BinaryArray, LargeListArray, StringArray, StructArray};
-use arrow_buffer::{NullBuffer, OffsetBuffer, i256};
+use arrow_buffer::i256;
 use arrow_schema::{DataType, Field, TimeUnit};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
-use fileset_common::{Error, Result, quoted};
+use fileset_common::quoted;
 use fileset_values::{
-    Converter, Kind, Moment, Scalar, Spelling, Zone, display_uuid, is_uuid, ticks_per_second,
-    value_type,
+    Kind, Moment, Scalar, Zone, display_uuid, is_uuid, ticks_per_second, value_type,
 };
 use serde_json::value::RawValue;
 
@@ -43,14 +39,14 @@ pub(super) struct Target {
     /// What the column holds. For text, what its stored values look like.
     pub(super) meaning: Kind,
     is_text: bool,
-    form: Form,
-    field: Field,
+    pub(super) form: Form,
+    pub(super) field: Field,
     /// What the user says of it.
     encoding: Option<Encoding>,
 }
 
 #[derive(Debug, Clone)]
-enum Form {
+pub(super) enum Form {
     Text,
     Bytes,
     List(Box<Target>),
@@ -79,10 +75,7 @@ fn base64(text: &str) -> Option<Vec<u8>> {
 }
 
 fn hex(text: &str) -> Option<Vec<u8>> {
-    let (digit, (pairs, odd)) =
-        (|byte: u8| char::from(byte).to_digit(16), text.as_bytes().as_chunks());
-    let bytes = pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8));
-    bytes.collect::<Option<_>>().filter(|_| odd.is_empty())
+    hex::decode(text).ok()
 }
 
 fn decimal(text: &str, scale: i32) -> Option<String> {
@@ -306,58 +299,5 @@ impl Target {
                 self.scalar(&text, is_string, encoding).ok_or_else(unfit)
             }
         }
-    }
-
-    /// The inside of a list or a struct, which the fileset's conversions would not read as text.
-    fn typed(&self, values: &[&Value], spelling: &Spelling) -> Result<ArrayRef> {
-        let converter = Converter::to_type(self.field.data_type(), spelling);
-        let converted = converter.convert(&self.array(values, spelling)?);
-        converted.map_err(|value| Error::bad_value("an event", self.field.name(), &value))
-    }
-
-    /// A column of values that [`Self::read`] gave.
-    pub(super) fn array(&self, values: &[&Value], spelling: &Spelling) -> Result<ArrayRef> {
-        fn inner(value: &Value) -> &[Value] {
-            if let Value::Several(inner) = value { inner } else { &[] }
-        }
-        let nulls = || Some(NullBuffer::from_iter(values.iter().map(|it| **it != Value::Null)));
-        let field = |name: &str, array: &ArrayRef| {
-            Arc::new(Field::new(name, array.data_type().clone(), true))
-        };
-        Ok(match &self.form {
-            Form::Text => {
-                let texts = values
-                    .iter()
-                    .map(|it| if let Value::Text(text) = it { Some(text) } else { None });
-                Arc::new(texts.collect::<StringArray>())
-            }
-            Form::Bytes => {
-                let bytes = values
-                    .iter()
-                    .map(|it| if let Value::Bytes(bytes) = it { Some(bytes) } else { None });
-                Arc::new(bytes.collect::<BinaryArray>())
-            }
-            Form::List(item) => {
-                let items = item
-                    .typed(&values.iter().flat_map(|it| inner(it)).collect::<Vec<_>>(), spelling)?;
-                let offsets = OffsetBuffer::from_lengths(values.iter().map(|it| inner(it).len()));
-                Arc::new(LargeListArray::try_new(field("item", &items), offsets, items, nulls())?)
-            }
-            Form::Struct(members) => {
-                let (mut fields, mut arrays) = (Vec::new(), Vec::new());
-                for (at, (name, target)) in members.iter().enumerate() {
-                    let own: Vec<_> =
-                        values.iter().map(|it| inner(it).get(at).unwrap_or(&Value::Null)).collect();
-                    arrays.push(target.typed(&own, spelling)?);
-                    fields.push(field(name, &arrays[at]));
-                }
-                Arc::new(StructArray::try_new_with_length(
-                    fields.into(),
-                    arrays,
-                    nulls(),
-                    values.len(),
-                )?)
-            }
-        })
     }
 }

@@ -2,35 +2,27 @@
 //! server is told only once the generation is durable.
 
 mod record;
+mod slot;
+mod streaming;
 
-use std::collections::VecDeque;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use fileset_common::{
-    Address, BuildOptions, Error, ErrorKind, FollowOptions, Guards, Relation, Result, Table,
-    when_free,
-};
+use fileset_common::{Address, BuildOptions, Error, ErrorKind, Relation, Result, Table};
 use fileset_fallback::feed::{
-    Connection, Feed, FeedError, ReadLimits, RowChange, TableShape, host_name, parse_position,
-    position_text,
+    Connection, Feed, FeedError, TableShape, parse_position, position_text,
 };
-use fileset_format::{Manifest, hash_key};
-use fileset_lookup::properties::{Properties, now_unix_millis};
-use fileset_store::{Folder, Transaction};
-use fileset_values::{is_remote, without_secrets};
+use fileset_lookup::properties::now_unix_millis;
+use fileset_store::Transaction;
 use record::{Needs, Record};
+pub(super) use slot::unfollow;
+use slot::{feed, slot_name};
 
 use super::Run;
 use super::follower::Follower;
-use super::pending::{Action, Rows};
 use super::recipe::recipe;
 use crate::build::build_in;
-use crate::provenance::{FOLLOWS, POSITION, SOURCE};
-use crate::publish::publish;
+use crate::provenance::{POSITION, SOURCE};
 
-/// How often the catalog is read, and the server told that its reader is alive.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// The longest that a signal goes unnoticed.
 const STEP: Duration = Duration::from_millis(200);
 /// How long a follower that has yet to read anything tries again, as its server may be starting.
@@ -61,33 +53,6 @@ impl From<fileset_store::Error> for Stop {
     fn from(error: fileset_store::Error) -> Self {
         Self::Own(error.into())
     }
-}
-
-/// The name of a fileset's slot and publication. Unless it is chosen, it follows from where the fileset
-/// is, so that what a first build left behind is found again.
-fn slot_name(path: &Path, current: Option<&Manifest>, options: &FollowOptions) -> Result<String> {
-    let given =
-        options.slot.as_ref().map(|it| format!("fileset_{}", it.trim_start_matches("fileset_")));
-    if let Some(name) = given.or(current.and_then(Record::stored).map(|record| record.slot)) {
-        return Ok(name);
-    }
-    let place = match is_remote(path) {
-        true => without_secrets(&path.to_string_lossy()).trim_end_matches('/').to_owned(),
-        false => {
-            let path = std::path::absolute(path)?;
-            let (folder, own) =
-                (path.parent().unwrap_or(&path), path.file_name().unwrap_or_default());
-            let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-            format!("{}:{}", host_name(), folder.join(own).display())
-        }
-    };
-    let own = place.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
-    let stem = own.trim_end_matches(".fs").chars().filter(char::is_ascii_alphanumeric).take(32);
-    Ok(format!("fileset_{}_{:016x}", stem.collect::<String>(), hash_key(place.as_bytes())))
-}
-
-fn feed(address: &Address, slot: &str, options: &FollowOptions) -> Result<Feed> {
-    Ok(Feed::new(address.for_feed(), slot, options.query_timeout.map(|it| it.0))?)
 }
 
 struct Following<'a, 'r> {
@@ -178,8 +143,7 @@ impl Following<'_, '_> {
         if let Err(Stop::Feed(FeedError::Changed(_))) = streamed {
             // No reader can pass such a change, so the slot would only fill the server's disk. And if
             // the table has lost its identity, the publication makes its updates fail.
-            let dropped = [connection.drop_publication(), connection.drop_slot()];
-            if dropped.iter().all(Result::is_ok) {
+            if connection.drop_slot().and_then(|_| connection.drop_publication()).is_ok() {
                 (self.run.note)(&format!("dropped the slot and the publication {}", self.slot));
             }
         }
@@ -245,7 +209,7 @@ impl Following<'_, '_> {
         } else if connection.find(options.table.as_ref().unwrap_or(&record.table))? != record.id {
             return Err(is_other("as it was made, which is another table").into());
         }
-        let (mut asked, table) = (now_unix_millis(), connection.shape(record.id)?);
+        let (asked, table) = (now_unix_millis(), connection.shape(record.id)?);
         let is_sound = record.keep_up(&table);
         // A changed table explains a slot that has gone, as that explains a lost publication.
         if !matches!(is_sound, Err(FeedError::Changed(_))) {
@@ -257,83 +221,19 @@ impl Following<'_, '_> {
             (self.run.note)(&format!("following {} from {}", record.table, position_text(start)));
         }
         self.is_reading = true;
-
-        let mut follower = Follower::new(self.transaction, options, spelling)?;
-        // Where the server's log ended at each of these times. Reaching one proves the fileset that fresh.
-        let mut marks = VecDeque::from([(table.position, asked)]);
-        let (mut looked, mut marked, bytes) =
-            (Instant::now(), Instant::now(), follower.step_bytes()?);
-        let (mut fresh_at, mut count) = (None, 0);
-        connection.ping()?;
-        while !self.run.is_cancelled() {
-            let look_every = LOOK_EVERY.min(follower.heartbeat());
-            let changes = connection.read(ReadLimits {
-                earliest: follower.ready_at(),
-                has_changes: follower.has_changes,
-                latest: Instant::now()
-                    + look_every.saturating_sub(looked.elapsed()).clamp(STEP / 20, STEP),
-                position: marks.front().map_or(u64::MAX, |(position, _)| *position),
-                bytes,
-            });
-            if looked.elapsed() >= look_every || matches!(changes, Err(FeedError::Lasting(_))) {
-                asked = now_unix_millis();
-                let table = connection.shape(record.id)?;
-                record.keep_up(&table)?.then_some(()).ok_or(Stop::Stale)?;
-                if marked.elapsed() >= follower.heartbeat() && marks.len() < 1 << 16 {
-                    marks.push_back((table.position, asked));
-                    marked = Instant::now();
-                }
-                looked = Instant::now();
-                if changes.is_ok() {
-                    connection.ping()?;
-                }
-            }
-            let changes = changes?;
-            if changes.is_truncated {
-                follower.truncate()?;
-            }
-            let action = |kind| match kind {
-                RowChange::Removed => (Action::Remove, Vec::new()),
-                RowChange::Added(lacking) => (Action::Add, lacking),
-            };
-            let (actions, place) =
-                (changes.kinds.into_iter().map(action).collect(), &|_| record.table.clone());
-            count += changes.count;
-            follower.take(&Rows { batch: changes.rows, actions, place })?;
-            let Some(position) = changes.position else {
-                follower.write(false)?;
-                continue;
-            };
-            while let Some((_, time)) = marks.pop_front_if(|(end, _)| *end <= position) {
-                fresh_at = Some(time);
-            }
-            let is_last = options.once && fresh_at.is_some();
-            if is_last {
-                follower.settle()?;
-            } else if fresh_at.is_none()
-                && !(follower.has_changes && Instant::now() >= follower.ready_at())
-            {
-                follower.write(true)?;
-                continue;
-            }
-            let mut properties: Properties = record.properties();
-            properties.insert(POSITION.into(), position_text(position));
-            follower.publish(fresh_at.take(), properties, &mut self.run.report)?;
-            self.run.report.changes += std::mem::take(&mut count);
-            connection.confirm(position)?;
-            if is_last {
-                break;
-            }
-        }
-        Ok(())
+        let follower = Follower::new(self.transaction, options, spelling)?;
+        streaming::run(follower, connection, (record, (table.position, asked)), self.run)
     }
 }
 
 /// A change that cannot be applied stays in the log, whatever is done to the table afterwards.
 fn stuck(error: Error) -> Error {
     match error.kind() {
-        ErrorKind::DuplicateKey | ErrorKind::BadValue | ErrorKind::Table => {
-            error.with_hint("once that is mended, run `fileset follow` again with --rebuild")
+        ErrorKind::DuplicateKey | ErrorKind::BadValue | ErrorKind::Table | ErrorKind::Guard => {
+            error.with_hint(
+                "the server keeps its log until `fileset follow` goes on, with --rebuild if need be, or \
+                 you run `fileset unfollow`",
+            )
         }
         _ => error,
     }
@@ -353,41 +253,4 @@ fn keyed(mut recipe: BuildOptions, table: &TableShape) -> Result<BuildOptions> {
         }
     }
     Ok(recipe)
-}
-
-pub(super) fn unfollow(
-    path: &Path,
-    address: &Address,
-    options: &FollowOptions,
-) -> Result<Vec<String>> {
-    // The lock proves that no follower is running.
-    let lock = || Ok(Transaction::create(path)?);
-    let lock = || when_free(options.guards.wait, &options.resources.monitor, lock);
-    let transaction = Folder::new(path).is_fileset().then(lock).transpose()?;
-    let current = transaction.as_ref().map(Transaction::previous).transpose()?.flatten();
-    let (slot, record) =
-        (slot_name(path, current.as_ref(), options)?, current.as_ref().and_then(Record::stored));
-    let feed = feed(address, &slot, options)?;
-    let drop_both = || {
-        let mut connection = feed.connect()?;
-        let dropped = [
-            ("replication slot", connection.drop_slot()?),
-            ("publication", connection.drop_publication()?),
-        ];
-        let dropped = dropped.into_iter().filter(|(_, was_there)| *was_there);
-        let dropped: Vec<_> = dropped.map(|(kind, _)| format!("the {kind} {slot}")).collect();
-        // With nothing to drop, the URL may be the wrong one, and the record is all that names the slot.
-        let is_own = |record: &Record| {
-            record.slot == slot
-                && (!dropped.is_empty() || connection.system().is_ok_and(|it| it == record.system))
-        };
-        Ok((record.as_ref().is_some_and(is_own), dropped))
-    };
-    let (has_ended, dropped) = drop_both().map_err(|error| feed.explain(error))?;
-    if let Some((mut transaction, mut manifest)) = transaction.zip(current).filter(|_| has_ended) {
-        manifest.properties.retain(|name, _| ![FOLLOWS, POSITION].contains(&name.as_str()));
-        manifest.generation = transaction.generation();
-        publish(&mut transaction, manifest, &Guards::default(), &options.resources)?;
-    }
-    Ok(dropped)
 }

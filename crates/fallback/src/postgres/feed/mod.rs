@@ -2,6 +2,7 @@
 
 mod login;
 mod shape;
+mod slot;
 mod stream;
 mod text;
 mod wire;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use fileset_values::printable;
 pub use shape::{ColumnShape, TableShape};
+pub use slot::Beginning;
 pub use stream::{Changes, ReadLimits, RowChange};
 use stream::{Decoder, Stream};
 use tokio_postgres::Config;
@@ -76,15 +78,6 @@ pub struct Feed {
     driver: Postgres,
     name: String,
     time_limit: Duration,
-}
-
-/// A slot that is new, and the rows as they were where it begins.
-pub struct Beginning {
-    /// Where it begins.
-    pub position: u64,
-    /// Reads the database as it was there, for as long as this lives. It may hold a password.
-    pub url: String,
-    _exporter: Wire,
 }
 
 impl Feed {
@@ -233,100 +226,6 @@ impl Connection<'_> {
     /// The number that tells this cluster from all others. Fails unless the role may replicate.
     pub fn system(&self) -> Result<String, FeedError> {
         Ok(self.replicate()?.1)
-    }
-
-    /// Publishes a table, unless the publication has it already.
-    pub fn publish(&self, table: &TableShape) -> Result<(), FeedError> {
-        if table.membership.is_some() {
-            return Ok(());
-        }
-        let (name, whole) = (quote(&self.feed.name, '"'), &table.name);
-        let create = match table.is_partitioned {
-            true => format!(
-                "CREATE PUBLICATION {name} FOR TABLE {whole} WITH (publish_via_partition_root)"
-            ),
-            false => format!("CREATE PUBLICATION {name} FOR TABLE ONLY {whole}"),
-        };
-        self.run(&format!("DROP PUBLICATION IF EXISTS {name}; {create}")).map_err(|error| {
-            match error {
-                FeedError::Lasting(cause) => {
-                    FeedError::Lasting(format!("{cause}; have the table's owner run {create}"))
-                }
-                other => other,
-            }
-        })
-    }
-
-    /// Makes the slot. That waits for the transactions that are running, for as long as `goes_on` says.
-    pub fn begin(&self, goes_on: &dyn Fn() -> bool) -> Result<Beginning, FeedError> {
-        let (mut wire, name) = (self.replicate()?.0, quote(&self.feed.name, '"'));
-        let create = format!("CREATE_REPLICATION_SLOT {name} LOGICAL pgoutput EXPORT_SNAPSHOT");
-        let made = wire.query(&create, goes_on).map_err(|failure| match failure {
-            Failure::Lasting(cause) if cause.contains("slots are in use") => {
-                Failure::Lasting(format!("{cause}; drop one, or raise max_replication_slots"))
-            }
-            other => other,
-        })?;
-        let [_, position, snapshot, ..] = &made[..] else { return Err(malformed().into()) };
-        let (url, position) = (&self.feed.url, parse_position(position).ok_or_else(malformed)?);
-        let url = url.trim_end_matches(['?', '&']);
-        let url = format!("{url}{}snapshot={snapshot}", if url.contains('?') { '&' } else { '?' });
-        Ok(Beginning { position, url, _exporter: wire })
-    }
-
-    /// Drops the slot, and says whether there was one.
-    pub fn drop_slot(&mut self) -> Result<bool, FeedError> {
-        /// The server takes a moment to notice that a reader has gone.
-        const PATIENCE: Duration = Duration::from_secs(3);
-        self.stream = None;
-        let sql = "SELECT pg_drop_replication_slot(slot_name)::text FROM pg_catalog.pg_replication_slots \
-                   WHERE slot_name = $1::name AND database = current_database()";
-        let started = Instant::now();
-        loop {
-            match self.ask::<1>(sql, &[&self.feed.name]) {
-                Err(FeedError::Passing(_)) if started.elapsed() < PATIENCE => {
-                    std::thread::sleep(Duration::from_millis(20));
-                }
-                dropped => return Ok(dropped?.is_some()),
-            }
-        }
-    }
-
-    /// Drops the publication, and says whether there was one.
-    pub fn drop_publication(&self) -> Result<bool, FeedError> {
-        let sql = "SELECT pubname::text FROM pg_catalog.pg_publication WHERE pubname = $1::name";
-        let Some([name]) = self.ask(sql, &[&self.feed.name])? else { return Ok(false) };
-        let drop = format!("DROP PUBLICATION {}", quote(&name, '"'));
-        self.run(&drop).map(|()| true).map_err(|error| match error {
-            FeedError::Lasting(cause) => {
-                FeedError::Lasting(format!("{cause}; have its owner run {drop}"))
-            }
-            other => other,
-        })
-    }
-
-    /// Fails unless the slot still has every change from this position on.
-    pub fn check_slot(&self, position: u64) -> Result<(), FeedError> {
-        let sql = "SELECT wal_status, confirmed_flush_lsn::text, pg_current_wal_lsn()::text \
-                   FROM pg_catalog.pg_replication_slots \
-                   WHERE slot_name = $1::name AND database = current_database()";
-        let (name, own) = (&self.feed.name, position_text(position));
-        Err(FeedError::Lost(match self.ask::<3>(sql, &[name])? {
-            None => format!("the replication slot {name} is gone"),
-            Some([status, ..]) if status == "lost" => {
-                format!("the server has discarded the log that the replication slot {name} held")
-            }
-            Some([_, confirmed, _]) if parse_position(&confirmed) > Some(position) => format!(
-                "the replication slot {name} has moved on to {confirmed}, and the fileset is at {own}, \
-                 as after a rollback or in a copy"
-            ),
-            Some([.., end]) if parse_position(&end) < Some(position) => {
-                format!(
-                    "the server's log ends at {end}, and the fileset is at {own}, as after a restore"
-                )
-            }
-            Some(_) => return Ok(()),
-        }))
     }
 
     /// Starts reading these columns from a position. Each that `is_identity` must stay so. If the table

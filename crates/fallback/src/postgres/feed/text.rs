@@ -25,7 +25,10 @@ pub(super) fn push_text(
         Kind::Numeric | Kind::Text | Kind::PaddedText | Kind::Uuid => {
             Some(rows.push(at, Scalar::Bytes(bytes)))
         }
-        Kind::Bytes => hexadecimal(bytes).map(|bytes| rows.push(at, Scalar::Bytes(&bytes))),
+        Kind::Bytes => {
+            let decoded = bytes.strip_prefix(b"\\x").and_then(|digits| hex::decode(digits).ok());
+            decoded.map(|bytes| rows.push(at, Scalar::Bytes(&bytes)))
+        }
         Kind::Date => date(&text()).map(|it| push(rows, at, column.kind, Some(&it.to_be_bytes()))),
         Kind::Timestamp { .. } => {
             timestamp(&text()).map(|it| push(rows, at, column.kind, Some(&it.to_be_bytes())))
@@ -45,12 +48,6 @@ fn money(text: &str, places: usize) -> String {
         let _ = write!(number, ".{fraction}");
     }
     number
-}
-
-fn hexadecimal(text: &[u8]) -> Option<Vec<u8>> {
-    let digit = |byte: u8| char::from(byte).to_digit(16);
-    let pairs = text.strip_prefix(b"\\x")?.as_chunks().0.iter();
-    pairs.map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8)).collect()
 }
 
 /// Days since 2000, for a year that may be far beyond chrono's.

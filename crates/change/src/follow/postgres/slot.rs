@@ -1,0 +1,81 @@
+//! What a fileset has in the database: how it is named, and how it is removed.
+
+use std::path::Path;
+
+use fileset_common::{Address, FollowOptions, Guards, Result, when_free};
+use fileset_fallback::feed::{Feed, host_name};
+use fileset_format::{Manifest, hash_key};
+use fileset_store::{Folder, Transaction};
+use fileset_values::{is_remote, without_secrets};
+
+use super::record::Record;
+use crate::provenance::{FOLLOWS, POSITION};
+use crate::publish::publish;
+
+/// The name of a fileset's slot and publication. Unless it is chosen, it follows from where the fileset
+/// is, so that what a first build left behind is found again.
+pub(super) fn slot_name(
+    path: &Path,
+    current: Option<&Manifest>,
+    options: &FollowOptions,
+) -> Result<String> {
+    let given =
+        options.slot.as_ref().map(|it| format!("fileset_{}", it.trim_start_matches("fileset_")));
+    if let Some(name) = given.or(current.and_then(Record::stored).map(|record| record.slot)) {
+        return Ok(name);
+    }
+    let place = match is_remote(path) {
+        true => without_secrets(&path.to_string_lossy()).trim_end_matches('/').to_owned(),
+        false => {
+            let path = std::path::absolute(path)?;
+            let (folder, own) =
+                (path.parent().unwrap_or(&path), path.file_name().unwrap_or_default());
+            let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+            format!("{}:{}", host_name(), folder.join(own).display())
+        }
+    };
+    let own = place.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+    let stem = own.trim_end_matches(".fs").chars().filter(char::is_ascii_alphanumeric).take(32);
+    Ok(format!("fileset_{}_{:016x}", stem.collect::<String>(), hash_key(place.as_bytes())))
+}
+
+pub(super) fn feed(address: &Address, slot: &str, options: &FollowOptions) -> Result<Feed> {
+    Ok(Feed::new(address.for_feed(), slot, options.query_timeout.map(|it| it.0))?)
+}
+
+pub(crate) fn unfollow(
+    path: &Path,
+    address: &Address,
+    options: &FollowOptions,
+) -> Result<Vec<String>> {
+    // The lock proves that no follower is running.
+    let lock = || Ok(Transaction::create(path)?);
+    let lock = || when_free(options.guards.wait, &options.resources.monitor, lock);
+    let transaction = Folder::new(path).is_fileset().then(lock).transpose()?;
+    let current = transaction.as_ref().map(Transaction::previous).transpose()?.flatten();
+    let (slot, record) =
+        (slot_name(path, current.as_ref(), options)?, current.as_ref().and_then(Record::stored));
+    let feed = feed(address, &slot, options)?;
+    let drop_both = || {
+        let mut connection = feed.connect()?;
+        let dropped = [
+            ("replication slot", connection.drop_slot()?),
+            ("publication", connection.drop_publication()?),
+        ];
+        let dropped = dropped.into_iter().filter(|(_, was_there)| *was_there);
+        let dropped: Vec<_> = dropped.map(|(kind, _)| format!("the {kind} {slot}")).collect();
+        // With nothing to drop, the URL may be the wrong one, and the record is all that names the slot.
+        let is_own = |record: &Record| {
+            record.slot == slot
+                && (!dropped.is_empty() || connection.system().is_ok_and(|it| it == record.system))
+        };
+        Ok((record.as_ref().is_some_and(is_own), dropped))
+    };
+    let (has_ended, dropped) = drop_both().map_err(|error| feed.explain(error))?;
+    if let Some((mut transaction, mut manifest)) = transaction.zip(current).filter(|_| has_ended) {
+        manifest.properties.retain(|name, _| ![FOLLOWS, POSITION].contains(&name.as_str()));
+        manifest.generation = transaction.generation();
+        publish(&mut transaction, manifest, &Guards::default(), &options.resources)?;
+    }
+    Ok(dropped)
+}
