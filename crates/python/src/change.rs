@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use fileset::{BuildOptions, Resources, UpdateOptions};
+use fileset::{
+    Address, BuildOptions, Feed, FollowOptions, Period, Resources, UpdateOptions, when_free,
+};
 use pyo3::prelude::*;
 
 use crate::errors::{options, to_json};
@@ -33,14 +35,42 @@ pub(crate) fn update(
 }
 
 #[pyfunction]
-pub(crate) fn compact(py: Python<'_>, path: PathBuf, json: &str) -> PyResult<String> {
-    let (resources, interrupt) = watched_resources(json)?;
-    to_json(&run(py, &interrupt, move || fileset::compact(path, &resources))?)
+pub(crate) fn compact(py: Python<'_>, path: PathBuf, wait: &str, json: &str) -> PyResult<String> {
+    let ((resources, interrupt), wait) = (watched_resources(json)?, patience(wait)?);
+    let compact =
+        move || when_free(wait, &resources.monitor, || fileset::compact(&path, &resources));
+    to_json(&run(py, &interrupt, compact)?)
 }
 
 #[pyfunction]
-pub(crate) fn rollback(py: Python<'_>, path: PathBuf) -> PyResult<u64> {
-    run(py, &Interrupt::default(), move || fileset::rollback(path))
+pub(crate) fn rollback(py: Python<'_>, path: PathBuf, wait: &str) -> PyResult<u64> {
+    let (interrupt, wait) = (Interrupt::default(), patience(wait)?);
+    let monitor = interrupt.monitor.clone();
+    run(py, &interrupt, move || when_free(wait, &monitor, || fileset::rollback(&path)))
+}
+
+#[pyfunction]
+pub(crate) fn follow(py: Python<'_>, path: PathBuf, url: &str, json: &str) -> PyResult<String> {
+    let (mut options, interrupt) = (options::<FollowOptions>(json)?, Interrupt::default());
+    options.resources.monitor = interrupt.monitor.clone();
+    let feed = Feed::Database(url.into());
+    to_json(&run(py, &interrupt, move || fileset::follow(path, feed, &options, |_| {}))?)
+}
+
+#[pyfunction]
+pub(crate) fn unfollow(
+    py: Python<'_>,
+    path: PathBuf,
+    url: &str,
+    json: &str,
+) -> PyResult<Vec<String>> {
+    let (options, url) = (options::<FollowOptions>(json)?, Address::from(url));
+    run(py, &Interrupt::default(), move || fileset::unfollow(path, &url, &options))
+}
+
+/// The option `wait`, read as a build's is.
+fn patience(json: &str) -> PyResult<Option<Period>> {
+    Ok(options::<BuildOptions>(json)?.guards.wait)
 }
 
 /// Resources, and the interrupt that cancels their work.

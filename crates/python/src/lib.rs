@@ -37,7 +37,7 @@ mod native {
     use super::{
         batch::Batch,
         bound::BoundStage,
-        change::{build, compact, rollback, update},
+        change::{build, compact, follow, rollback, unfollow, update},
         handle::Fileset,
         main,
         process::shut_down,

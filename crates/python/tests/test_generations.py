@@ -1,6 +1,10 @@
 """Updates, reloading and pinning."""
 
+import os
 import pickle
+import shutil
+import subprocess
+import threading
 
 import fileset
 import pyarrow as pa
@@ -86,3 +90,39 @@ def test_a_reload_tells_of_another_fileset_with_the_same_generation(customers, t
     (tmp_path / "other.fs").rename("customers.fs")
     assert customers.reload()
     assert customers.get(7)["name"] == "Other"
+
+
+def test_a_reloading_handle_outlasts_a_fileset_that_is_being_replaced(customers, orders):
+    following = fileset.open("customers.fs", reload=True)
+    shutil.rmtree("customers.fs")
+    assert following.get(7)["name"] == following.probe(orders)["name"][3].as_py() == "Acme"
+    with pytest.raises(fileset.NotFoundError):
+        following.reload()
+
+
+@pytest.mark.parametrize("change", [fileset.compact, fileset.rollback])
+def test_a_writer_can_wait_for_another(customers, orders, change):
+    fileset.update("customers.fs", delete={"id": [7]})
+    other = fileset._native.SharedBuild(orders, "rows", "customers.fs", 1, '{"key": "n"}')
+    with pytest.raises(fileset.LockedError):
+        change("customers.fs")
+    threading.Timer(0.1, other.close).start()
+    assert change("customers.fs", wait="30s")
+
+
+@pytest.mark.skipif("FILESET_TEST_POSTGRES" not in os.environ, reason="needs tools/servers")
+def test_a_table_is_followed():
+    url = os.environ["FILESET_TEST_POSTGRES"]
+
+    def run(sql):
+        subprocess.run(["psql", "--quiet", "--command", sql, url], check=True)
+
+    run(
+        "CREATE TABLE from_python (id int PRIMARY KEY, v text); INSERT INTO from_python VALUES (1, 'a')"
+    )
+    fileset.follow("f.fs", url, table="from_python", once=True)
+    run("UPDATE from_python SET v = 'b'")
+    fileset.follow("f.fs", url, table="from_python", once=True)
+    assert fileset.open("f.fs").get(1) == {"id": 1, "v": "b"}
+    assert len(fileset.unfollow("f.fs", url)) == 2
+    run("DROP TABLE from_python")

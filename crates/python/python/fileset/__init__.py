@@ -13,7 +13,7 @@ import importlib
 from types import ModuleType
 
 from . import _native
-from ._change import build, compact, rollback, update
+from ._change import build, compact, follow, rollback, unfollow, update
 from ._errors import (
     BadValueError,
     DamagedError,
@@ -59,11 +59,13 @@ __all__ = [
     "VersionError",
     "build",
     "compact",
+    "follow",
     "open",
     "open_job",
     "probe",
     "rollback",
     "stage",
+    "unfollow",
     "update",
 ]
 

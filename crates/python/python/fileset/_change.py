@@ -26,11 +26,25 @@ def update(
     return report(_native.update(path, rows, keys, to_json(options)))
 
 
-def compact(path: StrPath, **resources: object) -> Report:
+def compact(path: StrPath, *, wait: object = None, **resources: object) -> Report:
     """Merges the layers that updates have added. Takes `memory` and `threads`."""
-    return report(_native.compact(path, to_json(resources)))
+    return report(_native.compact(path, to_json({"wait": wait}), to_json(resources)))
 
 
-def rollback(path: StrPath) -> int:
+def rollback(path: StrPath, *, wait: object = None) -> int:
     """Makes the generation before the current one current, and returns its number."""
-    return _native.rollback(path)
+    return _native.rollback(path, to_json({"wait": wait}))
+
+
+def follow(path: StrPath, url: str, **options: object) -> Report:
+    """Keeps a fileset equal to a PostgreSQL table, and builds it first if it is absent.
+
+    The options are those of `fileset follow`, such as `table="customers"`. It runs until Ctrl-C, or
+    with `once=True` until it has caught up, and then returns the counts.
+    """
+    return report(_native.follow(path, url, to_json(options)))
+
+
+def unfollow(path: StrPath, url: str, **options: object) -> list[str]:
+    """Drops what `follow` made in the database, and says what that was."""
+    return _native.unfollow(path, url, to_json(options))

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from . import _native
+from ._errors import DamagedError, IoError
 from ._options import Report, StrPath, anchored, report, to_json
 from ._recipe import (
     Described,
@@ -31,6 +33,7 @@ CACHES_KEPT = 4
 SHAPING_OPTIONS = (
     *("on", "at", "when", "select", "default", "source_column", "on_miss", "rejects"),
     *("max_miss_rate", "save_fetched", "stats", "let", "on_hit", "otherwise", "mint"),
+    "on_malformed",
 )
 """What a handle's options say about probes, and not about `get`."""
 
@@ -101,6 +104,11 @@ class Fileset:
             return True
         return self.generation != generation
 
+    def _reload_if_whole(self) -> None:
+        """A fileset that is being replaced may be absent, or half copied, for a while."""
+        with suppress(IoError, DamagedError):
+            self.reload()
+
     def get(self, *key: object, at: object = None) -> Row | None:
         """The first row that matches, as a dict, or None. Give one value for each key column.
 
@@ -116,7 +124,7 @@ class Fileset:
     def _matches(self, key: Sequence[object], at: object, limit: int) -> list[Row]:
         if self._options:
             if self._options.get("reload"):
-                self.reload()
+                self._reload_if_whole()
             if self._options.get("decimal_mark") == ",":
                 *key, at = (with_comma(value) for value in (*key, at))
         # This also checks the number of values, which a probe would report in other words.
@@ -136,7 +144,7 @@ class Fileset:
 
     def _stage(self, options: Mapping[str, object]) -> Stage:
         if options.get("reload"):
-            self.reload()
+            self._reload_if_whole()
         text, fallback = split_fallback(options)
         kept = self._stages if options.get("fallback") is None else self._stages_with_caches
         make = kept if isinstance(fallback, Hashable) else kept.__wrapped__

@@ -22,7 +22,7 @@ class Stream:
         return report(text) if text else None
 
     def close(self) -> None:
-        """Stops the work. No rejects or stats file appears for a stream that was not finished."""
+        """Stops the work. The rejects so far stay, and no stats file appears."""
         self._native.close()
 
     def __iter__(self) -> Iterator[_native.Batch]:
