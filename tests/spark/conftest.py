@@ -1,10 +1,16 @@
+"""A cluster for the tests. FILESET_JAR names the jar; set it to nothing for a session without."""
+
 import os
 import sys
 from pathlib import Path
 
+import fileset.spark
 import pyspark
 import pytest
 from pyspark.sql import SparkSession
+
+JAR = os.environ.get("FILESET_JAR", Path(__file__).parents[2] / "target" / "fileset.jar")
+JAR = JAR and str(Path(JAR).resolve(strict=True))
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +44,8 @@ def spark(tmp_path_factory):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
+    if JAR:
+        settings["spark.jars"] = JAR
     with (
         SparkSession.builder.master("local-cluster[2,1,1024]")
         .config(map=settings)
@@ -50,3 +58,23 @@ def spark(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def jar():
+    if not JAR:
+        pytest.skip("the session has no jar")
+    return JAR
+
+
+@pytest.fixture
+def python_workers(monkeypatch):
+    if JAR:
+        monkeypatch.setattr(fileset.spark._jvm, "calls_of", lambda df: None)
+
+
+@pytest.fixture(params=["jar", "python_workers"])
+def way(request):
+    """Runs a test in the JVM, and again in Python's workers."""
+    request.getfixturevalue(request.param)
+    return request.param

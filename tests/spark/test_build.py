@@ -20,7 +20,7 @@ def rows_of(path):
         {"key": "region", "as_of": "since", "on_duplicate": "first"},
     ],
 )
-def test_it_answers_as_a_local_build_does(spark, options):
+def test_it_answers_as_a_local_build_does(spark, way, options):
     df = spark.range(0, 25_000, 1, 3).selectExpr(
         "id n",
         "string(nullif(id * 7919 % 9000, 17)) code",
@@ -31,7 +31,8 @@ def test_it_answers_as_a_local_build_does(spark, options):
     )
     source = df.toArrow()
     ours, local = build(df, "spark.fs", **options), fileset.build(source, "local.fs", **options)
-    assert {**ours, "bytes": 0} == {**local, "bytes": 0}
+    unlike = {"bytes": 0, "duration_seconds": 0}
+    assert ours | unlike == local | unlike
     shared = fileset.open("spark.fs")
     shared.verify()
     assert shared.info()["partitions"] == 4
@@ -39,7 +40,7 @@ def test_it_answers_as_a_local_build_does(spark, options):
     assert rows_of("spark.fs") == rows_of("local.fs")
 
 
-def test_a_task_that_fails_after_writing_does_no_harm(spark, monkeypatch):
+def test_a_task_that_fails_after_writing_does_no_harm(spark, python_workers, monkeypatch):
     write, marks = fileset.spark._build.write, os.getcwd()
 
     def write_then_fail_once(plan, batches):
@@ -56,7 +57,7 @@ def test_a_task_that_fails_after_writing_does_no_harm(spark, monkeypatch):
     assert sorted(row["id"] for row in rows_of("c.fs")) == list(range(1001))
 
 
-def test_a_broken_rule_raises_our_error_and_publishes_nothing(spark):
+def test_a_broken_rule_raises_our_error_and_publishes_nothing(spark, way):
     assert build(spark.range(1), "c.fs", key="id", partitions=3)["rows"] == 1
     twice = spark.range(0, 100, 1, 2).selectExpr("if(id = 60, 3, id) id")
     places = "(?s)row 4 of Spark partition 0 and row 11 of Spark partition 1.*max:COL$"
@@ -69,3 +70,21 @@ def test_a_broken_rule_raises_our_error_and_publishes_nothing(spark):
         build(spark.range(0), "c.fs", key="id")
     assert rows_of("c.fs") == [{"id": 0}]
     assert fileset.build({"id": [5]}, "c.fs", key="id")["generation"] == 2
+
+
+def test_each_of_sparks_types_comes_back_as_it_went_in(spark, way):
+    values = [
+        *["true", "1Y", "-1S", "1", "1.5F", "double('inf')", "'é'", "X'00FF'", "date'0001-01-01'"],
+        *(f"cast(-1.5 as decimal({digits}, 2))" for digits in [9, 18, 38]),
+        *["timestamp'9999-12-30 23:59:59.999999'", "timestamp_ntz'1850-01-01'"],
+        "interval '-1 2:03:04.5' day to second",
+        "array(array('a', null), null, array())",
+        "map('k', named_struct('a', if(id = 2, null, array(1, null)), 'b', nullif(id, 2)), 'none', null)",
+    ]
+    columns = (f"if(id = 1, null, {value}) c{place}" for place, value in enumerate(values))
+    source = spark.range(0, 3, 1, 1).selectExpr("id", *columns)
+    build(source, "c.fs", key="id", partitions=1)
+    assert (
+        fileset.spark.enrich(spark.range(0, 3, 1, 1), "c.fs").toArrow().to_pylist()
+        == source.toArrow().to_pylist()
+    )

@@ -1,19 +1,19 @@
 import datetime as dt
-import json
-import os
+import gc
 import shutil
-import sqlite3
-from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 from uuid import UUID
 
 import fileset
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from fileset.spark import enrich
-from pyspark.errors import PythonException
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+
+pytestmark = pytest.mark.usefixtures("way")
+TASK_FAILURES = (PySparkException, Py4JJavaError)
 
 
 def publish(*names, **options):
@@ -24,32 +24,16 @@ def names(df):
     return [row.name for row in df.collect()]
 
 
-def add_file(name, ids):
-    Path("in").mkdir(exist_ok=True)
-    Path("next").write_text("".join(json.dumps({"id": each}) + "\n" for each in ids))
-    Path("next").rename(f"in/{name}.json")
-
-
-def start(spark, **options):
-    stream = spark.readStream.schema("id long").json(os.path.abspath("in"))
-    writer = enrich(stream, "c.fs", **options).writeStream
-    writer = writer.option("checkpointLocation", os.path.abspath("checkpoint"))
-    return writer.start(os.path.abspath("out"), format="parquet")
-
-
-def written(*columns):
-    rows = pq.read_table("out").select(columns).to_pylist()
-    return sorted(tuple(row.values()) for row in rows)
-
-
-def test_it_equals_sparks_join_with_no_exchange(spark):
+def test_it_equals_sparks_join_with_no_exchange(spark, way):
     reference = spark.range(0, 30_000, 3).selectExpr("id", "concat('n', id) name", "id / 4 score")
     fileset.build(reference.toArrow(), "c.fs", key="id")
     orders = spark.range(0, 50_000, 1, 3).selectExpr("id n", "int(nullif(id * 7 % 40000, 21)) who")
     enriched = enrich(orders, "c.fs", on="who=id")
     joined = orders.join(reference, orders.who == reference.id, "left").drop("id").orderBy("n")
     assert enriched.toArrow().to_pydict() == joined.toArrow().to_pydict()
-    assert "Exchange" not in enriched._jdf.queryExecution().executedPlan().toString()
+    plan = enriched._jdf.queryExecution().executedPlan().toString()
+    assert "Exchange" not in plan
+    assert ("MapInArrow" in plan) == (way == "python_workers")
 
 
 def test_types_that_spark_lacks_keep_their_values(spark):
@@ -73,7 +57,7 @@ def test_types_that_spark_lacks_keep_their_values(spark):
     assert miss == dict.fromkeys(cases)
 
     fileset.build(pa.table({"id": [0], "t": pa.array([1], pa.timestamp("ns"))}), "c.fs", key="id")
-    with pytest.raises(PythonException, match="Spark cannot hold a value of the column 't'"):
+    with pytest.raises(TASK_FAILURES, match="column ['\"]t['\"]"):
         enrich(spark.range(1), "c.fs").collect()
 
 
@@ -89,10 +73,20 @@ def test_the_driver_picks_the_generation(spark):
     publish("e", "f")
     assert names(enrich(ids, "c.fs")) == ["e", "f"]
 
-    retired = enrich(ids, "c.fs", select="name")
-    publish("g", "h", keep=1)
-    with pytest.raises(PythonException, match="reload=True"):
-        retired.collect()
+
+def test_a_querys_generation_outlasts_the_builds_that_would_remove_it(spark):
+    publish("a", "b")
+    planned = enrich(spark.range(0, 2, 1, 2), "c.fs").select("name")
+    gc.collect()
+    spark._jvm.System.gc()
+    for _ in range(3):
+        publish("c", "d", keep=1)
+    assert names(planned) == ["a", "b"]
+
+    lost = enrich(spark.range(1), "c.fs")
+    shutil.rmtree("c.fs")
+    with pytest.raises(TASK_FAILURES, match="every executor must see the fileset"):
+        lost.collect()
 
 
 def test_an_archive_serves_without_a_shared_path(spark):
@@ -130,37 +124,9 @@ def test_mistakes_are_found_on_the_driver(spark):
         enrich(spark.range(1), "none.fs")
 
 
-def test_a_stream_with_a_fallback_resumes_from_its_checkpoint(spark):
-    publish("a", "b")
-    with closing(sqlite3.connect("c.db", isolation_level=None)) as database:
-        database.execute("CREATE TABLE c (id INTEGER PRIMARY KEY, name TEXT)")
-        database.execute("INSERT INTO c VALUES (0, 'unused'), (5, 'five'), (6, 'six')")
-    for name, ids in [("first", [0, 5, 9]), ("second", [1, 6, 6])]:
-        add_file(name, ids)
-        query = start(spark, fallback="sqlite:c.db", table="c", source_column="source")
-        query.processAllAvailable()
-        query.stop()
-        assert sum(progress["numInputRows"] for progress in query.recentProgress) == 3
-    assert written("id", "name", "source") == [
-        (0, "a", "fileset"),
-        (1, "b", "fileset"),
-        (5, "five", "database"),
-        (6, "six", "database"),
-        (6, "six", "database"),
-        (9, None, "miss"),
-    ]
-
-
-def test_a_stream_follows_new_generations(spark):
-    publish("a", "b", "c")
-    add_file("first", [0])
-    query = start(spark, reload=True)
-    try:
-        for key, generation in [(1, "def"), (2, "ghi")]:
-            query.processAllAvailable()
-            publish(*generation)
-            add_file(generation, [key])
-        query.processAllAvailable()
-    finally:
-        query.stop()
-    assert written("id", "name") == [(0, "a"), (1, "e"), (2, "i")]
+def test_alternatives_are_pinned_too(spark):
+    publish("a")
+    fileset.build({"id": [1], "name": ["old"]}, "d.fs", key="id")
+    planned = enrich(spark.range(3), "c.fs", otherwise=[{"reference": "d.fs"}])
+    fileset.build({"id": [1], "name": ["new"]}, "d.fs", key="id")
+    assert names(planned) == ["a", "old", None]

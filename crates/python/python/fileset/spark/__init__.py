@@ -1,4 +1,6 @@
-"""Lookups and builds on a Spark cluster. Every node needs this package and pyarrow.
+"""Lookups and builds on a Spark cluster.
+
+With the jar in `spark.jars` they stay in the JVM. Without it, every node needs this package.
 
 orders = fileset.spark.enrich(orders, "/shared/customers.fs", on="customer=id")
 fileset.spark.build(customers, "/shared/customers.fs", key="id")

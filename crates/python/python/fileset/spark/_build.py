@@ -8,17 +8,19 @@ from itertools import chain
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame
-from pyspark.sql.functions import col, monotonically_increasing_id
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import monotonically_increasing_id
 from pyspark.sql.types import IntegerType, StructField, StructType
 
 from .. import _native
 from .._errors import Error, UsageError, of_kind
 from .._options import Report, StrPath, anchored, report, to_json
+from . import _jvm
 
 SAMPLE_ROWS = 16_384
 PARTITIONS_PER_CORE = 2
 PARTITION, ORDER = "_fileset_partition", "_fileset_order"
+RECEIPTS = "number int, receipt string"
 ROW_BITS = 33
 """`monotonically_increasing_id` has the row in these bits, and its Spark partition above them."""
 
@@ -32,6 +34,10 @@ def build(
     `partitions` is the number of tasks that write, rounded up to a power of two, up to 256.
     Returns the counts of rows and keys. After a failure the old generation is still current.
     """
+    if jar := _jvm.calls_of(df):
+        options["partitions"] = partitions
+        return report(_jvm.call(jar.build, df, anchored(path), options))
+
     if df.isStreaming:
         raise UsageError("a stream has no end to build at; build or update in foreachBatch")
     if partitions is None:
@@ -60,16 +66,27 @@ def write_partitions(df: DataFrame, plan: bytes, count: int) -> dict[int, str]:
     """The receipt of each partition that has rows. Spark takes one attempt's result for each."""
     numbered = df.select("*", monotonically_increasing_id().alias(ORDER))
     schema = StructType([StructField(PARTITION, IntegerType()), *numbered.schema.fields])
-    routed = numbered.mapInArrow(partial(route, plan), schema).repartitionById(
-        count, col(PARTITION)
+    routed = numbered.mapInArrow(partial(route, plan, labels(df.sparkSession, count)), schema)
+    written = routed.repartition(count, PARTITION).mapInArrow(partial(write, plan), RECEIPTS)
+    return dict(written.collect())
+
+
+def labels(session: SparkSession, count: int) -> list[int]:
+    """For each task, a number that Spark's own hash sends to it."""
+    numbers = session.range(0, 64 * count, 1, 1).selectExpr(
+        "int(id)", f"pmod(hash(int(id)), {count})"
     )
-    return dict(routed.mapInArrow(partial(write, plan), "number int, receipt string").collect())
+    by_task = {task: label for label, task in numbers.collect()}
+    return [by_task[task] for task in range(count)]
 
 
-def route(plan: bytes, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    router = _native.BuildPlan(plan)
+def route(
+    plan: bytes, labels: list[int], batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    router, choices = _native.BuildPlan(plan), pa.array(labels, pa.int32())
     for batch in batches:
-        yield batch.add_column(0, PARTITION, pa.record_batch(router.partition_of(batch)).column(0))
+        numbers = pa.record_batch(router.partition_of(batch)).column(0)
+        yield batch.add_column(0, PARTITION, choices.take(numbers))
 
 
 def write(plan: bytes, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -77,9 +94,10 @@ def write(plan: bytes, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordB
     batches = (batch for batch in batches if batch.num_rows)
     if (first := next(batches, None)) is None:
         return
-    number = first.column(0)[0].as_py()
+    own = _native.BuildPlan(plan)
+    (number,) = own.partition_of(first.slice(0, 1))["partition"]
     rows = pa.RecordBatchReader.from_batches(first.schema, chain([first], batches))
-    receipt = _native.BuildPlan(plan).write_partition(number, rows)
+    receipt = own.write_partition(number, rows)
     yield pa.record_batch({"number": pa.array([number], pa.int32()), "receipt": [receipt]})
 
 

@@ -1,6 +1,7 @@
 """Enrichment: each task probes the fileset itself, so no row is shuffled or broadcast."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -10,7 +11,6 @@ from uuid import uuid4
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 from .._errors import NotFoundError, UsageError
@@ -18,9 +18,12 @@ from .._fileset import Fileset
 from .._options import StrPath, anchored
 from .._recipe import Fallback, make_stage, split_fallback
 from .._stage import Stage
+from . import _jvm
 from ._types import to_field, to_spark
 
 STAGES_KEPT = 16
+GENERATIONS_HELD = 16
+"""On the driver, where Python cannot see when Spark has done with a plan."""
 WHOLE_INPUT_OPTIONS = ("rejects", "max_miss_rate", "save_fetched", "stats")
 
 
@@ -49,6 +52,12 @@ def enrich(
     Every task uses the generation that is current at this call, or with `reload=True` the newest.
     `executor_path` is where the executors see the fileset, if not at the driver's path.
     """
+    path, session = anchored_url(os.fspath(reference)), df.sparkSession
+    options = anchored_options(options)
+    if (jar := _jvm.calls_of(df)) and not callable(options.get("fallback")):
+        options["executor_path"] = executor_path
+        return DataFrame(_jvm.call(jar.enrich, df, path, options), session)
+
     if options.get("mint") is not None:
         raise UsageError(
             "mint numbers keys in input order, and tasks have none; "
@@ -60,11 +69,10 @@ def enrich(
                 f"{name} needs the whole input, and a task sees a part; "
                 "add source_column, and filter or count by it"
             )
-    path, conf = anchored(reference), df.sparkSession.conf
-    options = {"threads": int(conf.get("spark.task.cpus", None) or 1), **options}
+    options = {"threads": int(session.conf.get("spark.task.cpus", None) or 1), **options}
     recipe, pin = choose(path, options)
 
-    no_rows = pa.RecordBatch.from_pylist([], to_arrow_schema(df.schema, timezone="UTC"))
+    no_rows = no_rows_of(df)
     # A stage of its own, so that the driver keeps no connection open.
     added = list(stage_of.__wrapped__(recipe).probe(no_rows).schema)[len(df.columns) :]
     names = distinct(df.columns, [column.name for column in added])
@@ -75,35 +83,82 @@ def enrich(
     return df.mapInArrow(task.run, StructType([*df.schema.fields, *fields]))
 
 
+def no_rows_of(df: DataFrame) -> pa.RecordBatch:
+    """PySpark's own conversion of a schema is private, and changes between releases."""
+    schema = df.sparkSession.createDataFrame([], df.schema).limit(0).toArrow().schema
+    return pa.RecordBatch.from_pylist([], schema)
+
+
 def choose(path: str, options: dict[str, Any]) -> tuple[Recipe, str]:
     """What every task is to open, and the `@GENERATION` that ends its path, if any."""
-    if isinstance(url := options.get("fallback"), str):
-        options = {"connections": 1, **options, "fallback": anchored_url(url)}
-    elif not os.path.isabs(path):
+    if isinstance(options.get("fallback"), str) or not os.path.isabs(path):
         options = {"connections": 1, **options}
-    text, fallback = split_fallback(options)
+    follows = bool(options.get("reload"))
+    reference, pin, identity = generation_of(path, follows)
+    identities, others = [identity], []
+    for other in options.get("otherwise") or []:
+        if isinstance(other, dict) and "reference" in other:
+            own, own_pin, identity = generation_of(
+                other["reference"], follows or bool(other.get("reload"))
+            )
+            other = {**other, "reference": own + own_pin}
+            identities.append(identity)
+        others.append(other)
+    text, fallback = split_fallback({**options, "otherwise": others or None})
+    return Recipe(reference + pin, text, uuid4() if fallback else tuple(identities), fallback), pin
+
+
+def generation_of(path: str, follows: bool) -> tuple[str, str, object]:
+    """The path, the `@GENERATION` that pins it, and what tells its rows from others there."""
+    is_local = os.path.isabs(path)
     try:
-        current = Fileset(path) if os.path.isabs(path) else None
-    except NotFoundError:
-        if not os.path.exists(path):
+        current = Fileset(path)
+    except (NotFoundError, UsageError):
+        if is_local and not os.path.exists(path):
             raise
-        current = None
-    if current is None:
-        # A plain file may have changed since the last call.
-        return Recipe(anchored_url(path), text, uuid4(), fallback), ""
+        # A database, or a plain file, which may have changed since the last call.
+        return path, "", uuid4()
 
     # A fileset that is deleted and built again numbers its generations from 1 again.
-    manifest = (current.path / f"g{current.generation}.manifest").stat()
-    identity = uuid4() if fallback else (manifest.st_ino, manifest.st_mtime_ns)
-    follows = options.get("reload") and os.path.exists(path)
-    pin = "" if follows else f"@{current.generation}"
-    return Recipe(f"{current.path}{pin}", text, identity, fallback), pin
+    identity: object
+    if is_local:
+        manifest = (current.path / f"g{current.generation}.manifest").stat()
+        folder, identity = str(current.path), (manifest.st_ino, manifest.st_mtime_ns)
+    else:
+        folder, info = re.sub(r"@-?\d+$", "", path), current.info()
+        identity = info["loaded_at"], info["bytes"]
+    if follows and (os.path.exists(path) or folder == path):
+        return folder, "", identity
+    pin = f"@{current.generation}"
+    hold(folder + pin, identity)
+    return folder, pin, identity
+
+
+@lru_cache(GENERATIONS_HELD)
+def hold(pinned: str, identity: object) -> Fileset:
+    """No writer removes a generation that is open by its number."""
+    return Fileset(pinned)
+
+
+def anchored_options(given: dict[str, Any]) -> dict[str, Any]:
+    """An executor has another working folder, and so may the driver's JVM."""
+    options = dict(given)
+    for name in ("fallback", "reference"):
+        if isinstance(options.get(name), str | os.PathLike):
+            options[name] = anchored_url(os.fspath(options[name]))
+    if isinstance(others := options.get("otherwise"), list | tuple):
+        options["otherwise"] = [
+            anchored_options(it) if isinstance(it, dict) else it for it in others
+        ]
+    return options
 
 
 def anchored_url(url: str) -> str:
-    """An executor has another working folder, so a SQLite file needs its whole path."""
+    """As `anchored`, and a SQLite file gets its whole path too."""
     scheme, _, path = url.partition(":")
-    return f"sqlite:{anchored(path.removeprefix('//'))}" if scheme.lower() == "sqlite" else url
+    if scheme.lower() == "sqlite":
+        return f"sqlite:{anchored(path.removeprefix('//'))}"
+    return anchored(url)
 
 
 def distinct(taken: Iterable[str], added: Iterable[str]) -> list[str]:
@@ -128,7 +183,7 @@ class Task:
             rows, width = self.probe(batch), batch.num_columns
             if list(rows.schema)[width:] != self.added:
                 raise UsageError(
-                    f"the columns of {self.recipe.reference!r} are no longer those that "
+                    "the reference's columns are no longer those that "
                     "the query was planned with; call enrich again"
                 )
             added = map(to_spark, self.names, rows.columns[width:])

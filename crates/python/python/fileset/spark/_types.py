@@ -53,7 +53,8 @@ def nearest(given: pa.DataType) -> pa.DataType:
 
 def to_field(name: str, given: pa.DataType) -> StructField:
     try:
-        return StructField(name, from_arrow_type(to_spark(name, pa.nulls(0, given)).type))
+        held = to_spark(name, pa.nulls(0, given)).type
+        return StructField(name, from_arrow_type(held, prefer_timestamp_ntz=True))
     except (PySparkTypeError, pa.ArrowNotImplementedError):
         message = f"Spark has no type for the column {name!r} ({given}); leave it out with select"
         raise UsageError(message) from None
