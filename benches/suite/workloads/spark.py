@@ -24,7 +24,10 @@ MICRO_BATCH_ROWS = 100_000
 def local_session() -> Iterator[Any]:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     cores = len(os.sched_getaffinity(0))
+    built = Path(__file__).parents[3] / "target" / "fileset.jar"
     settings = {
+        "spark.jars": str(Path(os.environ.get("FILESET_JAR", built)).resolve(strict=True)),
+        "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": "8g",
         "spark.sql.shuffle.partitions": str(cores),
         "spark.ui.enabled": "false",
