@@ -12,7 +12,7 @@ from .matrix import library as matrix_library
 from .matrix import ordered, rows, stage, upkeep
 from .matrix import spark as matrix_spark
 from .matrix.shapes import SHAPES, Shape
-from .workloads import building, files, get, library, memory, spark, updating
+from .workloads import building, files, get, library, memory, spark, stores, updating
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,14 @@ LARGE = {
     "large-dense": Workload(memory.large_dense, 2, "Parquet, 200M × 20M, cold, 3 GiB free"),
 }
 
+STORES = {
+    "store-sparse": Workload(partial(stores.cold, 100), 10, "From S3, no cache, 20M × 100"),
+    "store-dense": Workload(partial(stores.cold, stores.ROWS), 1.5, "The same, 20M × 20M"),
+    "store-warm": Workload(partial(stores.warm, stores.ROWS), 1 / 1.1, "Cached, 20M × 20M"),
+    "store-warm-100k": Workload(partial(stores.warm, 100_000), 1 / 1.1, "Cached, 20M × 100k"),
+    "store-warm-100": Workload(partial(stores.warm, 100), 1 / 1.1, "Cached, 20M × 100"),
+}
+
 FORMATS = ["csv", "jsonl", "parquet", "arrow"]
 MATRIX = {
     **{f"csv:{name}": Workload(partial(matrix_files.prepared, it)) for name, it in SHAPES.items()},
@@ -121,5 +129,11 @@ MATRIX = {
     "stage:mint": Workload(stage.mint),
 }
 
-GROUPS = {"headlines": HEADLINES, "others": OTHERS, "large": LARGE, "matrix": MATRIX}
+GROUPS = {
+    "headlines": HEADLINES,
+    "others": OTHERS,
+    "stores": STORES,
+    "large": LARGE,
+    "matrix": MATRIX,
+}
 WORKLOADS = {name: workload for group in GROUPS.values() for name, workload in group.items()}

@@ -18,9 +18,13 @@ macro_rules! sandbox {
 }
 
 /// An empty folder, with `fileset` on the path of the commands that run in it.
+///
+/// If `FILESET_TEST_STORE` is `s3` or `az`, every name that ends in `.fs` stands for a URL there.
 pub struct Sandbox {
     folder: TempDir,
     bin: TempDir,
+    /// The URL of the folder that has its filesets instead.
+    store: Option<String>,
 }
 
 /// What a command did.
@@ -39,18 +43,58 @@ impl Sandbox {
     pub fn new(binary: &str) -> Self {
         let (folder, bin) = (TempDir::new().unwrap(), TempDir::new().unwrap());
         std::os::unix::fs::symlink(binary, bin.path().join("fileset")).unwrap();
-        Self { folder, bin }
+        let store = std::env::var("FILESET_TEST_STORE").ok().map(|scheme| {
+            stores::new_folders().into_iter().find(|url| url.starts_with(&scheme)).unwrap()
+        });
+        Self { folder, bin, store }
+    }
+
+    /// Whether its filesets are in an object store.
+    pub fn is_in_store(&self) -> bool {
+        self.store.is_some()
+    }
+
+    /// The text with each fileset's URL for its name.
+    fn with_urls(&self, text: &str) -> String {
+        let Some(store) = &self.store else { return text.into() };
+        let in_name = |it: char| it.is_ascii_alphanumeric() || "./_".contains(it);
+        let replace = |piece: &str| match piece.trim_end_matches(|it| !in_name(it)) {
+            name if name.ends_with(".fs") => format!("{store}/{}", piece.trim_start_matches("../")),
+            _ => piece.into(),
+        };
+        text.split_inclusive(|it| !in_name(it)).map(replace).collect()
+    }
+
+    /// The name and the size of each file of a fileset, sorted.
+    pub fn sizes(&self, fileset: &str) -> Vec<(String, u64)> {
+        if self.is_in_store() {
+            let listed =
+                fileset_remote::Object::parse(&self.with_urls(fileset)).unwrap().list().unwrap();
+            return listed
+                .iter()
+                .map(|it| (it.object.name().into(), it.version.bytes.unwrap()))
+                .collect();
+        }
+        let size = |name: &str| fs::metadata(self.path(fileset).join(name)).unwrap().len();
+        self.list(fileset).into_iter().map(|name| (name.clone(), size(&name))).collect()
     }
 
     /// The path of a file in the folder.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.folder.path().join(name)
+        match name.as_ref().to_str().map(|name| self.with_urls(name)) {
+            Some(url) if url.contains("://") => url.into(),
+            _ => self.folder.path().join(name),
+        }
     }
 
     /// Writes a file, and any folder that it needs.
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), contents).unwrap();
+        match str::from_utf8(contents.as_ref()) {
+            Ok(job) if name.ends_with(".toml") => fs::write(self.path(name), self.with_urls(job)),
+            _ => fs::write(self.path(name), contents),
+        }
+        .unwrap();
         self
     }
 
@@ -61,6 +105,9 @@ impl Sandbox {
 
     /// The names in a folder, sorted.
     pub fn list(&self, name: &str) -> Vec<String> {
+        if self.is_in_store() && name.ends_with(".fs") {
+            return self.sizes(name).into_iter().map(|(name, _)| name).collect();
+        }
         let name_of = |entry: fs::DirEntry| entry.file_name().into_string().unwrap();
         let mut names: Vec<_> =
             fs::read_dir(self.path(name)).unwrap().flatten().map(name_of).collect();
@@ -72,7 +119,7 @@ impl Sandbox {
     pub fn command(&self, script: &str) -> Command {
         let path = format!("{}:{}", self.bin.path().display(), std::env::var("PATH").unwrap());
         let mut command = Command::new("bash");
-        command.args(["-eo", "pipefail", "-c", script]).current_dir(&self.folder);
+        command.args(["-eo", "pipefail", "-c", &self.with_urls(script)]).current_dir(&self.folder);
         command.env("PATH", path).stdin(Stdio::null());
         command
     }

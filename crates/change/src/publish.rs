@@ -18,11 +18,17 @@ const DEFAULT_KEEP: usize = 2;
 /// Refuses what can be read but not written.
 pub(crate) fn writable(path: &Path) -> Result<&Path> {
     if Address::of_path(path).is_some() {
-        return Err(Error::usage("a fileset is a folder, not a URL"));
+        return Err(Error::usage(
+            "a fileset is a folder, here or in an object store, and not a URL of a database",
+        ));
     }
     match Location::parse(path).generation {
         Some(_) => {
-            Err(Error::usage(format!("{path:?} is one generation, which cannot be changed")))
+            let shown = Folder::new(path);
+            Err(Error::usage(format!(
+                "{:?} is one generation, which cannot be changed",
+                shown.path()
+            )))
         }
         None => Ok(path),
     }
@@ -54,6 +60,7 @@ pub(crate) fn open_current(transaction: &Transaction) -> Result<Snapshot> {
 
 /// Spills go beside the output, since the temporary folder may be memory.
 pub(crate) fn budget(resources: &Resources, folder: &Folder) -> Result<Budget> {
+    resources.limit(folder)?;
     Ok(Budget::new(resources.memory_bytes()?, resources.thread_count(), folder.scratch_path()))
 }
 

@@ -16,6 +16,7 @@ use fileset_lookup::properties::now_unix_millis;
 use fileset_lookup::rows::{KeyPlan, RowCounts, RowMaker, check_duplicates, explain};
 use fileset_store::{Folder, OpenLayer, Transaction};
 use fileset_tables::{Batch, Reader};
+use fileset_values::is_remote;
 use serde::{Deserialize, Serialize};
 
 use crate::build::{BuildReport, FirstLayer, stored_columns};
@@ -91,13 +92,17 @@ impl SharedBuild {
         let mut census = sampled.staging.census()?;
         census.expect_any_row();
         let properties = provenance::of_build(source.to_owned(), &[], &[], options);
-        let folder =
-            std::path::absolute(output).map_err(fileset_store::Error::io("find", output))?;
+        let folder = match is_remote(output) {
+            true => output.to_owned(),
+            false => {
+                std::path::absolute(output).map_err(fileset_store::Error::io("find", output))?
+            }
+        };
         let partition_bits = partitions.next_power_of_two().ilog2().min(Staged::MAX_PARTITION_BITS);
         let transaction = begin_build(output, options)?;
         // Named as a partition that no generation uses, it goes as any debris does.
         let claim = transaction.folder().partition_path(transaction.generation(), 0, new_token());
-        transaction.folder().create(&claim)?;
+        transaction.folder().finishing(transaction.folder().create(&claim)?, claim.clone())?()?;
         let layer = Layer {
             generation: transaction.generation(),
             profile: census.profile(),
@@ -215,9 +220,10 @@ impl BuildPlan {
         if number >= self.partitions() {
             return Err(Error::usage(format!("there is no partition {number}")));
         }
-        let held = Folder::new(folder).hold().ok().filter(|held| held.has(claim));
-        let folder = held.ok_or_else(|| {
-            let message = format!("{folder:?} is not the folder that the build has locked");
+        let named = Folder::new(folder);
+        let held = if named.is_remote() { Some(named.hold()?) } else { named.hold().ok() };
+        let folder = held.filter(|held| held.has(claim)).ok_or_else(|| {
+            let message = format!("{:?} is not the folder that the build has locked", named.path());
             Error::new(ErrorKind::NotFound, message).with_hint(SAME_PATH_HINT)
         })?;
         let (budget, rules) = (budget(&options.resources, &folder)?, Rules::of(definition));
@@ -256,7 +262,7 @@ impl BuildPlan {
         let (FileSink(file, path), info, duplicates) =
             written.map_err(|error| explain(error, definition, &place))?;
         check_duplicates(&duplicates, definition, &place)?;
-        file.sync_all().map_err(fileset_store::Error::io("sync", &path))?;
+        folder.finishing(file, path)?()?;
         let PartitionInfo { salt, bytes, lines, keys, rows, digest, .. } = info;
         let info = [token, salt, bytes, lines, keys, rows, digest];
         let receipt = Receipt {

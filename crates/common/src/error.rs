@@ -26,7 +26,7 @@ pub enum ErrorKind {
     Damaged,
     /// A later release wrote the fileset.
     Version,
-    /// Another writer has the fileset.
+    /// Another writer has the fileset, or in an object store has published first.
     Locked,
     /// The database failed, for good.
     Database,
@@ -200,8 +200,8 @@ impl From<fileset_store::Error> for Error {
             }
             Io { .. } => ErrorKind::Io,
             NotAFileset(_) | NoGeneration { .. } | NothingEarlier(_) => ErrorKind::NotFound,
-            Occupied(_) => ErrorKind::Usage,
-            Locked(_) => ErrorKind::Locked,
+            Occupied(_) | Usage(_) => ErrorKind::Usage,
+            Locked(_) | Overtaken(_) => ErrorKind::Locked,
             Damaged { .. } => ErrorKind::Damaged,
             Version(..) => ErrorKind::Version,
         };

@@ -23,8 +23,18 @@ pub struct Fileset {
 
 /// The files that an `earlier` generation has mapped are not mapped again.
 fn open_at(location: Location, earlier: Option<&View>, resources: &Resources) -> Result<View> {
+    open_found(&location.clone(), location, earlier, resources)
+}
+
+/// `found` saves a remote fileset's pointer from being read again.
+fn open_found(
+    found: &Location,
+    location: Location,
+    earlier: Option<&View>,
+    resources: &Resources,
+) -> Result<View> {
     let budget = || Ok(budget_for_this_run(resources.memory_bytes()?, resources));
-    let snapshot = Snapshot::open_after(&location, earlier.map(View::snapshot))?;
+    let snapshot = Snapshot::open_after(found, earlier.map(View::snapshot))?;
     let snapshot = format1::load(snapshot, budget, &resources.monitor)?;
     let spelling = earlier.map_or_else(Spelling::default, |it| it.spelling().clone());
     View::new(snapshot, Some(location), spelling)?.looking(earlier.and_then(View::direction))
@@ -40,7 +50,8 @@ pub(crate) fn newer(view: &View, resources: &Resources) -> Result<Option<View>> 
     let generation = held.resolve()?;
     let is_same = generation == view.generation()
         && held.folder.manifest(generation).is_ok_and(|current| current == *view.manifest());
-    (!is_same).then(|| open_at(location.clone(), Some(view), resources)).transpose()
+    let found = if location.folder.is_remote() { &held } else { location };
+    (!is_same).then(|| open_found(found, location.clone(), Some(view), resources)).transpose()
 }
 
 impl Fileset {
@@ -53,9 +64,13 @@ impl Fileset {
     /// As [`Self::open`]. A fileset of format 1 is converted as it opens, within these resources.
     pub fn open_within(path: impl AsRef<Path>, resources: &Resources) -> Result<Self> {
         if let Some(address) = Address::of_path(path.as_ref()) {
-            return Err(Error::usage(format!("{address} is a URL, where a fileset is needed")));
+            return Err(Error::usage(format!(
+                "{address} is a URL of a database, where a fileset is needed"
+            )));
         }
-        Ok(Self { view: open_at(Location::parse(path.as_ref()), None, resources)? })
+        let location = Location::parse(path.as_ref());
+        resources.limit(&location.folder)?;
+        Ok(Self { view: open_at(location, None, resources)? })
     }
 
     /// The same fileset, reading the text of keys by these options' date format, time zone and
@@ -90,7 +105,7 @@ impl Fileset {
         Ok(Self { view })
     }
 
-    /// The fileset's folder.
+    /// The fileset's folder, or its URL without secrets.
     pub fn path(&self) -> &Path {
         self.view.path()
     }

@@ -27,8 +27,10 @@ pub(crate) fn open(
     let Lookup { reference, options, base, .. } = lookup;
     let connect = |address| options.relation.open(address, base.as_deref()).map(Arc::new);
     let has_fallback = options.fallback.is_some() || lookup.source.is_some();
-    let is_plain =
-        matches!(reference, Reference::Path(path) if !Location::parse(path).folder.is_fileset());
+    let location =
+        if let Reference::Path(path) = reference { Some(Location::parse(path)) } else { None };
+    let found = location.as_ref().map(Location::find).transpose()?;
+    let is_plain = matches!(found, Some(None));
     if !is_plain && !options.reference_option.is_empty() {
         return Err(Error::usage(
             "reading options for the reference need one that is a plain file",
@@ -48,22 +50,25 @@ pub(crate) fn open(
             "--table and --query need --fallback URL, or a URL as the reference",
         ));
     }
-    let opened = match reference {
-        Reference::Path(path) if is_plain => load(path, lookup, resources, budget)?,
+    let opened = match (reference, found.flatten()) {
+        (Reference::Path(path), None) => load(path, lookup, resources, budget)?,
         _ if options.keys != KeyOptions::default() => {
             return Err(Error::usage(
                 "a fileset keeps the key that it was built with; --key, --type, --on-duplicate, \
                  --range and --as-of are for a plain file or a URL",
             ));
         }
-        Reference::Path(path) => {
-            let location = Location::parse(path);
+        (Reference::Path(_), Some(found)) => {
+            resources.limit(&found.folder)?;
             let snapshot =
-                format1::load(Snapshot::open(&location)?, || Ok(budget), &resources.monitor)?;
-            View::new(snapshot, Some(location), Spelling::default())?.into()
+                format1::load(Snapshot::open(&found)?, || Ok(budget), &resources.monitor)?;
+            View::new(snapshot, location, Spelling::default())?.into()
         }
-        Reference::Fileset(fileset) => fileset.view.clone().into(),
-        Reference::Database(_) => unreachable!("a database has been dealt with"),
+        (Reference::Fileset(fileset), _) => {
+            resources.limit(&fileset.view.snapshot().folder)?;
+            fileset.view.clone().into()
+        }
+        (Reference::Database(_), _) => unreachable!("a database has been dealt with"),
     };
     let source = match (&options.fallback, &lookup.source) {
         (Some(_), Some(_)) => return Err(Error::usage("a lookup can have only one fallback")),

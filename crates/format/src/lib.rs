@@ -16,6 +16,7 @@ mod partition;
 mod pointer;
 mod row;
 mod run;
+mod supply;
 pub mod tree;
 mod unchecked;
 mod vector;
@@ -34,5 +35,6 @@ pub use partition::{Partition, PartitionInfo, hash_range, line_of, partition_of}
 pub use pointer::Pointer;
 pub use row::{Marks, Row, Storage, write_heap_value};
 pub use run::{HEADER_BYTES, Matches, Run, write_header};
+pub use supply::Supply;
 pub use unchecked::Unchecked;
 pub use vector::prefetch;

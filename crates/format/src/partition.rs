@@ -68,6 +68,7 @@ impl PartitionInfo {
 pub struct Partition {
     storage: Storage,
     lines: usize,
+    index_bytes: usize,
     entry_bytes: usize,
     bits: u32,
     has_headers: bool,
@@ -78,7 +79,8 @@ impl Partition {
     pub fn new(storage: Storage, info: &PartitionInfo, bits: u32, shape: Shape) -> Self {
         let has_headers = shape != Shape::Single;
         let entry_bytes = if has_headers { HEADER_BYTES } else { storage.layout.slot_bytes };
-        Self { storage, lines: info.lines as usize, entry_bytes, bits, has_headers }
+        let (lines, index_bytes) = (info.lines as usize, info.index_bytes() as usize);
+        Self { storage, lines, index_bytes, entry_bytes, bits, has_headers }
     }
 
     /// Its bytes and their layout.
@@ -106,8 +108,7 @@ impl Partition {
 
     #[inline(always)]
     fn checked_line(&self, offset: usize) -> Result<Line<'_>, Damage> {
-        let sealed = self.storage.sealed(offset, LINE_BYTES);
-        sealed.map(|_| self.line(offset)).ok_or_else(|| self.storage.damage("the index", offset))
+        self.storage.checked("the index", offset, LINE_BYTES).map(|_| self.line(offset))
     }
 
     /// The offset of a hash's block of the filter.
@@ -135,20 +136,26 @@ impl Partition {
     #[inline(always)]
     pub fn locate_by(&self, line_offset: usize, hash: u64) -> usize {
         let line = self.line(line_offset);
-        line.offset().wrapping_add(line.entry_of(hash).wrapping_mul(self.entry_bytes))
+        let at = line.offset().wrapping_add(line.entry_of(hash).wrapping_mul(self.entry_bytes));
+        // A line of zeros leads to the first line, which would pass for a slot of its size.
+        at.max(self.index_bytes)
     }
 
-    /// Whether a hash's key can be nowhere but at [`Self::locate`].
+    /// Whether a hash's key can be nowhere but where [`Self::locate`] has said. A line that has
+    /// arrived or been mended since may have said otherwise.
     #[inline(always)]
     pub fn is_located_surely(&self, hash: u64) -> bool {
-        self.checked_line(self.line_offset(hash)).is_ok_and(|line| line.crowded() == 0)
+        let offset = self.line_offset(hash);
+        self.storage.sealed(offset, LINE_BYTES).is_some()
+            && self.line(offset).crowded() == 0
+            && self.storage.is_steady()
     }
 
     /// The hash and the slots of the entry at `at`.
     fn entry(&self, at: usize) -> Result<(u64, Run<'_>), Damage> {
         if self.has_headers {
-            return Run::of_header(&self.storage, at)
-                .ok_or_else(|| self.storage.damage("a key", at));
+            let header = self.storage.checked("a key", at, HEADER_BYTES)?;
+            return Ok(Run::of_checked_header(&self.storage, header));
         }
         Ok((hash_key(self.storage.slot(at)?.key()?), Run { storage: &self.storage, at, count: 1 }))
     }

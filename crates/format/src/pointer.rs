@@ -21,8 +21,14 @@ fn checksum_line(body: &str) -> String {
 impl Pointer {
     /// The pointer as text.
     pub fn to_bytes(&self) -> Vec<u8> {
+        self.to_bytes_with("")
+    }
+
+    /// The same, with more lines, which [`Self::from_bytes`] passes over.
+    pub fn to_bytes_with(&self, lines: &str) -> Vec<u8> {
         let kept: String = self.kept.iter().map(|generation| format!(" {generation}")).collect();
-        let body = format!("fileset {FORMAT_VERSION}\ncurrent {}\nkept{kept}\n", self.current);
+        let body =
+            format!("fileset {FORMAT_VERSION}\ncurrent {}\nkept{kept}\n{lines}", self.current);
         [body.as_bytes(), checksum_line(&body).as_bytes()].concat()
     }
 

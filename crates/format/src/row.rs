@@ -7,6 +7,7 @@ use fileset_keys::{Point, Span, same_key};
 
 use crate::checksum::{CHECKSUM_BYTES, Damage, bytes_at, is_sealed, seal, u48_at};
 use crate::layout::{COLUMNS, FIRST, KEY, LAST, Layout, RANK, Text, UNTIL};
+use crate::supply::Supply;
 use crate::vector::prefetch;
 
 const LENGTH_BYTES: usize = 4;
@@ -54,12 +55,24 @@ pub struct Storage {
     pub(crate) bytes: Buffer,
     pub(crate) layout: Arc<Layout>,
     pub(crate) salt: u64,
+    supply: Option<Arc<dyn Supply>>,
 }
 
 impl Storage {
     /// Takes bytes that were sealed with this salt.
     pub fn new(bytes: Buffer, layout: Arc<Layout>, salt: u64) -> Self {
-        Self { bytes, layout, salt }
+        Self { bytes, layout, salt, supply: None }
+    }
+
+    /// The same, with something to ask for the bytes that it lacks.
+    pub fn supplied_by(self, supply: Option<Arc<dyn Supply>>) -> Self {
+        Self { supply, ..self }
+    }
+
+    /// Whether all that has been read of it would read the same again.
+    #[inline(always)]
+    pub(crate) fn is_steady(&self) -> bool {
+        self.supply.as_ref().is_none_or(|supply| !supply.has_changed())
     }
 
     /// All its bytes.
@@ -81,6 +94,42 @@ impl Storage {
         is_sealed(rest.get(..len)?, self.salt.wrapping_add(at as u64)).then_some(rest)
     }
 
+    /// As [`Self::sealed`], for bytes that must be sound.
+    #[inline(always)]
+    pub(crate) fn checked(
+        &self,
+        what: &'static str,
+        at: usize,
+        len: usize,
+    ) -> Result<&[u8], Damage> {
+        match self.sealed(at, len) {
+            Some(rest) => Ok(rest),
+            None => self.recover(what, at, Some(len)),
+        }
+    }
+
+    /// Has bytes that fail their checksum brought in: from anywhere, and then from their source.
+    /// With no `len`, they are a value of the heap.
+    #[cold]
+    #[inline(never)]
+    fn recover(&self, what: &'static str, at: usize, len: Option<usize>) -> Result<&[u8], Damage> {
+        for (supply, afresh) in self.supply.iter().flat_map(|it| [(it, false), (it, true)]) {
+            let bring =
+                |len: usize| match at.checked_add(len).filter(|&end| end <= self.bytes.len()) {
+                    Some(end) if !supply.bring(at..end, afresh) => Err(Damage::UNFETCHED),
+                    _ => Ok(len),
+                };
+            let len = match len {
+                Some(len) => bring(len)?,
+                None => bring(LENGTH_BYTES).and_then(|_| bring(self.heap_value_bytes(at)))?,
+            };
+            if let Some(rest) = self.sealed(at, len) {
+                return Ok(rest);
+            }
+        }
+        Err(self.damage(what, at))
+    }
+
     #[cold]
     pub(crate) fn damage(&self, what: &'static str, at: usize) -> Damage {
         Damage::at(what, self.salt.wrapping_add(at.min(self.bytes.len().saturating_sub(1)) as u64))
@@ -95,7 +144,7 @@ impl Storage {
     /// Checks and returns the slot at `at`.
     #[inline(always)]
     pub fn slot(&self, at: usize) -> Result<Row<'_>, Damage> {
-        self.sound_slot(at).ok_or_else(|| self.damage("a row", at))
+        Ok(Row { bytes: self.checked("a row", at, self.layout.slot_bytes)?, storage: self })
     }
 
     /// Asks for `len` bytes from `at`, or for the first several lines of many.
@@ -113,11 +162,26 @@ impl Storage {
         }
     }
 
+    /// The length of the heap's value at `at`, unchecked.
+    #[inline(always)]
+    fn heap_len(&self, at: usize) -> usize {
+        u32::from_le_bytes(bytes_at(&self.bytes, at)) as usize
+    }
+
+    /// About the room that the heap's value at `at` takes. Nothing is checked.
+    pub fn heap_value_bytes(&self, at: usize) -> usize {
+        LENGTH_BYTES + self.heap_len(at) + CHECKSUM_BYTES
+    }
+
     #[inline]
     fn heap_value(&self, at: usize) -> Result<&[u8], Damage> {
-        let len = u32::from_le_bytes(bytes_at(&self.bytes, at)) as usize;
-        let sealed = self.sealed(at, LENGTH_BYTES + len + CHECKSUM_BYTES);
-        Ok(&sealed.ok_or_else(|| self.damage("a long value", at))?[LENGTH_BYTES..][..len])
+        let len = self.heap_len(at);
+        match self.sealed(at, LENGTH_BYTES + len + CHECKSUM_BYTES) {
+            Some(rest) => Ok(&rest[LENGTH_BYTES..][..len]),
+            None => self
+                .recover("a long value", at, None)
+                .map(|it| &it[LENGTH_BYTES..][..self.heap_len(at)]),
+        }
     }
 }
 
@@ -177,7 +241,7 @@ impl<'a> Row<'a> {
         let size = |column: &usize| {
             let (place, in_heap) = self.layout().fields[COLUMNS + column].text.place(self.bytes);
             let at = u48_at(self.bytes, place.start);
-            let heap = || u32::from_le_bytes(bytes_at(&self.storage.bytes, at)) as usize;
+            let heap = || self.storage.heap_len(at);
             8 + if in_heap { heap() } else { place.len() }
         };
         columns.iter().map(size).sum()

@@ -34,9 +34,13 @@ impl<'a> Run<'a> {
     /// The hash and the run of the header at `at`, if its checksum holds.
     #[inline(always)]
     pub fn of_header(storage: &'a Storage, at: usize) -> Option<(u64, Self)> {
-        let header = storage.sealed(at, HEADER_BYTES)?;
+        Some(Self::of_checked_header(storage, storage.sealed(at, HEADER_BYTES)?))
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_checked_header(storage: &'a Storage, header: &[u8]) -> (u64, Self) {
         let run = Self { storage, at: u48_at(header, 8), count: u48_at(header, 14) };
-        Some((u64::from_le_bytes(bytes_at(header, 0)), run))
+        (u64::from_le_bytes(bytes_at(header, 0)), run)
     }
 
     /// The offset of one of the slots.
@@ -90,10 +94,14 @@ impl<'a> Run<'a> {
     /// zero, and returns the offset of the first. The tree is left behind.
     pub fn copy(&self, out: &mut Vec<u8>) -> Result<usize, Damage> {
         let (layout, at) = (&*self.storage.layout, out.len());
-        let slots = self.storage.bytes.get(self.at..self.at.wrapping_add(self.bytes()));
-        out.extend_from_slice(slots.ok_or_else(|| self.storage.damage("a row", self.at))?);
+        if self.bytes() > self.storage.bytes.len() {
+            return Err(self.storage.damage("a row", self.at));
+        }
+        out.resize(at + self.bytes(), 0);
         for (index, row) in self.rows().enumerate() {
             let (row, slot_at) = (row?, at + index * layout.slot_bytes);
+            // Only now, since checking a slot may be what brings it in.
+            out[slot_at..][..layout.slot_bytes].copy_from_slice(&row.bytes[..layout.slot_bytes]);
             for &field in &layout.varying_texts {
                 if let (place, true) = layout.fields[field].text.place(row.bytes) {
                     let offset = out.len() as u64;

@@ -3,7 +3,7 @@
 use fileset_format::{Damage, Matches, Shape, prefetch};
 use fileset_store::OpenLayer;
 
-use crate::advise::advise;
+use crate::advise::{advise, fetch};
 use crate::index::{Index, Questions, Wanted};
 use crate::paging::{Requests, Watch, Way};
 use crate::visit::{GROUP, Scratch, Visit};
@@ -51,6 +51,9 @@ impl<'a> Prober<'a> {
         mut hit: impl FnMut(usize, Matches<'a>),
     ) -> Result<(), Damage> {
         let Self { index, columns, watch, is_missing, candidates, undecided, scratch } = self;
+        if index.paging.is_remote() {
+            fetch(index, (questions, wanted), columns, watch)?;
+        }
         let mut start = 0;
         while start < wanted.len() && !index.layers.is_empty() {
             let (count, is_cold) = watch.prepare(&index.paging, wanted.len() - start);
@@ -96,11 +99,11 @@ fn filter(
     is_cold: bool,
 ) -> usize {
     if is_cold {
-        let mut requests = Requests::new(layer);
+        let mut requests = Requests::new();
         for &Wanted { hash, .. } in &*wanted {
             let (number, partition) = (layer.number_for(hash, 0), layer.partition_for(hash));
-            requests.add(number, partition.filter_offset(hash), 1);
-            requests.add(number, partition.line_offset(hash), 1);
+            requests.add(&layer.bytes[number], partition.filter_offset(hash), 1);
+            requests.add(&layer.bytes[number], partition.line_offset(hash), 1);
         }
         requests.send();
     }

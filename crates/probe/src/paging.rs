@@ -3,13 +3,16 @@
 //! Lookups run plainly while they cause no reads. Once they do, each batch first asks for just its
 //! own pages, all at once. If there are so many lookups that most pages will be needed, the base
 //! layer is read whole instead; or, where it cannot stay in memory, swept for a window of keys.
+//!
+//! Before all that, a batch fetches what it lacks of a remote fileset: its pages, or whole partitions.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
-use fileset_store::{OpenLayer, PAGE_BYTES, available_memory_bytes, pages_read};
+use fileset_format::Damage;
+use fileset_store::{OpenLayer, PAGE_BYTES, PartitionBytes, available_memory_bytes, pages_read};
 
 use crate::index::Index;
 
@@ -31,15 +34,18 @@ pub enum Way {
     Advised,
     /// The rows for a window of input are copied out in file order.
     Swept,
+    /// They come from an object store, or from the pages of it that the cache has.
+    Fetched,
 }
 
 impl Way {
     /// Each, with its name in options and stats.
-    pub const NAMED: [(&str, Self); 4] = [
+    pub const NAMED: [(&str, Self); 5] = [
         ("resident", Self::Resident),
         ("whole", Self::Whole),
         ("advised", Self::Advised),
         ("swept", Self::Swept),
+        ("fetched", Self::Fetched),
     ];
 }
 
@@ -53,6 +59,8 @@ pub(crate) struct Paging {
     /// `None` unless it is in files.
     base: Option<Arc<OpenLayer>>,
     base_bytes: u64,
+    /// Whether any layer may have a partition that is not all here.
+    is_remote: AtomicBool,
     cold: AtomicBool,
     /// The keys looked up so far, up to the point where they stop limiting a step.
     seen_keys: AtomicUsize,
@@ -63,6 +71,16 @@ pub(crate) struct Paging {
 }
 
 impl Index {
+    /// Those that still lack some of their bytes.
+    pub(crate) fn remote_layers(&self) -> Vec<&OpenLayer> {
+        let layers = self.layers.iter().map(|layer| &**layer);
+        let remote: Vec<_> = layers.filter(|layer| !layer.is_all_here()).collect();
+        if remote.is_empty() {
+            self.paging.is_remote.store(false, Relaxed);
+        }
+        remote
+    }
+
     /// Says about how many lookups are coming.
     pub fn expect_keys(&self, keys: u64) {
         self.paging.expected_keys.store(keys, Relaxed);
@@ -92,6 +110,7 @@ impl Paging {
         Self {
             base: base.cloned(),
             base_bytes: base.map_or(0, |base| base.file_bytes()),
+            is_remote: AtomicBool::new(true),
             cold: AtomicBool::new(false),
             seen_keys: AtomicUsize::new(FIRST_STEP_KEYS),
             cold_keys: AtomicU64::new(0),
@@ -99,6 +118,15 @@ impl Paging {
             fits_memory: OnceLock::new(),
             next_to_read: AtomicUsize::new(0),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_remote(&self) -> bool {
+        self.is_remote.load(Relaxed)
+    }
+
+    pub(crate) fn expected_keys(&self) -> u64 {
+        self.expected_keys.load(Relaxed)
     }
 
     /// Whether the page cache can hold the base, once the heap has grown by so much.
@@ -114,7 +142,7 @@ impl Paging {
     fn pays_to_read_whole(&self, cold_keys: usize) -> bool {
         /// A handful of lookups is never worth a whole fileset, however small.
         const MIN_KEYS: u64 = 256;
-        let Some(base) = &self.base else { return false };
+        let Some(base) = self.base.as_ref().filter(|_| !self.is_remote()) else { return false };
         let pays = |keys| keys >= MIN_KEYS && is_dense(keys, self.base_bytes);
         let unfinished = self.next_to_read.load(Relaxed) < base.bytes.len();
         if cold_keys > 0 && pays(self.cold_keys.fetch_add(cold_keys as u64, Relaxed)) {
@@ -149,13 +177,19 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    /// Where a sweep is forced but cannot serve, the way is chosen as usual.
+    /// Where a sweep or a fetch is forced but cannot serve, the way is chosen as usual.
     pub(crate) fn new(forced: Option<Way>) -> Self {
-        Self { forced: forced.filter(|&way| way != Way::Swept), ..Self::default() }
+        Self { forced: forced.filter(|&way| way < Way::Swept), ..Self::default() }
     }
 
     pub(crate) fn taken(&self) -> Way {
         self.taken
+    }
+
+    /// Notes that pages are being fetched, and says whether they were asked to come whole.
+    pub(crate) fn note_fetch(&mut self) -> bool {
+        self.taken = Way::Fetched;
+        self.forced == Some(Way::Whole)
     }
 
     /// Returns how many of the wanted keys to look up next, and whether to ask for their pages.
@@ -203,35 +237,46 @@ impl Watch {
     }
 }
 
-/// Pieces of a layer that are about to be read.
+/// Pieces of partitions that are about to be read.
 pub(crate) struct Requests<'a> {
-    layer: &'a OpenLayer,
-    /// The partition and the pages of each.
-    pieces: Vec<(usize, usize, usize)>,
+    pieces: Vec<(&'a PartitionBytes, Range<usize>)>,
 }
 
 impl<'a> Requests<'a> {
-    pub(crate) fn new(layer: &'a OpenLayer) -> Self {
-        Self { layer, pieces: Vec::new() }
+    pub(crate) fn new() -> Self {
+        Self { pieces: Vec::new() }
     }
 
-    pub(crate) fn add(&mut self, partition: usize, at: usize, len: usize) {
-        let end = at.saturating_add(len).min(self.layer.bytes[partition].len());
+    pub(crate) fn add(&mut self, bytes: &'a PartitionBytes, at: usize, len: usize) {
+        let end = at.saturating_add(len).min(bytes.len());
         if at < end {
-            self.pieces.push((partition, at / PAGE_BYTES, end.div_ceil(PAGE_BYTES)));
+            self.pieces.push((bytes, at..end));
         }
+    }
+
+    fn sort(&mut self) {
+        self.pieces.sort_unstable_by_key(|(bytes, range)| (bytes.as_ptr(), range.start));
     }
 
     /// Starts reading them, with one request for neighbouring pages.
     pub(crate) fn send(&mut self) {
-        self.pieces.sort_unstable();
-        let mut pieces = self.pieces.drain(..).peekable();
-        while let Some((partition, start, mut end)) = pieces.next() {
-            while let Some(next) = pieces.next_if(|next| next.0 == partition && next.1 <= end + 1) {
+        self.sort();
+        let pages = |(bytes, it): (_, Range<usize>)| {
+            (bytes, it.start / PAGE_BYTES, it.end.div_ceil(PAGE_BYTES))
+        };
+        let mut pieces = self.pieces.drain(..).map(pages).peekable();
+        while let Some((bytes, start, mut end)) = pieces.next() {
+            while let Some(next) = pieces.next_if(|it| std::ptr::eq(it.0, bytes) && it.1 <= end + 1)
+            {
                 end = end.max(next.2);
             }
-            let bytes: Range<usize> = start * PAGE_BYTES..end * PAGE_BYTES;
-            self.layer.bytes[partition].will_need(bytes);
+            PartitionBytes::will_need(bytes, start * PAGE_BYTES..end * PAGE_BYTES);
         }
+    }
+
+    /// Fetches those that are remote, all at once, and waits.
+    pub(crate) fn fetch(&mut self) -> Result<(), Damage> {
+        self.sort();
+        PartitionBytes::fetch(&std::mem::take(&mut self.pieces)).map_err(|_| Damage::UNFETCHED)
     }
 }

@@ -25,6 +25,12 @@ pub enum Error {
     /// Another writer has the lock.
     #[error("another process is writing {0:?}; try again when it has finished, or give --wait")]
     Locked(PathBuf),
+    /// In a store, another writer has published since this one began.
+    #[error("another writer has changed {0:?} meanwhile, so nothing was published; try again")]
+    Overtaken(PathBuf),
+    /// A URL or a setting is wrong.
+    #[error("{0}")]
+    Usage(String),
     /// A file is not as it was written.
     #[error("{path:?}: {problem}; rebuild the fileset, or roll it back")]
     Damaged {

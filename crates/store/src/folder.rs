@@ -8,13 +8,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fileset_format::{Manifest, Pointer};
+use fileset_values::{is_remote, without_secrets};
 use rustix::fs::OFlags;
 
 use crate::directory::Directory;
 use crate::error::Error;
 use crate::pin::Pin;
+#[cfg(feature = "remote")]
+use crate::remote::Remote;
 
-const POINTER: &str = "fileset.current";
+pub(crate) const POINTER: &str = "fileset.current";
 const NEXT_POINTER: &str = "fileset.next";
 const LOCK: &str = "fileset.lock";
 
@@ -31,7 +34,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    fn of(name: &str) -> Self {
+    pub(crate) fn of(name: &str) -> Self {
         let numbered = || {
             let (stem, extension) = name.strip_prefix('g')?.split_once('.')?;
             let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -53,6 +56,8 @@ impl Kind {
 
 /// A fileset's folder: whichever its path leads to at each call, or the one that it [holds](Self::hold).
 ///
+/// It may be remote. Holding it then keeps to one reading of its pointer.
+///
 /// Its files go by paths that are fit for messages. Only their last parts are used to find them.
 #[derive(Debug, Clone)]
 pub struct Folder {
@@ -60,25 +65,53 @@ pub struct Folder {
     held: Option<Arc<Directory>>,
     /// For the folder of a snapshot whose generation is pinned.
     _pin: Option<Arc<Pin>>,
+    #[cfg(feature = "remote")]
+    pub(crate) remote: Option<Remote>,
 }
+
+type Finishing = Box<dyn FnOnce() -> Result<(), Error> + Send>;
 
 fn name(path: &Path) -> &OsStr {
     path.file_name().unwrap_or_default()
 }
 
 impl Folder {
-    /// Names a folder, which need not exist.
+    /// Names a folder, which need not exist, by its path or its URL.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), held: None, _pin: None }
+        let given = path.into();
+        let url = given.to_str().filter(|text| is_remote(text));
+        let path = url.map(|url| PathBuf::from(&*without_secrets(url)));
+        Self {
+            #[cfg(feature = "remote")]
+            remote: url.zip(path.as_ref()).map(|(url, path)| Remote::new(url, path)),
+            path: path.unwrap_or(given),
+            held: None,
+            _pin: None,
+        }
+    }
+
+    /// Whether it is in an object store or on the web.
+    pub fn is_remote(&self) -> bool {
+        is_remote(&self.path)
+    }
+
+    /// Sets what a remote fileset may take: of the disk for its cache, and of memory for transfers.
+    pub fn limit(&self, _cache_bytes: Option<u64>, _memory_bytes: usize) {
+        if_remote!(self, remote => remote.limit(_cache_bytes, _memory_bytes));
     }
 
     /// The same path, holding no directory, since that would cost a descriptor for each open fileset.
     pub(crate) fn let_go(&self, pin: Option<Pin>) -> Self {
+        if_remote!(self, remote => Self { remote: Some(remote.let_go()), ..self.clone() });
         Self { _pin: pin.map(Arc::new), ..Self::new(&self.path) }
     }
 
     /// The folder that the path leads to now, which stays the same if the path is switched.
     pub fn hold(&self) -> Result<Self, Error> {
+        if_remote!(self, remote => Ok(Self { remote: Some(remote.hold()?), ..self.clone() }));
+        if self.is_remote() {
+            return Err(Error::Usage(format!("{:?} needs the cargo feature `remote`", self.path)));
+        }
         let directory = self.directory().map_err(|error| match error.kind() {
             ErrorKind::NotADirectory => Error::NotAFileset(self.path.clone()),
             _ => Error::io("open", &self.path)(error),
@@ -99,23 +132,25 @@ impl Folder {
         self.held.as_ref().is_some_and(|held| !held.is_at(&self.path))
     }
 
-    /// The path that it was named by.
+    /// The path that it was named by, or its URL without secrets.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
     /// Where to make nameless files, for as long as the folder is held.
     pub fn scratch_path(&self) -> PathBuf {
+        if_remote!(self, remote => remote.scratch_path());
         self.held.as_ref().and_then(|held| held.lasting_path()).unwrap_or_else(|| self.path.clone())
     }
 
     /// Whether a fileset was ever begun here, even if it is now damaged.
     pub fn is_fileset(&self) -> bool {
-        self.has(&self.pointer_path()) || self.has(&self.lock_path())
+        self.has(&self.pointer_path()) || !self.is_remote() && self.has(&self.lock_path())
     }
 
     /// Whether one of its files is there.
     pub fn has(&self, path: &Path) -> bool {
+        if_remote!(self, remote => remote.has(path).unwrap_or(false));
         self.directory().and_then(|directory| directory.metadata(name(path))).is_ok()
     }
 
@@ -130,6 +165,9 @@ impl Folder {
 
     /// Empties the page cache of one of its files, but for the pages that some process has mapped.
     pub fn evict(&self, path: &Path) -> Result<(), Error> {
+        if self.is_remote() {
+            return Ok(());
+        }
         let evict = || {
             let file = self.open(path)?;
             // Pages that have yet to be written would stay. A read-only medium has none, and may refuse.
@@ -142,6 +180,7 @@ impl Folder {
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        if_remote!(self, remote => remote.read(path));
         let mut bytes = Vec::new();
         self.open(path)?.read_to_end(&mut bytes).map(|_| bytes)
     }
@@ -213,6 +252,11 @@ impl Folder {
         Ok(manifest)
     }
 
+    /// Fails unless a generation's manifest is sound where it is kept, whatever the cache has.
+    pub fn check_manifest(&self, generation: u64) -> Result<(), Error> {
+        if self.is_remote() { self.let_go(None).manifest(generation).map(drop) } else { Ok(()) }
+    }
+
     pub(crate) fn files(&self) -> Result<Vec<(PathBuf, Kind)>, Error> {
         let describe =
             |name: &OsStr| (self.path.join(name), name.to_str().map_or(Kind::Foreign, Kind::of));
@@ -227,6 +271,9 @@ impl Folder {
     /// The generations that are no longer kept, but stay because a reader had them pinned when a
     /// writer last looked. Oldest first.
     pub fn spared(&self, pointer: &Pointer) -> Result<Vec<u64>, Error> {
+        if self.is_remote() {
+            return Ok(Vec::new());
+        }
         let is_spared = |generation: &u64| self.is_spared(pointer, *generation);
         let manifests = self.files()?.into_iter().filter_map(|(path, kind)| match kind {
             Kind::Of(generation) if path == self.manifest_path(generation) => Some(generation),
@@ -247,6 +294,7 @@ impl Folder {
     /// Creates a file that nobody may read who may not read the pointer. In a new fileset the
     /// umask decides.
     pub fn create(&self, path: &Path) -> Result<File, Error> {
+        if_remote!(self, remote => remote.create(path));
         let create = || {
             let directory = self.directory()?;
             let model = match directory.metadata(POINTER.as_ref()) {
@@ -265,6 +313,12 @@ impl Folder {
             Ok(file)
         };
         create().map_err(Error::io("create", path))
+    }
+
+    /// The work of making a file that [`Self::create`] gave durable, once it has been written.
+    pub fn finishing(&self, file: File, path: PathBuf) -> Result<Finishing, Error> {
+        if_remote!(self, remote => Ok(Box::new(remote.upload(&file, &path)?)));
+        Ok(Box::new(move || file.sync_all().map_err(Error::io("sync", &path))))
     }
 
     pub(crate) fn sync(&self) -> Result<(), Error> {

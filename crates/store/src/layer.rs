@@ -1,9 +1,12 @@
 //! A layer with its partitions' bytes.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use fileset_format::{Layer, Layout, Partition, Shape, Storage, hash_range, partition_of};
+use fileset_format::{
+    Layer, Layout, Partition, PartitionInfo, Shape, Storage, hash_range, partition_of,
+};
 use fileset_keys::{Point, Span};
 
 use crate::error::Error;
@@ -23,14 +26,18 @@ pub struct OpenLayer {
     is_large: bool,
 }
 
-/// Maps the partitions that a generation wrote, each given by its token and its size.
+/// Maps the partitions that a generation wrote.
 pub(crate) fn map_files(
     folder: &Folder,
     generation: u64,
-    files: impl Iterator<Item = (u64, u64)>,
+    files: &[PartitionInfo],
 ) -> Result<Vec<PartitionBytes>, Error> {
-    let map = |(number, (token, expected))| {
-        let path = folder.partition_path(generation, number, token);
+    let name = |(number, info): (usize, &PartitionInfo)| {
+        (folder.partition_path(generation, number, info.token), *info)
+    };
+    let files = files.iter().enumerate().map(name);
+    if_remote!(folder, remote => remote.map(files.collect()));
+    let map = |(path, PartitionInfo { bytes: expected, .. }): (PathBuf, _)| {
         let file = folder.open(&path).map_err(Error::reading(&path))?;
         let bytes = PartitionBytes::map(&file).map_err(Error::io("map", &path))?;
         match bytes.len() as u64 {
@@ -38,7 +45,7 @@ pub(crate) fn map_files(
             found => Err(Error::damaged(&path, format!("it has {found} bytes, not {expected}"))),
         }
     };
-    files.enumerate().map(map).collect()
+    files.map(map).collect()
 }
 
 impl OpenLayer {
@@ -47,7 +54,7 @@ impl OpenLayer {
         let (layout, bits) = (Arc::new(Layout::new(&layer.profile)), layer.partition_bits());
         let partitions = layer.partitions.iter().zip(&bytes).map(|(info, bytes)| {
             let storage = Storage::new(bytes.buffer().clone(), layout.clone(), info.salt);
-            Partition::new(storage, info, bits, shape)
+            Partition::new(storage.supplied_by(bytes.supply()), info, bits, shape)
         });
         let is_large = layer.total(|info| info.bytes) > 512 << 10;
         Self { partitions: partitions.collect(), layer, bytes, bits, is_large }
@@ -55,8 +62,7 @@ impl OpenLayer {
 
     /// Maps a layer's files.
     pub fn map(folder: &Folder, layer: &Layer, shape: Shape) -> Result<Self, Error> {
-        let files = layer.partitions.iter().map(|info| (info.token, info.bytes));
-        Ok(Self::new(layer.clone(), shape, map_files(folder, layer.generation, files)?))
+        Ok(Self::new(layer.clone(), shape, map_files(folder, layer.generation, &layer.partitions)?))
     }
 
     /// The layout of its slots.

@@ -11,6 +11,9 @@ use arrow_buffer::Buffer;
 use memmap2::{Advice, Mmap};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
+#[cfg(feature = "remote")]
+use crate::remote::RemotePartition;
+
 /// The unit in which cold reads are counted.
 pub const PAGE_BYTES: usize = 4096;
 #[cfg(target_os = "linux")]
@@ -22,11 +25,18 @@ pub struct PartitionBytes {
     buffer: Buffer,
     /// `None` for a partition on the heap.
     mapping: Option<Arc<Mmap>>,
+    #[cfg(feature = "remote")]
+    pub(crate) remote: Option<RemotePartition>,
 }
 
 impl From<Buffer> for PartitionBytes {
     fn from(buffer: Buffer) -> Self {
-        Self { buffer, mapping: None }
+        Self {
+            buffer,
+            mapping: None,
+            #[cfg(feature = "remote")]
+            remote: None,
+        }
     }
 }
 
@@ -37,11 +47,21 @@ impl PartitionBytes {
         // mappings. Truncation by another program is outside the documented guarantees.
         let mapping = unsafe { Mmap::map(file) }?;
         let _ = mapping.advise(Advice::Random);
-        let (start, len) = (NonNull::from(&mapping[..]).cast(), mapping.len());
-        let mapping = Arc::new(mapping);
+        let len = mapping.len();
+        Ok(Self::of_mapping(Arc::new(mapping), len))
+    }
+
+    /// The first `len` bytes of a mapping.
+    fn of_mapping(mapping: Arc<Mmap>, len: usize) -> Self {
+        let start = NonNull::from(&mapping[..len]).cast();
         // SAFETY: the buffer keeps the mapping, which has these bytes, alive.
         let buffer = unsafe { Buffer::from_custom_allocation(start, len, mapping.clone()) };
-        Ok(Self { buffer, mapping: Some(mapping) })
+        Self { mapping: Some(mapping), ..buffer.into() }
+    }
+
+    #[cfg(feature = "remote")]
+    pub(crate) fn remote(mapping: Arc<Mmap>, len: usize, remote: RemotePartition) -> Self {
+        Self { remote: Some(remote), ..Self::of_mapping(mapping, len) }
     }
 
     pub(crate) fn buffer(&self) -> &Buffer {
@@ -54,8 +74,8 @@ impl PartitionBytes {
     }
 
     fn advise(&self, advice: Advice, range: Range<usize>) {
-        if let Some(mapping) = &self.mapping {
-            let end = range.end.min(mapping.len());
+        if let Some(mapping) = self.mapping.as_ref().filter(|_| self.is_all_here()) {
+            let end = range.end.min(self.len());
             let _ = mapping.advise_range(advice, range.start, end.saturating_sub(range.start));
         }
     }
@@ -72,6 +92,7 @@ impl PartitionBytes {
     /// Says that the whole partition is about to be read in order: faults then read ahead, in
     /// large pages where the file system has them.
     pub fn will_scan(&self) {
+        self.set_scanned(true);
         self.advise(Advice::Normal, 0..self.len());
         #[cfg(target_os = "linux")]
         self.advise(Advice::HugePage, 0..self.len());
@@ -79,6 +100,8 @@ impl PartitionBytes {
 
     /// Reads the whole partition in, and waits.
     pub fn read_in(&self) {
+        // Whoever then reads it is told of a failure.
+        let _ = Self::fetch_whole([self]);
         self.will_scan();
         #[cfg(target_os = "linux")]
         self.advise(Advice::PopulateRead, 0..self.len());
@@ -88,6 +111,7 @@ impl PartitionBytes {
 
     /// Undoes [`Self::will_scan`].
     pub fn end_scan(&self) {
+        self.set_scanned(false);
         self.advise(Advice::Random, 0..self.len());
         #[cfg(target_os = "linux")]
         self.advise(Advice::NoHugePage, 0..self.len());
@@ -109,6 +133,12 @@ impl PartitionBytes {
         }
         #[cfg(not(target_os = "linux"))]
         let _ = (start, now);
+    }
+}
+
+impl AsRef<[u8]> for PartitionBytes {
+    fn as_ref(&self) -> &[u8] {
+        self
     }
 }
 

@@ -1,9 +1,10 @@
 //! One generation, mapped. Opening never waits for a writer, and needs no write access.
 
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use fileset_format::{Damage, Layer, Manifest};
+use fileset_format::{Damage, Layer, Manifest, PartitionInfo};
 
 use crate::error::Error;
 use crate::folder::Folder;
@@ -42,6 +43,20 @@ impl Location {
     /// The same generation of the folder that the path leads to now. See [`Folder::hold`].
     pub fn hold(&self) -> Result<Self, Error> {
         Ok(Self { folder: self.folder.hold()?, generation: self.generation })
+    }
+
+    /// The same, ready to be opened, unless no fileset is there. A place that may not be read could
+    /// be a plain file too.
+    pub fn find(&self) -> Result<Option<Self>, Error> {
+        if !self.folder.is_remote() {
+            return Ok(self.folder.is_fileset().then(|| self.clone()));
+        }
+        match self.hold() {
+            Err(Error::Io { source, .. }) if source.kind() == ErrorKind::PermissionDenied => {
+                Ok(None)
+            }
+            held => Ok(Some(held?).filter(|held| held.folder.is_fileset())),
+        }
     }
 
     /// The generation that this means now.
@@ -103,7 +118,8 @@ impl Snapshot {
         earlier: Option<&Self>,
     ) -> Result<Self, Error> {
         // If it has gone, reading its manifest says so.
-        let pin = if pinned.is_some() { Pin::take(folder, generation)? } else { None };
+        let is_pinned = pinned.is_some() && !folder.is_remote();
+        let pin = if is_pinned { Pin::take(folder, generation)? } else { None };
         let manifest = Arc::new(folder.manifest(generation)?);
         let shape = manifest.definition.shape();
         // A layer's description has the digest of each of its files.
@@ -115,8 +131,15 @@ impl Snapshot {
         };
         let layers = manifest.layers.iter().map(map).collect::<Result<_, _>>()?;
         let old = manifest.format1.iter().flat_map(|_| manifest.files());
-        let old = old.map(|(generation, files)| map_files(folder, generation, files.into_iter()));
-        let format1_files = old.collect::<Result<_, _>>()?;
+        let map_old = |(generation, files): (u64, Vec<(u64, u64)>)| {
+            let info =
+                |(token, bytes)| PartitionInfo { token, bytes, salt: token, ..Default::default() };
+            let files =
+                map_files(folder, generation, &Vec::from_iter(files.into_iter().map(info)))?;
+            // Its reader cannot ask for what is lacking or damaged.
+            PartitionBytes::fetch_afresh(&files).map(|()| files)
+        };
+        let format1_files = old.map(map_old).collect::<Result<_, _>>()?;
         Ok(Self { folder: folder.let_go(pin), manifest, layers, format1_files })
     }
 
@@ -127,6 +150,12 @@ impl Snapshot {
 
     /// Names the file and the offset of damage found in this snapshot.
     pub fn locate(&self, damage: Damage) -> Error {
+        let failures = self.layers.iter().filter_map(|layer| layer.failure());
+        if damage == Damage::UNFETCHED
+            && let Some((_, error)) = failures.max_by_key(|(at, _)| *at)
+        {
+            return error;
+        }
         let salts: Vec<u64> = match &self.manifest.format1 {
             Some(contents) => contents.salts().collect(),
             None => self

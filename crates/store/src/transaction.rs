@@ -1,4 +1,6 @@
 //! The one writer of a fileset: lock, write new files, publish by rename, clean up.
+//!
+//! An object store has no lock and no rename. `remote/writing.rs` has what takes their place.
 
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
@@ -9,6 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 
 use fileset_format::{Manifest, Pointer};
+use fileset_values::is_remote;
 
 use crate::folder::Kind;
 use crate::pin::bar_readers;
@@ -30,7 +33,7 @@ pub struct Transaction {
 #[derive(Debug)]
 enum Role {
     /// It publishes and clears up, but leaves the files of the branches that are alive.
-    Main { lock: File, branches: Vec<Weak<u64>> },
+    Main { lock: Option<File>, branches: Vec<Weak<u64>> },
     /// It only writes partitions, under a generation's number that is its own.
     Branch { _number: Arc<u64> },
 }
@@ -38,6 +41,9 @@ enum Role {
 impl Transaction {
     /// Begins a build: in a new or empty folder, or over a fileset, even a damaged one.
     pub fn create(path: &Path) -> Result<Self, Error> {
+        if is_remote(path) {
+            return Self::begin(Folder::new(path).hold()?, false);
+        }
         let made_folder = match fs::create_dir(path) {
             Ok(()) => true,
             Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
@@ -62,7 +68,7 @@ impl Transaction {
     }
 
     fn begin(folder: Folder, made_folder: bool) -> Result<Self, Error> {
-        let lock = lock(&folder)?;
+        let lock = if folder.is_remote() { None } else { Some(lock(&folder)?) };
         let pointer = match folder.pointer() {
             Ok(pointer) => Some(pointer),
             Err(Error::NotAFileset(_) | Error::Damaged { .. }) => None,
@@ -71,6 +77,10 @@ impl Transaction {
         let (syncs, role) = (Mutex::default(), Role::Main { lock, branches: Vec::new() });
         let mut this =
             Self { folder, made_folder, pointer, generation: 0, supersedes: false, syncs, role };
+        if_remote!(this.folder, remote => {
+            this.generation = remote.begin(&this.folder, this.pointer.as_ref())?;
+            Ok(this)
+        });
         this.clear_debris()?;
         let on_disk = this.folder.files()?.into_iter().filter_map(|(_, kind)| match kind {
             Kind::Of(generation) => Some(generation),
@@ -89,6 +99,12 @@ impl Transaction {
     /// The generation that is being written.
     pub fn generation(&self) -> u64 {
         self.generation
+    }
+
+    /// What tells a new partition's file from other attempts at it, given its salt.
+    pub fn token(&self, salt: u64) -> u64 {
+        if_remote!(self.folder, remote => remote.token(salt));
+        salt
     }
 
     /// The current generation's manifest, unless there is none or it is damaged.
@@ -117,19 +133,22 @@ impl Transaction {
 
     /// Syncs a finished partition while the next is written. Publishing waits for it.
     pub fn sync_in_background(&self, file: File, path: PathBuf) -> Result<(), Error> {
-        let sync = move || file.sync_all().map_err(Error::io("sync", &path));
-        let handle = thread::Builder::new().stack_size(64 << 10).spawn(sync);
+        const MOST_UPLOADS: usize = 8;
+        let (sync, is_remote) = (self.folder.finishing(file, path)?, self.folder.is_remote());
+        let handle = thread::Builder::new()
+            .stack_size(if is_remote { 1 << 20 } else { 64 << 10 })
+            .spawn(sync);
         let handle = handle.map_err(Error::io("sync", self.folder.path()))?;
-        self.syncs.lock().unwrap_or_else(PoisonError::into_inner).push(handle);
-        Ok(())
+        let mut syncs = self.syncs.lock().unwrap_or_else(PoisonError::into_inner);
+        syncs.push(handle);
+        if is_remote && syncs.len() > MOST_UPLOADS { join(syncs.remove(0)) } else { Ok(()) }
     }
 
     /// Waits until the partitions that have been written are durable.
     pub fn finish_syncs(&mut self) -> Result<(), Error> {
-        for sync in self.syncs.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
-            sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        }
-        Ok(())
+        let syncs = self.syncs.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let outcomes: Vec<_> = syncs.drain(..).map(join).collect();
+        outcomes.into_iter().collect()
     }
 
     /// Moves on to the next generation's number. What was written under this one can still be published.
@@ -161,20 +180,27 @@ impl Transaction {
     /// Those that were rolled back go. The next generation may follow, under the same lock.
     pub fn publish(&mut self, manifest: &Manifest, keep: usize) -> Result<(), Error> {
         self.finish_syncs()?;
-        self.write_synced(&self.folder.manifest_path(self.generation), &manifest.to_bytes())?;
-        self.folder.sync()?;
-        if self.pointer.is_none() {
-            self.folder.sync_parent()?;
-        }
         let mut kept: Vec<u64> = self.pointer.as_ref().map_or_else(Vec::new, |pointer| {
             pointer.kept.iter().copied().filter(|&kept| kept <= pointer.current).collect()
         });
         kept.pop_if(|_| std::mem::take(&mut self.supersedes));
         kept.push(self.generation);
         history::retain(&self.folder, &mut kept, manifest, keep.max(1));
-        self.point_at(Pointer { current: self.generation, kept })?;
+        self.commit(manifest, Pointer { current: self.generation, kept })?;
         self.skip_generation();
         Ok(())
+    }
+
+    fn commit(&mut self, manifest: &Manifest, pointer: Pointer) -> Result<(), Error> {
+        if_remote!(self.folder, remote => {
+            remote.publish(&self.folder, manifest, &pointer).map(|()| self.pointer = Some(pointer))
+        });
+        self.write_synced(&self.folder.manifest_path(self.generation), &manifest.to_bytes())?;
+        self.folder.sync()?;
+        if self.pointer.is_none() {
+            self.folder.sync_parent()?;
+        }
+        self.point_at(pointer)
     }
 
     /// The generation that a rollback would make current.
@@ -188,6 +214,10 @@ impl Transaction {
     pub fn roll_back(mut self) -> Result<(), Error> {
         let current = self.earlier_generation()?;
         let kept = self.pointer.iter().flat_map(|pointer| pointer.kept.clone()).collect();
+        if_remote!(self.folder, remote => {
+            remote.require(self.folder.partition_paths(&self.folder.manifest(current)?))?;
+            remote.point_at(&self.folder, &Pointer { current, kept })
+        });
         self.point_at(Pointer { current, kept })
     }
 
@@ -213,6 +243,7 @@ impl Transaction {
     pub fn clear_debris(&self) -> Result<(), Error> {
         let Role::Main { branches, .. } = &self.role else { return Ok(()) };
         let branches: Vec<u64> = branches.iter().flat_map(Weak::upgrade).map(|it| *it).collect();
+        if_remote!(self.folder, remote => remote.clear_debris(&branches));
         // What damage hides may yet be recovered by hand, so it stays until it is replaced.
         let mut unknown_up_to = match &self.pointer {
             None if self.folder.has(&self.folder.pointer_path()) => self.generation.wrapping_sub(1),
@@ -259,7 +290,12 @@ impl Transaction {
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        let Role::Main { lock, .. } = &self.role else { return };
+        if self.folder.is_remote() {
+            // A file that is still on its way could not be removed.
+            let _ = self.finish_syncs();
+            let _ = self.clear_debris();
+        }
+        let Role::Main { lock: Some(lock), .. } = &self.role else { return };
         // The next writer clears whatever cannot be cleared now.
         let cleared = self.clear_debris().is_ok();
         if cleared && self.pointer.is_none() && !self.folder.has(&self.folder.pointer_path()) {
@@ -271,6 +307,10 @@ impl Drop for Transaction {
         // Closing is not enough: a child that was forked meanwhile shares the lock.
         let _ = lock.unlock();
     }
+}
+
+fn join(sync: JoinHandle<Result<(), Error>>) -> Result<(), Error> {
+    sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn lock(folder: &Folder) -> Result<File, Error> {

@@ -6,6 +6,9 @@ use std::sync::Arc;
 
 use arrow_array::{Int64Array, RecordBatch, StringArray};
 use fileset::{ErrorKind, Fileset, Resources, Table, UpdateOptions};
+use fileset_format::{Shape, hash_key};
+use fileset_probe::Index;
+use fileset_store::{Location, Snapshot};
 use serde_json::{Value, json};
 
 use crate::{named, scan, table, try_build};
@@ -38,6 +41,29 @@ fn answers(path: &Path, probes: &RecordBatch) -> Vec<fileset::Result<RecordBatch
         answers.push(fileset.get_batch(&[number("k").into()], as_of.then(|| number("at").into())));
     }
     answers
+}
+
+#[test]
+fn a_line_of_zeros_never_leads_to_another_line_as_if_to_a_slot() {
+    let column = |salt: i64| {
+        let values = (0..20_000_i64).map(|n| (n + salt).wrapping_mul(0x5851_f42d_4c95_7f2d));
+        Arc::new(Int64Array::from_iter_values(values)) as _
+    };
+    let columns = [("k", 0), ("a", 1), ("b", 2), ("c", 3), ("d", 4), ("e", 5), ("f", 6)];
+    let source = table(columns.map(|(name, salt)| (name, column(salt))));
+    let (_, folder) = try_build(&source, json!({ "key": "k" })).unwrap();
+    let open = || Snapshot::open(&Location::parse(folder.path())).unwrap();
+    let sound = open();
+    let (path, _) = sound.folder.partition_paths(&sound.manifest).next().unwrap();
+    let (layer, mut bytes) = (&sound.layers[0], fs::read(&path).unwrap());
+    assert_eq!((layer.layout().slot_bytes(), layer.partitions.len()), (64, 1));
+    bytes[64..64 * layer.layer.partitions[0].lines as usize].fill(0);
+    fs::remove_file(&path).and_then(|()| fs::write(&path, &bytes)).unwrap();
+
+    // The key that the first line would seem to have.
+    let (at, len) = layer.layout().key_place().unwrap();
+    let (key, index) = (&bytes[at..at + len], Index::new(open().layers, Shape::Single, false));
+    assert!(index.find(key, hash_key(key), 0).is_err());
 }
 
 fn survives_all_damage(source: RecordBatch, options: Value, probes: RecordBatch) {

@@ -55,7 +55,7 @@ fn a_reader_that_leaves_early_does_not_change_the_status() {
 }
 
 /// Each range is its start, its length, its rank and its own number.
-fn built(ranges: &[[i64; 4]], policy: &str) -> (Fileset, tempfile::TempDir) {
+fn built(ranges: &[[i64; 4]], policy: &str) -> (Fileset, crate::Place) {
     let column = |value: fn(&[i64; 4]) -> i64| {
         Arc::new(Int64Array::from_iter_values(ranges.iter().map(value))) as ArrayRef
     };
@@ -65,10 +65,10 @@ fn built(ranges: &[[i64; 4]], policy: &str) -> (Fileset, tempfile::TempDir) {
         ("rank", column(|it| it[2])),
         ("n", column(|it| it[3])),
     ]);
-    let (mut options, folder) = (BuildOptions::default(), tempfile::tempdir().unwrap());
+    let (mut options, folder) = (BuildOptions::default(), crate::Place::new());
     (options.keys.range, options.keys.on_duplicate) = (vec!["from,to".into()], Some(policy.into()));
-    fileset::build(rows.unwrap(), &folder, &options).unwrap();
-    (Fileset::open(&folder).unwrap(), folder)
+    fileset::build(rows.unwrap(), folder.path(), &options).unwrap();
+    (Fileset::open(folder.path()).unwrap(), folder)
 }
 
 proptest! {

@@ -52,7 +52,10 @@ fn two_generations_are_kept_until_keep_says_otherwise() {
     sandbox.ok(&format!("{update} --keep 4; {REBUILD}; {update}"));
     assert_eq!(kept(&sandbox), [3, 4, 5, 6]);
     sandbox.ok(&format!("{REBUILD} --keep 1"));
-    assert_eq!((kept(&sandbox), sandbox.list("ref.fs").len()), (vec![7], 4));
+    assert_eq!(
+        (kept(&sandbox), sandbox.list("ref.fs").len()),
+        (vec![7], 4 - usize::from(sandbox.is_in_store()))
+    );
     sandbox.says(&format!("{REBUILD} --keep 0"), 2, &["--keep"]);
 }
 

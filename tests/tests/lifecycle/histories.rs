@@ -88,7 +88,7 @@ fn heavy_rows(count: usize) -> Vec<Row> {
 /// A fileset and its model, which are compared after every step.
 struct Trial {
     dice: Dice,
-    folder: tempfile::TempDir,
+    folder: crate::Place,
     history: Vec<Vec<Row>>,
 }
 
@@ -96,7 +96,7 @@ impl Trial {
     fn new(model: Model, heavy: Vec<Row>) -> Self {
         println!("under {}", model.policy);
         let mut dice = Dice { model, state: hash_key(model.policy.as_bytes()) };
-        let (folder, mut history, base) = (tempfile::tempdir().unwrap(), Vec::new(), dice.base());
+        let (folder, mut history, base) = (crate::Place::new(), Vec::new(), dice.base());
         model.take(Step::Build([&base[..], &heavy].concat()), folder.path(), &mut history);
         let mut this = Self { dice, folder, history };
         model.check_answers(&this.open(), &this.rows(), &this.dice.probes(&base));

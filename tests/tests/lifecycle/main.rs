@@ -1,6 +1,6 @@
 //! A fileset over time: updates, generations, guards, reloads, crashes and old releases' files.
 //!
-//! The ignored tests need strace.
+//! The ignored tests need strace. `tests/in_stores` runs the others against object stores too.
 
 mod access;
 mod crashes;
@@ -22,6 +22,23 @@ mod updates;
 
 use fileset_tests::Sandbox;
 use serde_json::Value;
+
+/// Somewhere to put a fileset, which lasts as long as this does.
+struct Place {
+    path: std::path::PathBuf,
+    _sandbox: Sandbox,
+}
+
+impl Place {
+    fn new() -> Self {
+        let sandbox = fileset_tests::sandbox!();
+        Self { path: sandbox.path("ref.fs"), _sandbox: sandbox }
+    }
+
+    fn path(&self) -> &std::path::Path {
+        &self.path
+    }
+}
 
 /// A sandbox with `ref.csv`, and `ref.fs` built from it.
 fn with_fileset(rows: &str, flags: &str) -> Sandbox {

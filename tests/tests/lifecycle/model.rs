@@ -247,7 +247,9 @@ impl Model {
             let stats = &probed.stats().lookups[0];
             // A sweep gives way if its copies of the answers outgrow the memory.
             let may_differ = stats.hits == 0 || rows.iter().any(|row| row.value == HEAVY);
-            assert!(may_differ || stats.paging.to_string() == way, "{way}: {stats:?}");
+            let taken = stats.paging.to_string();
+            let is_fetched = taken == "fetched" && fileset.path().to_string_lossy().contains("://");
+            assert!(may_differ || is_fetched || taken == way, "{way}: {stats:?}");
         }
     }
 

@@ -77,7 +77,7 @@ fn nulls_at_any_depth_take_any_type_and_stay_null_where_they_were() {
         (|member| in_list(in_struct(member)), "all"),
     ];
     for (value, (nest, policy)) in values.iter().flat_map(|value| nestings.map(|it| (value, it))) {
-        let (folder, resources) = (tempfile::tempdir().unwrap(), Resources::default());
+        let (folder, resources) = (crate::Place::new(), Resources::default());
         let (old, new) =
             (batch(0..KEYS, nest(nulls())), batch(KEYS..KEYS + 1, nest(value.clone())));
         let options: BuildOptions = named(json!({"key": "k", "on_duplicate": policy}));

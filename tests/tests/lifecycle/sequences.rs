@@ -39,8 +39,8 @@ fn holds_for(matching: Matching) {
         let rng_seed = RngSeed::Fixed(seed);
         let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
         let outcome = TestRunner::new(config).run(&steps(), |steps| {
-            let (folder, mut history) = (tempfile::tempdir().unwrap(), Vec::new());
-            let path = folder.path().join("ref.fs");
+            let (folder, mut history) = (crate::Place::new(), Vec::new());
+            let path = folder.path().to_owned();
             model.take(build_beside(vec![], 150), &path, &mut history);
             for step in steps {
                 let (old, before) =

@@ -65,7 +65,7 @@ fn values_far_outside_the_sample_are_stored_and_found() {
         json!({"key": "k", "as_of": "start"}),
         json!({"key": "k", "range": "start,number", "range_end": "inclusive"}),
     ] {
-        let (folder, resources) = (tempfile::tempdir().unwrap(), Resources::default());
+        let (folder, resources) = (crate::Place::new(), Resources::default());
         let is_ordered = options.get("as_of").or(options.get("range")).is_some();
         build_shared(&sample, &rows, folder.path(), options);
         let fileset = Fileset::open(folder.path()).unwrap();
@@ -82,7 +82,7 @@ fn values_far_outside_the_sample_are_stored_and_found() {
 
 #[test]
 fn an_updates_rows_come_after_those_of_a_shared_build() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = crate::Place::new();
     let rows = record_batch!(("k", Int64, [7, 7]), ("lo", Int64, [0, 1]), ("hi", Int64, [9, 9]));
     let rows = rows.unwrap();
     let options = json!({"key": "k", "range": "lo,hi", "on_duplicate": "all"});

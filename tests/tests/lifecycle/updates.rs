@@ -1,7 +1,5 @@
 //! What an update replaces, what it tells, and what it costs.
 
-use std::fs;
-
 use fileset_tests::Sandbox;
 
 use crate::{info, kept, numbered, rows, with_fileset};
@@ -136,12 +134,10 @@ fn since_reads_a_query() {
 #[test]
 fn small_updates_write_little_and_layers_stay_few() {
     let sandbox = with_fileset(&numbered(5000, "old"), "--key k");
-    let base =
-        sandbox.list("ref.fs").into_iter().find(|name| name.ends_with(".partition")).unwrap();
-    let size = |name: &String| fs::metadata(sandbox.path("ref.fs").join(name)).unwrap().len();
+    let base = sandbox.sizes("ref.fs").into_iter().find(|it| it.0.ends_with(".partition")).unwrap();
     sandbox.ok("for k in $(seq 20); do printf 'k,v\\n%s,new\\n' $k | fileset update ref.fs; done");
-    let others: u64 = sandbox.list("ref.fs").iter().filter(|name| **name != base).map(size).sum();
-    assert!(others < size(&base) / 10, "{others}");
+    let others: u64 = sandbox.sizes("ref.fs").iter().filter(|it| **it != base).map(|it| it.1).sum();
+    assert!(others < base.1 / 10, "{others}");
     assert_eq!(info(&sandbox, "ref.fs")["layers"], 2);
 
     let before = rows(&sandbox, "ref.fs");

@@ -2,9 +2,13 @@
 //!
 //! The ignored tests need `tools/stores run`.
 
+mod cache;
+mod fetching;
 mod objects;
+mod served;
 mod sources;
 mod web;
+mod writers;
 
 /// Bytes in which no stretch repeats.
 fn noise(bytes: usize) -> Vec<u8> {

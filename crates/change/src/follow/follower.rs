@@ -51,6 +51,7 @@ impl<'a> Follower<'a> {
             memory: Some(Size(share.max(Resources::MIN_MEMORY_BYTES))),
             threads: NonZero::new(options.resources.thread_count().div_ceil(2)),
             monitor: Monitor::default(),
+            disk_cache: options.resources.disk_cache,
         };
         // An earlier attempt may have written under the number that comes next.
         transaction.clear_debris()?;

@@ -88,13 +88,13 @@ impl Loading {
             let partition = (&staged, number, salt);
             Ok(match destination {
                 Destination::Fileset(transaction) => {
-                    let folder = transaction.folder();
-                    let path = folder.partition_path(transaction.generation(), number, salt);
+                    let (folder, token) = (transaction.folder(), transaction.token(salt));
+                    let path = folder.partition_path(transaction.generation(), number, token);
                     let sink = FileSink(folder.create(&path)?, path);
                     let (FileSink(file, path), info, duplicates) =
                         self.fill(partition, screen, sink).map_err(explained)?;
                     transaction.sync_in_background(file, path)?;
-                    (None, info, duplicates)
+                    (None, PartitionInfo { token, ..info }, duplicates)
                 }
                 Destination::ThisRun if staged_bytes <= self.budget.resident_bytes as u64 => {
                     let sink = MutableBuffer::new(staged.partition_bytes(number) as usize);

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use fileset::{Direction, Fileset, Output, ReadOptions, Result, Value};
+use fileset::{Direction, Fileset, Output, ReadOptions, Resources, Result, Size, Value};
 
 use super::Verdict;
 use crate::console::Console;
@@ -33,17 +33,31 @@ pub(super) struct Get {
     /// The decimal mark of numbers, '.' or ','
     #[arg(long, value_name = "CHAR")]
     decimal_mark: Option<char>,
+    /// The most disk for local copies of remote filesets [default: 10GiB]
+    #[arg(long, value_name = "SIZE")]
+    disk_cache: Option<Size>,
     #[command(flatten)]
     output: Output,
 }
 
 impl Get {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
-        let Self { fileset, values, at, direction, date_format, timezone, decimal_mark, output } =
-            self;
+        let Self {
+            fileset,
+            values,
+            at,
+            direction,
+            date_format,
+            timezone,
+            decimal_mark,
+            disk_cache,
+            output,
+        } = self;
         let read = ReadOptions { date_format, timezone, decimal_mark, ..ReadOptions::default() };
         let key: Vec<Value<'_>> = values.iter().map(Value::from).collect();
-        let mut fileset = Fileset::open(fileset)?.reading(&read)?;
+        let mut fileset =
+            Fileset::open_within(fileset, &Resources { disk_cache, ..Resources::default() })?
+                .reading(&read)?;
         if let Some(direction) = direction {
             fileset = fileset.looking(direction)?;
         }

@@ -18,9 +18,16 @@ impl Verify {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
         let Self { fileset, resources } = self;
         match console.watch(&resources.monitor, false, || {
-            Fileset::open_within(&fileset, &resources)?.verify(&resources)
+            let fileset = Fileset::open_within(&fileset, &resources)?;
+            fileset.verify(&resources).map(|bytes| (bytes, fileset))
         }) {
-            Ok(bytes) => {
+            Ok((bytes, opened)) => {
+                // A URL may have a signature.
+                let fileset = if fileset.to_string_lossy().contains("://") {
+                    opened.path()
+                } else {
+                    &fileset
+                };
                 let size = ByteSize(bytes).display().si();
                 console.summarise(format_args!("{} is sound: checked {size}", fileset.display()));
                 Ok(Verdict::Yes)

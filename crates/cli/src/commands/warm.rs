@@ -17,9 +17,10 @@ pub(super) struct Warm {
 impl Warm {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
         let Self { fileset, resources } = self;
-        let warm = || Fileset::open_within(&fileset, &resources)?.warm(&resources);
+        let fileset = Fileset::open_within(&fileset, &resources)?;
+        let warm = || fileset.warm(&resources);
         let size = ByteSize(console.watch(&resources.monitor, false, warm)?).display().si();
-        console.summarise(format_args!("read {size} of {} into memory", fileset.display()));
+        console.summarise(format_args!("read {size} of {} into memory", fileset.path().display()));
         Ok(Verdict::Yes)
     }
 }

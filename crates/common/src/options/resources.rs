@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 
+use fileset_store::Folder;
 use serde::{Deserialize, Serialize};
 
 use super::values::Size;
@@ -19,6 +20,9 @@ pub struct Resources {
     /// Worker threads [default: the cores available]
     #[cfg_attr(feature = "clap", arg(long, value_name = "N"))]
     pub threads: Option<NonZero<usize>>,
+    /// The most disk for local copies of remote filesets, which FILESET_CACHE places [default: 10GiB]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SIZE"))]
+    pub disk_cache: Option<Size>,
     /// Lets another thread watch and cancel the work.
     #[serde(skip)]
     #[cfg_attr(feature = "clap", arg(skip))]
@@ -37,6 +41,15 @@ impl Resources {
             ..Self::MIN_MEMORY_BYTES => Err(Error::usage("--memory must be at least 16M")),
             bytes => Ok(bytes.try_into().unwrap_or(usize::MAX)),
         }
+    }
+
+    /// Holds a remote fileset's cache and transfers to these limits.
+    #[doc(hidden)]
+    pub fn limit(&self, folder: &Folder) -> Result<()> {
+        if folder.is_remote() {
+            folder.limit(self.disk_cache.map(|size| size.0), self.memory_bytes()?);
+        }
+        Ok(())
     }
 
     /// The threads that were asked for, or as many as the memory can feed.

@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use fileset_change::format1;
 use fileset_change::scan::Scanning;
 use fileset_common::{ErrorKind, Phase, Resources, Result, parallel};
-use fileset_store::{Location, Snapshot};
+use fileset_store::{Location, PartitionBytes, Snapshot};
 
 use crate::fileset::Fileset;
 
 impl Fileset {
     /// Checks every byte of every generation that is kept, or of the pinned one alone, and returns
     /// the size of their partitions. Damage is an error of the kind [`ErrorKind::Damaged`].
+    /// A remote fileset is read from its store, whatever the cache has.
     pub fn verify(&self, resources: &Resources) -> Result<u64> {
         let mut snapshots = vec![self.view.snapshot().clone()];
         if let Some(Location { folder, generation: None }) = self.view.location() {
@@ -30,6 +31,7 @@ impl Fileset {
         let (mut seen, mut partitions, mut old_files) =
             (HashSet::new(), Vec::new(), HashSet::new());
         for snapshot in &snapshots {
+            snapshot.folder.check_manifest(snapshot.manifest.generation)?;
             if snapshot.manifest.format1.is_some() {
                 format1::verify(snapshot, resources)?;
                 old_files.extend(snapshot.folder.partition_paths(&snapshot.manifest));
@@ -43,6 +45,7 @@ impl Fileset {
                 partitions.extend(unseen.map(|(number, _)| (snapshot, open, number)));
             }
         }
+        PartitionBytes::fetch_afresh(partitions.iter().map(|(_, open, at)| &open.bytes[*at]))?;
         let _scanning: Vec<_> =
             snapshots.iter().map(|snapshot| Scanning::new(&snapshot.layers)).collect();
         let bytes =
