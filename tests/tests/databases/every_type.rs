@@ -256,5 +256,5 @@ fn agrees(db: &Db) {
     assert!(failed.is_empty(), "with the seed {seed}: {failed:?}");
 }
 
-// The logins that end in `odd` have the defaults that `tools/servers` gives them.
-on_databases!([sqlite, postgres_odd, mysql_odd, mariadb_odd, mongodb, oracle, odbc, odbc_mysql]: agrees);
+// The logins that end in `odd`, and JDBC's, have the defaults that `tools/servers` gives them.
+on_databases!([sqlite, postgres_odd, mysql_odd, mariadb_odd, mongodb, oracle, odbc, odbc_mysql, jdbc_postgres, jdbc_mariadb]: agrees);

@@ -141,16 +141,18 @@ fn a_missing_file_is_not_created(db: &Db) {
     assert!(!db.path("ref.db").exists());
 }
 
-on_databases!(all:
+on_databases!(all and jdbc:
     what_does_not_fit_fails_before_any_output,
     a_duplicate_in_the_database_breaks_the_rule_as_in_a_build,
 );
 on_databases!([postgres, pgbouncer, postgres_tls, mysql, mariadb, mongodb, odbc, odbc_mysql]: a_restart_in_mid_run_loses_no_row);
 on_databases!([postgres, pgbouncer, mysql, mariadb, mongodb, oracle, odbc_mysql]:
     half_a_reply_is_dropped_and_asked_for_again,
+);
+on_databases!([postgres, pgbouncer, mysql, mariadb, mongodb, oracle, odbc_mysql, jdbc_postgres, jdbc_mariadb]:
     an_extract_that_breaks_off_is_never_published_short,
 );
 on_databases!([postgres, mysql, mariadb, mongodb, oracle]: a_silent_server_runs_into_the_time_limit, connecting_has_a_time_limit);
-on_databases!([sqlite, postgres, mysql, mariadb, odbc, odbc_mysql]: a_slow_query_runs_into_the_time_limit);
+on_databases!([sqlite, postgres, mysql, mariadb, odbc, odbc_mysql, jdbc_postgres, jdbc_mariadb]: a_slow_query_runs_into_the_time_limit);
 on_databases!([postgres]: a_lasting_outage_ends_the_run_and_leaves_no_file);
 on_databases!([sqlite, odbc_sqlite]: a_missing_file_is_not_created);

@@ -10,7 +10,8 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use serde_json::{Map, Value};
 
-use crate::fixture::{Run, variable};
+use crate::admin::Dialect;
+use crate::fixture::{Db, Run, variable};
 
 static JVM: LazyLock<Mutex<(ChildStdin, BufReader<ChildStdout>)>> = LazyLock::new(|| {
     let drivers =
@@ -40,9 +41,12 @@ pub(crate) fn url_of(server: &str) -> String {
     let url = match server {
         "h2" => "jdbc:h2:mem:tests;MODE=Oracle;DB_CLOSE_DELAY=-1".into(),
         _ => {
-            let (scheme, url) = (server.replace("postgres", "postgresql"), variable(server));
+            let (scheme, url) =
+                (server.replace("postgres", "postgresql"), variable(&format!("{server}_odd")));
             let (login, place) = url.split_once("://").unwrap().1.split_once('@').unwrap();
-            format!("jdbc:{scheme}://{place}?user={}", login.replace(':', "&password="))
+            // A proxy must be able to read the replies.
+            let plain = if server == "postgres" { "sslmode=disable&" } else { "" };
+            format!("jdbc:{scheme}://{place}?{plain}user={}", login.replace(':', "&password="))
         }
     };
     // With no driver for the URL, a built-in one would serve unnoticed.
@@ -73,12 +77,37 @@ pub(crate) fn run(command: &Command) -> Run {
         let is_file = ["stats", "save-fetched"].contains(&name);
         options.insert(name.into(), if is_file { place(value) } else { value.into() }.into());
     }
-    let (options, output) = (Value::from(options).to_string(), place("stdout.csv"));
-    drop(std::fs::remove_file(&output));
-    let (status, stderr) = ask(&[verb, &places[0], &places[1], &options, &output]);
+    let format = options.remove("format").unwrap_or("csv".into());
+    let (options, stdout) =
+        (Value::from(options), place(&format!("stdout.{}", format.as_str().unwrap())));
+    drop(std::fs::remove_file(&stdout));
+    let (options, output) = (options.to_string(), places.get(2).unwrap_or(&stdout));
+    let (status, stderr) = ask(&[verb, &places[0], &places[1], &options, output]);
     Run {
         status: Some(status),
-        stdout: std::fs::read_to_string(output).unwrap_or_default(),
+        stdout: std::fs::read_to_string(stdout).unwrap_or_default(),
         stderr,
     }
 }
+
+fn a_pool_gets_its_connection_back_with_its_own_settings(db: &Db) {
+    db.create_numbered(1);
+    let (change, show) = match db.dialect {
+        Dialect::Postgres => (
+            "SET TIME ZONE 'Asia/Tokyo'",
+            "SELECT concat(current_setting('TimeZone'), current_setting('IntervalStyle'))",
+        ),
+        _ => (
+            "SET time_zone = '+09:00'",
+            "SELECT concat(@@time_zone, @@sql_select_limit, @@sql_mode)",
+        ),
+    };
+    let (status, shown) = ask(&["lend", &db.url, &db.table, change, show]);
+    assert_eq!(status, 0, "{shown}");
+    let [before, during, after] = shown.trim().split('|').collect::<Vec<_>>()[..] else {
+        panic!("{shown}");
+    };
+    assert!(before == after && before != during, "{shown}");
+}
+
+on_databases!([jdbc_postgres, jdbc_mariadb]: a_pool_gets_its_connection_back_with_its_own_settings);

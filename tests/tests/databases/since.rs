@@ -185,7 +185,7 @@ fn beside_writers_it_ends_equal_to_a_rebuild(db: &Db) {
     assert!(db.rows_of("version.fs") == rebuilt && db.rows_of("at.fs") == rebuilt);
 }
 
-on_databases!(all:
+on_databases!(all and jdbc:
     a_late_date_may_be_the_day_before,
     a_counter_may_be_late,
     text_is_in_the_order_of_its_value,

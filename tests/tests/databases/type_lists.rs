@@ -101,9 +101,15 @@ pub(crate) fn of(database: &str) -> Vec<ColumnType> {
     match database {
         "sqlite" => sqlite(),
         "postgres_odd" => [postgres_own(), postgres_as_text()].into_iter().flatten().collect(),
+        // Through JDBC, money is text with its currency's sign.
+        "jdbc_postgres" => {
+            of("postgres_odd").into_iter().filter(|it| it.declaration != "money").collect()
+        }
         "odbc" => postgres_own().into_iter().take(12).collect(),
         "mysql_odd" => [mysql_family(), mysql()].into_iter().flatten().collect(),
-        "mariadb_odd" => [mysql_family(), mariadb()].into_iter().flatten().collect(),
+        "mariadb_odd" | "jdbc_mariadb" => {
+            [mysql_family(), mariadb()].into_iter().flatten().collect()
+        }
         "odbc_mysql" => mysql_family().into_iter().take(12).collect(),
         "mongodb" => mongodb(),
         _ => oracle(),

@@ -86,6 +86,8 @@ pub(crate) struct SourceColumn {
     pub(crate) native: String,
     /// What else the driver needs in order to compare it, such as a collation or an operator.
     pub(crate) comparison: String,
+    /// MySQL's, for a key column behind ODBC or JDBC.
+    pub(crate) collation: String,
     /// The longest value, where the server enforces one.
     pub(crate) length: Option<usize>,
     /// What its text stands for, as a key type.
@@ -102,6 +104,7 @@ impl SourceColumn {
             is_rendered: false,
             native,
             comparison,
+            collation: String::new(),
             length: None,
             key_type: None,
         }

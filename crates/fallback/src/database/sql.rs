@@ -14,6 +14,18 @@ pub(crate) const MYSQL_SESSION: [&str; 2] = [
     "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 ];
 
+/// A parameter for a MySQL column of this collation. Unconverted, a character that the column's set
+/// lacks would fail the statement. MySQL would also take the parameter to be in that set, unless it
+/// is told otherwise.
+pub(crate) fn mysql_text(collation: &str) -> String {
+    match collation.split_once('_') {
+        Some((set, _)) if set != "utf8mb4" => {
+            format!("CONVERT(CONVERT(? USING utf8mb4) USING {set}) COLLATE {collation}")
+        }
+        _ => "?".to_owned(),
+    }
+}
+
 /// An identifier between `mark`s, whatever it holds.
 pub(crate) fn quote(name: &str, mark: char) -> String {
     format!("{mark}{}{mark}", name.replace(mark, &format!("{mark}{mark}")))

@@ -7,6 +7,7 @@ use fileset_values::Cells;
 pub use host::{Bound, Connection, Connector, Described, Getter, Host, Refusal, Result, set_host};
 
 use crate::database::address::{Address, is_local, plain};
+use crate::database::candidates::Param;
 use crate::database::column::SourceColumn;
 use crate::database::driver::{Driver, Failure, Session};
 use crate::database::rows::Rows;
@@ -21,7 +22,8 @@ const CROWDED_CODES: [i32; 3] = [1040, 1203, 1226];
 /// A pool's connection serves others later, so what a session changes is saved and put back.
 const POSTGRES_KEPT: [&str; 4] =
     ["TimeZone", "IntervalStyle", "extra_float_digits", "bytea_output"];
-const MYSQL_KEPT: [&str; 6] = [
+const MYSQL_KEPT: [&str; 7] = [
+    "character_set_results",
     "time_zone",
     "sql_select_limit",
     "sql_big_selects",
@@ -72,11 +74,12 @@ fn session_of(dialect: Dialect) -> Option<([String; 2], String)> {
     let each = |names: &[&str], verb: &str, item: fn(&str) -> String| {
         format!("{verb} {}", crate::database::sql::join(names.iter().copied(), ", ", item))
     };
-    let (save, undo) = match dialect {
+    let (save, more, undo) = match dialect {
         Dialect::Postgres => (
             each(&POSTGRES_KEPT, "SELECT", |it| {
                 format!("set_config('fileset.{it}', current_setting('{it}'), false)")
             }),
+            "",
             each(&POSTGRES_KEPT, "SELECT", |it| {
                 format!("set_config('{it}', current_setting('fileset.{it}'), false)")
             }),
@@ -84,13 +87,14 @@ fn session_of(dialect: Dialect) -> Option<([String; 2], String)> {
         Dialect::Mysql => (
             each(&MYSQL_KEPT, "SET", |it| format!("@fileset_{it} = @@{it}"))
                 + " /*!50712 , @fileset_ranges = @@range_optimizer_max_mem_size */",
+            ", character_set_results = utf8mb4",
             each(&MYSQL_KEPT, "SET", |it| format!("{it} = @fileset_{it}"))
                 + " /*!50712 , range_optimizer_max_mem_size = @fileset_ranges */",
         ),
         _ => return None,
     };
     // The host sets the isolation, through the driver.
-    Some(([save, dialect.session()[0].into()], undo))
+    Some(([save, dialect.session()[0].to_owned() + more], undo))
 }
 
 impl Driver for Jdbc {
@@ -144,6 +148,10 @@ impl Link for JdbcLink {
         Ok(())
     }
 
+    fn value_check(&self) -> Option<fn(&SourceColumn, &Param) -> bool> {
+        (self.dialect == Dialect::Postgres).then_some(values::postgres_could_hold)
+    }
+
     fn columns(&mut self, sql: &str) -> Outcome<Vec<SourceColumn>> {
         self.describe(sql, true)
     }
@@ -165,7 +173,7 @@ impl Link for JdbcLink {
             let cells: Vec<_> = arrays.iter().map(|array| Cells::new(array)).collect();
             for row in 0..arrays.first().map_or(0, |array| array.len()) {
                 for (cells, &(_, at)) in cells.iter().zip(&positions) {
-                    values::push(rows, at, columns[at].kind, cells.get(row))?;
+                    values::push(rows, at, (&columns[at], dialect), cells.get(row))?;
                 }
                 if !end_row(rows)? {
                     return Ok(self.connection.stop()?);

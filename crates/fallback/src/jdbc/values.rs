@@ -1,6 +1,6 @@
 //! JDBC's types. No value passes through the JVM's time zone or its Julian calendar.
 
-use fileset_values::Scalar;
+use fileset_values::{INFINITE_DAYS, Scalar};
 
 use super::host::{Bound, Described, Getter};
 use crate::database::candidates::Param;
@@ -28,6 +28,8 @@ mod code {
     pub(super) const BYTES: [i64; 4] = [-2, -3, -4, 2004];
 }
 
+/// The first and last day of its calendar, since 1970.
+const POSTGRES_DAYS: (i64, i64) = (-2_440_588, 2_145_042_905);
 const POSTGRES_TEXTS: [&str; 5] = ["text", "varchar", "bpchar", "name", "citext"];
 
 pub(super) fn column(described: &Described, dialect: Dialect) -> SourceColumn {
@@ -55,8 +57,9 @@ fn kind(described: &Described, name: &str, dialect: Dialect) -> Kind {
         (_, "uuid" | "uniqueidentifier", _) => Kind::Uuid,
         (_, "bit" | "money", Dialect::Postgres) => Kind::Text,
         (_, "timestamptz", _) | (_, "timestamp", Dialect::Mysql) => Kind::Timestamp { zoned: true },
+        (_, "bit", Dialect::Mysql) => Kind::UInt64,
         // MySQL's drivers take a TINYINT(1) for a boolean, though it may hold 7, and a YEAR for a date.
-        (_, "bit" | "year" | "boolean" | "tinyint", Dialect::Mysql) => Kind::Int64,
+        (_, "year" | "boolean" | "tinyint", Dialect::Mysql) => Kind::Int64,
         // SQLite enforces no type, and its driver guesses dates from numbers.
         (code::DATE | code::TIMESTAMP, _, Dialect::Sqlite) => Kind::Text,
         (_, "real" | "float", Dialect::Sqlite) => Kind::Float64,
@@ -100,9 +103,10 @@ pub(super) fn getter(column: &SourceColumn, dialect: Dialect) -> Getter {
 pub(super) fn push(
     rows: &mut Rows<'_>,
     at: usize,
-    kind: Kind,
+    (column, dialect): (&SourceColumn, Dialect),
     value: Scalar<'_>,
 ) -> Result<(), Failure> {
+    let kind = column.kind;
     let value = match (kind, value) {
         (Kind::Bool, Scalar::Int(truth)) => Scalar::Bool(truth != 0),
         (Kind::Date, Scalar::Int(days)) => Scalar::Date(days as i64),
@@ -111,6 +115,16 @@ pub(super) fn push(
         }
         (Kind::Float32, Scalar::Float64(float)) => Scalar::Float32(float as f32),
         (_, Scalar::Text(text)) if !kind.is_text() => return rows.push_text(at, text),
+        // As the built-in driver spells it.
+        (_, Scalar::Text(text)) if dialect == Dialect::Mysql && column.native == "time" => {
+            return match text.split_once('.') {
+                Some((whole, zeros)) if zeros.bytes().all(|it| it == b'0') => {
+                    rows.push_text(at, whole)
+                }
+                Some((whole, places)) => rows.push_text(at, &format!("{whole}.{places:0<6}")),
+                None => rows.push_text(at, text),
+            };
+        }
         _ => value,
     };
     rows.push(at, value)
@@ -122,8 +136,8 @@ pub(super) fn bound<'a>(param: &'a Param, column: &SourceColumn, dialect: Dialec
     match (param, dialect) {
         (Param::Bytes(bytes), _) => Bound::Bytes(bytes),
         (Param::Bool(truth), _) => Bound::Boolean(*truth),
-        (Param::Timestamp(_), Dialect::Postgres) if is_zoned => {
-            Bound::Untyped(param.to_text() + "+00")
+        (Param::Date(_) | Param::Timestamp(_), Dialect::Postgres) => {
+            Bound::Untyped(postgres_time(&param.to_text(), is_zoned))
         }
         (_, Dialect::Postgres) => Bound::Untyped(param.to_text()),
         (Param::Int(whole), _) if let Ok(whole) = i64::try_from(*whole) => Bound::Long(whole),
@@ -135,5 +149,45 @@ pub(super) fn bound<'a>(param: &'a Param, column: &SourceColumn, dialect: Dialec
         (Param::Timestamp(micros), _) => Bound::Timestamp(*micros),
         _ if column.comparison == WIDE => Bound::WideText(param.to_text()),
         _ => Bound::Text(param.to_text()),
+    }
+}
+
+pub(super) fn postgres_could_hold(_: &SourceColumn, value: &Param) -> bool {
+    match *value {
+        Param::Text(ref text) => !text.contains('\0'),
+        Param::Date(days) if days.abs() == INFINITE_DAYS => true,
+        Param::Timestamp(micros) if micros.unsigned_abs() == i64::MAX as u64 => true,
+        _ => value.is_within_days(POSTGRES_DAYS.0, POSTGRES_DAYS.1),
+    }
+}
+
+/// PostgreSQL's years have no sign, and the one before 1 is 1 BC.
+fn postgres_time(iso: &str, is_zoned: bool) -> String {
+    let zone = if is_zoned { "+00" } else { "" };
+    let (year, rest) = iso.split_at(iso[1..].find('-').map_or(0, |dash| dash + 1));
+    match year.parse::<i64>() {
+        Ok(year @ 1..) => format!("{year:04}{rest}{zone}"),
+        Ok(year) => format!("{:04}{rest}{zone} BC", 1 - year),
+        Err(_) => iso.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn postgres_gets_every_year_in_its_own_words() {
+        let column = SourceColumn::new("k", Kind::Timestamp { zoned: true }, "timestamptz");
+        for (micros, text) in [
+            (0, "1970-01-01 00:00:00+00"),
+            (-62_167_219_200_000_000, "0001-01-01 00:00:00+00 BC"),
+            (-62_198_755_200_000_000, "0002-01-01 00:00:00+00 BC"),
+            (253_402_300_800_000_000, "10000-01-01 00:00:00+00"),
+            (-i64::MAX, "-infinity"),
+        ] {
+            let param = Param::Timestamp(micros);
+            assert_eq!(bound(&param, &column, Dialect::Postgres), Bound::Untyped(text.into()));
+        }
     }
 }

@@ -3,7 +3,7 @@
 use crate::database::candidates::{Candidates, Param};
 use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::{Extent, Part, Scan, Select};
-use crate::database::sql::{join, padded_tuples, quote, repeat};
+use crate::database::sql::{join, mysql_text, padded_tuples, quote, repeat};
 
 /// Makes the server read a table in the order in which it is stored.
 pub(super) const NO_INDEX: &str = " USE INDEX ()";
@@ -27,19 +27,14 @@ fn sides(part: &Part, folds_fully: bool) -> (String, String) {
     if part.nocase && folds_fully {
         return (format!("LOWER({})", unicode(&name)), format!("LOWER({})", unicode("?")));
     }
-    let key = match (part.column.native.as_str(), collation.split_once('_')) {
-        ("json", _) => return (unicode(&name), "?".into()),
-        ("opaque", _) => return (format!("CAST({name} AS BINARY)"), "?".into()),
+    let key = match part.column.native.as_str() {
+        "json" => return (unicode(&name), "?".into()),
+        "opaque" => return (format!("CAST({name} AS BINARY)"), "?".into()),
         // Were the parameter itself a time, MySQL 9.6 would not find midnight.
-        ("time", _) => "CAST(CONCAT(?) AS TIME(6))".into(),
+        "time" => "CAST(CONCAT(?) AS TIME(6))".into(),
         // MariaDB reads the whole table for a list of both signed and unsigned values.
         _ if part.column.kind == Kind::UInt64 => "CAST(? AS UNSIGNED)".into(),
-        // Unconverted, a character that the column's set lacks would fail the statement. MySQL
-        // would also take the parameter to be in that set, unless it is told otherwise.
-        (_, Some((set, _))) if set != "utf8mb4" => {
-            format!("CONVERT(CONVERT(? USING utf8mb4) USING {set}) COLLATE {collation}")
-        }
-        _ => "?".to_owned(),
+        _ => mysql_text(collation),
     };
     match part.nocase
         && part.column.kind != Kind::Bytes

@@ -1,6 +1,7 @@
 package fileset;
 
 import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -150,14 +151,24 @@ final class JdbcValues {
             case DOUBLE:
                 return row.getDouble(position);
             case DECIMAL:
-                // PostgreSQL's NaN and infinities are no BigDecimals.
-                Object number = row.getObject(position);
-                return number instanceof BigDecimal ? ((BigDecimal) number).toPlainString() : number == null ? null : number.toString();
+                return digits(row.getObject(position));
             case BYTES:
                 return row.getBytes(position);
             default:
                 return row.getString(position);
         }
+    }
+
+    /** PostgreSQL's NaN is no BigDecimal, and MySQL's bits come as bytes or as a boolean. */
+    private static String digits(Object number) {
+        if (number instanceof BigDecimal) {
+            return ((BigDecimal) number).toPlainString();
+        } else if (number instanceof byte[]) {
+            return new BigInteger(1, (byte[]) number).toString();
+        } else if (number instanceof Boolean) {
+            return (Boolean) number ? "1" : "0";
+        }
+        return number == null ? null : number.toString();
     }
 
     /** Of the text and bytes so far. */

@@ -3,9 +3,9 @@
 
 use crate::database::candidates::{END_OF_9999, Param, YEAR_1};
 use crate::database::column::{Kind, SourceColumn};
-use crate::database::driver::{Scan, Select};
+use crate::database::driver::{Scan, Select, Table};
 use crate::database::oracle_sql;
-use crate::database::sql::{MYSQL_SESSION, equals_any, join, quote, repeat};
+use crate::database::sql::{MYSQL_SESSION, equals_any, join, mysql_text, quote, repeat};
 
 /// The `comparison` of a column of national characters.
 pub(crate) const WIDE: &str = "wide";
@@ -95,6 +95,7 @@ impl Dialect {
             (Self::Mysql, _) if let Kind::Decimal { precision, scale } = column.kind => {
                 format!("CAST(? AS DECIMAL({precision}, {scale}))")
             }
+            (Self::Mysql, _) => mysql_text(&column.collation),
             _ => "?".into(),
         }
     }
@@ -144,14 +145,25 @@ impl Statements {
         }
     }
 
-    fn read(&self, column: &SourceColumn) -> String {
+    fn read(&self, table: &Table, column: &SourceColumn) -> String {
+        let name = self.name(column);
         match (self.dialect, column.kind) {
             // SQLite's driver would round to 15 digits.
             (Dialect::Sqlite, Kind::Float64 | Kind::Numeric) => {
-                format!("NULLIF(quote({}), 'NULL')", self.name(column))
+                format!("NULLIF(quote({name}), 'NULL')")
             }
-            _ => self.name(column),
+            // MySQL would round to 6. A query's scan runs as it is written, and a lookup must agree.
+            (Dialect::Mysql, Kind::Float32) if table.query.is_none() => format!("{name} * 1e0"),
+            // Once a statement has run a few times, the driver would spell these in its own way.
+            (Dialect::Postgres, _) if column.is_rendered => {
+                format!("CASE WHEN num_nulls({name}) = 0 THEN CONCAT({name}) END")
+            }
+            _ => name,
         }
+    }
+
+    pub(super) fn for_collation(&self, table: &Table, column: &SourceColumn) -> String {
+        format!("SELECT COLLATION(MAX({})) FROM {} WHERE 1 = 0", self.name(column), table.from)
     }
 
     pub(super) fn for_keys(&self, select: &Select, tuples: usize) -> String {
@@ -168,7 +180,7 @@ impl Statements {
                 repeat(&one_key, tuples, " OR ")
             }
         };
-        let columns = join(&select.columns, ", ", |column| self.read(column));
+        let columns = join(&select.columns, ", ", |column| self.read(&select.table, column));
         format!("SELECT {columns} FROM {} WHERE {condition}", select.table.from)
     }
 
@@ -182,7 +194,7 @@ impl Statements {
         let at_least = |column: &SourceColumn, _: &Param| {
             format!("{} >= {}", self.compared(column), self.dialect.placeholder(column))
         };
-        let columns = join(&scan.columns, ", ", |column| self.read(column));
+        let columns = join(&scan.columns, ", ", |column| self.read(&scan.table, column));
         let clauses = scan.clauses(|column| self.name(column), at_least, self.dialect.limit());
         (
             format!("SELECT {columns} FROM {}{clauses}", scan.table.from),

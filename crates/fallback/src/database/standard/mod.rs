@@ -5,11 +5,12 @@ mod dialect;
 
 use std::time::Duration;
 
+use arrow_array::cast::AsArray;
 use dialect::Statements;
 pub(crate) use dialect::{Dialect, WIDE};
 
 use super::candidates::{Candidates, Param};
-use super::column::SourceColumn;
+use super::column::{Kind, SourceColumn};
 use super::driver::{Extent, Failure, Origin, SAMPLE_ROWS, Scan, Select, Session, Sink, Table};
 use super::oracle_sql::MAX_LIST;
 use super::rows::Rows;
@@ -24,6 +25,11 @@ const MARIADB_TIME_LIMIT_CODE: i32 = 1969;
 /// One connection, through one of those interfaces.
 pub(crate) trait Link: Send {
     fn set_time_limit(&mut self, seconds: usize) -> Result<(), Failure>;
+
+    /// Where it can send more than the dialect's own check lets through.
+    fn value_check(&self) -> Option<fn(&SourceColumn, &Param) -> bool> {
+        None
+    }
 
     /// Runs a query that has no rows.
     fn columns(&mut self, sql: &str) -> Result<Vec<SourceColumn>, Failure>;
@@ -90,6 +96,11 @@ pub(crate) fn failure_of(state: &str, code: i32, message: String) -> Failure {
     Failure::new(is_passing, message)
 }
 
+fn every_row(rows: &mut Rows<'_>) -> Result<bool, Failure> {
+    rows.end_row();
+    Ok(true)
+}
+
 struct StandardSession<L> {
     link: L,
     sql: Statements,
@@ -98,6 +109,15 @@ struct StandardSession<L> {
 impl<L: Link> StandardSession<L> {
     fn columns_of(&mut self, from: &str) -> Result<Vec<SourceColumn>, Failure> {
         self.link.columns(&format!("SELECT * FROM {from} WHERE 1 = 0"))
+    }
+
+    fn one_text(&mut self, sql: String) -> Result<String, Failure> {
+        let columns = &[SourceColumn::new("", Kind::Text, "")];
+        let query = Query { sql, values: vec![], columns, positions: vec![(0, 0)], is_scan: false };
+        let mut rows = Rows::new(columns, 1);
+        self.link.query(query, &mut rows, &mut every_row)?;
+        let rows = rows.finish()?;
+        Ok(rows.column(0).as_string::<i32>().iter().flatten().next().unwrap_or_default().into())
     }
 
     /// For a query that the server refuses as a subquery. It still serves a build.
@@ -124,7 +144,7 @@ impl<L: Link> Session for StandardSession<L> {
 
     fn describe(&mut self, origin: Origin<'_>) -> Result<Table, Failure> {
         let mut table = Table::of(origin, self.sql.quote_mark);
-        table.value_check = Some(self.sql.dialect.value_check());
+        table.value_check = self.link.value_check().or(Some(self.sql.dialect.value_check()));
         match (self.columns_of(&table.from), origin) {
             (Err(Failure::Lasting(cause)), Origin::Query(query)) if dialect::only_reads(query) => {
                 self.describe_bare(query, &mut table).map_err(|_| Failure::Lasting(cause))?;
@@ -138,6 +158,12 @@ impl<L: Link> Session for StandardSession<L> {
         select.refuse_caseless_bytes()?;
         if select.table.is_bare {
             self.columns_of(&select.table.from).map_err(|it| it.about("--query as a subquery"))?;
+        }
+        if self.sql.dialect == Dialect::Mysql {
+            for part in select.parts.iter_mut().filter(|part| part.column.kind.is_text()) {
+                let sql = self.sql.for_collation(&select.table, &part.column);
+                part.column.collation = self.one_text(sql)?;
+            }
         }
         // There is no standard call that shows a plan. Oracle's limit is within SQL Server's 2,098 parameters.
         let most = MAX_LIST / select.parts.len();
@@ -157,10 +183,7 @@ impl<L: Link> Session for StandardSession<L> {
             is_scan: false,
         };
         let mut rows = Rows::new(&select.columns, keys.len());
-        self.link.query(query, &mut rows, &mut |rows| {
-            rows.end_row();
-            Ok(true)
-        })?;
+        self.link.query(query, &mut rows, &mut every_row)?;
         Ok(rows.finish()?.into())
     }
 
