@@ -5,8 +5,8 @@
 //! [`Chunks`], which only reads and cuts. Any thread then decodes the chunk into [`Batch`]es and
 //! encodes those into a piece of output, and one thread writes the pieces in order.
 //!
-//! The feature `files` adds the file formats. Without it, only Arrow batches are read. `remote` adds
-//! URLs, and `delta` Delta tables.
+//! The feature `files` adds the file formats. Without it, only Arrow batches are read. `avro` adds
+//! Avro, `remote` URLs, and `delta` Delta tables.
 
 mod arrays;
 mod batch;

@@ -27,7 +27,7 @@ pub struct ReadOptions {
     /// The quote of delimited text, or none [default: '"']
     #[cfg_attr(feature = "clap", arg(long, value_name = "CHAR|none"))]
     pub quote: Option<String>,
-    /// What escapes a quote in delimited text, such as '\' [default: the quote is doubled]
+    /// What escapes a quote in delimited text: '\', or 'quoted:\' for Spark's [default: the quote is doubled]
     #[cfg_attr(feature = "clap", arg(long, value_name = "CHAR"))]
     pub escape: Option<String>,
     /// Skips the lines of delimited text that start with this character, such as '#'

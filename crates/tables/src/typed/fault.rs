@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
-use arrow_avro::errors::AvroError;
 use arrow_schema::ArrowError;
 use fileset_values::printable;
 use parquet::errors::ParquetError;
@@ -90,4 +89,5 @@ macro_rules! damage {
     )*};
 }
 damage!(ArrowError, ParquetError, flatbuffers::InvalidFlatbuffer, std::num::TryFromIntError);
-damage!(AvroError, snap::Error);
+#[cfg(feature = "avro")]
+damage!(arrow_avro::errors::AvroError, snap::Error);

@@ -1,5 +1,6 @@
 //! Parquet, Arrow IPC and Avro, whose columns have types of their own.
 
+#[cfg(feature = "avro")]
 mod avro;
 mod budget;
 mod conform;
@@ -60,7 +61,13 @@ impl File {
                     Box::new(parquet::ParquetFile::open(feed.stored(budget.bytes)?, budget)?)
                 }
                 Format::Arrow => Box::new(ipc::Ipc::open_file(feed.stored(budget.bytes)?, budget)?),
+                #[cfg(feature = "avro")]
                 Format::Avro => Box::new(avro::Avro::open(feed, budget)?),
+                #[cfg(not(feature = "avro"))]
+                Format::Avro => {
+                    let reason = "this is an Avro file; reading one needs the cargo feature `avro`";
+                    return Err(Fault::Refused(reason.to_owned()));
+                }
                 _ => Box::new(ipc::Ipc::open_stream(feed, inputs, budget)?),
             };
             #[cfg(feature = "delta")]
