@@ -12,7 +12,7 @@ from .matrix import library as matrix_library
 from .matrix import ordered, rows, stage, upkeep
 from .matrix import spark as matrix_spark
 from .matrix.shapes import SHAPES, Shape
-from .workloads import building, files, get, library, memory, spark, stores, updating
+from .workloads import building, engines, files, get, library, memory, spark, stores, updating
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,17 @@ OTHERS = {
         partial(files.unpacked, warmed=True), 20, "As `sparse`, after `tar` and `fileset warm`"
     ),
     "spark": Workload(spark.spark, 2, "Spark, a micro-batch, 20M × 100k"),
+    "spark-join": Workload(
+        partial(engines.spark_query, 20_000_000), 3, "Spark, a query on Parquet, 20M × 20M"
+    ),
+    "spark-small": Workload(
+        partial(engines.spark_query, 20_000), 1, "The same beside a broadcast join, 20,000 × 20M"
+    ),
+    "polars-lazy": Workload(
+        partial(engines.polars_lazy, 20_000_000), 1, "Polars, lazy, filtered afterwards, 20M × 20M"
+    ),
+    "polars-small": Workload(partial(engines.polars_lazy, 20_000), 1, "The same, 20,000 × 20M"),
+    "duckdb": Workload(engines.duckdb_function, 4, "DuckDB, a SQL function, 20M × 100k"),
     "update": Workload(updating.update, 30, "Update 10,000 of 20M rows"),
     "updated-probe": Workload(updating.updated_probe, 1 / 1.2, "A dense probe after that update"),
     "capped": Workload(
