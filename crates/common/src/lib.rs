@@ -15,8 +15,9 @@ pub use error::{Error, ErrorKind, Result, needs_files, quoted};
 pub use monitor::{Monitor, Phase};
 pub use options::{
     Address, Alternative, BuildOptions, DatabaseOpening, FileOpening, FollowOptions, Format,
-    Guards, KeyOptions, LookupOptions, OnHit, OnMiss, Options, Paging, Percent, Period, RangeEnd,
-    ReadOptions, Relation, Resources, RunOptions, Size, UpdateOptions, items, to_map,
+    Guards, KeyOptions, LookupOptions, OnHit, OnMalformed, OnMiss, Options, Paging, Percent,
+    Period, RangeEnd, ReadOptions, Relation, Resources, RunOptions, Size, UpdateOptions, items,
+    to_map,
 };
 pub use stats_file::StatsFile;
 #[cfg(feature = "files")]

@@ -51,9 +51,9 @@ pub use fileset_change::{
 pub use fileset_common::Output;
 pub use fileset_common::{
     Address, Alternative, BuildOptions, Error, ErrorKind, FollowOptions, Format, Guards,
-    KeyOptions, LookupOptions, Monitor, OnHit, OnMiss, Options, Paging, Percent, Period, Phase,
-    RangeEnd, ReadOptions, Relation, Resources, Result, RunOptions, Size, Table, UpdateOptions,
-    when_free,
+    KeyOptions, LookupOptions, Monitor, OnHit, OnMalformed, OnMiss, Options, Paging, Percent,
+    Period, Phase, RangeEnd, ReadOptions, Relation, Resources, Result, RunOptions, Size, Table,
+    UpdateOptions, when_free,
 };
 pub use fileset_keys::{Direction, Value};
 pub use fileset_lookup::{Cell, Record};

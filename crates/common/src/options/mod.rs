@@ -15,7 +15,7 @@ mod values;
 pub use alternative::Alternative;
 pub use build::{BuildOptions, Guards, KeyOptions, UpdateOptions};
 pub use follow::FollowOptions;
-pub use lookup::{LookupOptions, RunOptions};
+pub use lookup::{LookupOptions, OnMalformed, RunOptions};
 pub use named::{Options, to_map};
 pub(crate) use read::open_files;
 pub use read::{FileOpening, ReadOptions};
