@@ -159,6 +159,16 @@ fn a_tripped_miss_rate_writes_what_explains_it_and_no_output() {
 }
 
 #[test]
+fn stats_that_cannot_be_written_cost_no_rejects_and_a_missing_folder_is_told_at_once() {
+    let sandbox = with_reference();
+    let mut live = Live::start(&sandbox, "r.fs --stats no/stats.json");
+    assert_eq!(live.send("id\n").sees("err", "no/stats.json").status(), 2);
+    let script = "printf 'id\\n9\\n' | fileset probe r.fs --rejects r.parquet --stats /dev/full";
+    sandbox.says(script, 2, &["No space"]);
+    assert_eq!(sandbox.ok("fileset probe r.fs r.parquet --format csv"), "id,v\n9,\n");
+}
+
+#[test]
 fn a_key_that_no_record_has_is_told_while_the_pipe_is_open() {
     let sandbox = with_reference();
     let mut live = Live::start(&sandbox, "r.fs --on user.code=id --quiet");

@@ -203,8 +203,9 @@ impl<T> Run<T> {
             }
         }
         self.items = None;
+        // The failure that led here is the one to report.
         #[cfg(feature = "files")]
-        rejects.keep();
+        drop(rejects.finish_streamed());
     }
 }
 

@@ -11,6 +11,7 @@ use fileset_common::parallel::lock;
 use fileset_common::{Error, ErrorKind, Output, Result};
 use fileset_lookup::Saved;
 use fileset_tables::{Batch, Chunks, Layout, Reader, Writer};
+use fileset_values::{is_remote, printable, without_secrets};
 
 use self::rejects::Rejects;
 use super::chain::Chain;
@@ -50,7 +51,7 @@ pub(super) fn check_distinct(chain: &Chain, input: &Reader, output: Option<&Outp
         if taken.insert(resolve(path)) || is_device(path) {
             return Ok(());
         }
-        let name = format!("{:?}", fileset_values::without_secrets(&path.to_string_lossy()));
+        let name = format!("{:?}", without_secrets(&path.to_string_lossy()));
         let path = if path == "-" { "the standard stream" } else { &name };
         Err(Error::usage(format!(
             "{path} is already read or written by this run; name another file"
@@ -83,6 +84,14 @@ impl SideFiles {
         let memory_bytes =
             chain.options.resources.memory_bytes()? / 2 / chain.engines().len().max(1);
         let rejects = Rejects::create(chain, (chunks, input_layout, inputs), memory_bytes)?;
+        // The stats come last, perhaps after months, which is late to learn of a mistyped folder.
+        if let Some(path) = chain.options.stats.as_deref().filter(|path| !is_remote(path))
+            && let Some(folder) = path.parent().filter(|folder| *folder != "")
+            && let Err(cause) = folder.metadata()
+        {
+            let name = printable(&path.to_string_lossy());
+            return Err(fileset_tables::Error::Write { name, cause }.into());
+        }
         let mut this = Self { rejects, fetched: Vec::new() };
         for engine in &*chain.engines() {
             let options = &engine.setup.options;
@@ -109,6 +118,7 @@ impl SideFiles {
         stats: Option<(&Path, Stats)>,
         is_whole: bool,
     ) -> Result<()> {
+        self.rejects.finish_streamed()?;
         let mut writers = self.rejects.take_writers(is_whole)?;
         if is_whole {
             writers.extend(self.fetched.iter().filter_map(|(_, writer)| lock(writer).take()));

@@ -76,11 +76,13 @@ pub(super) fn rows_follow(text: &[u8], fields: usize, separator: u8) -> bool {
 }
 
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|byte| matches!(byte, b'\r' | b'\n')).filter(|line| !line.is_empty())
+    let (ends, mut start) = (memchr::memchr2_iter(b'\r', b'\n', text).chain([text.len()]), 0);
+    let lines = ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]);
+    lines.filter(|line| !line.is_empty())
 }
 
 fn count_fields(line: &[u8], separator: u8) -> usize {
-    memchr::memchr_iter(separator, line).count() + 1
+    line.iter().filter(|&&byte| byte == separator).count() + 1
 }
 
 pub(super) fn row_too_long(most_bytes: usize) -> String {

@@ -73,7 +73,8 @@ pub(super) fn read(
     let expected = if options.no_header { &[][..] } else { &options.expected_columns };
     let record_bytes = options.record_bytes();
     let surveys = survey(feed, &dialects, options)?;
-    let survey = choose(&surveys, expected).map_err(|reason| feed.place.error(reason))?;
+    let survey = choose(&surveys, expected, options.rejects_malformed)
+        .map_err(|reason| feed.place.error(reason))?;
     let at_line =
         |line: u32, reason: String| feed.place.error_at(first_line + u64::from(line), reason);
 
@@ -218,7 +219,11 @@ fn survey(
         let surveys: Vec<Survey> = dialects.iter().map(take).collect();
         let best = best(&surveys);
         let found = best.candidate.as_ref().filter(|it| it.found == expected.map_or(0, <[_]>::len));
+        // It takes two more rows to outvote a malformed first one.
+        let needs_votes =
+            options.no_header && options.rejects_malformed && best.data_rows().count() < 2;
         let is_done = match found {
+            Some(_) if needs_votes => best.is_complete(),
             // Whether an unnamed last column is real shows only in the rows.
             Some(found) if feed.is_live() => {
                 has_lingered || found.labels.last().is_some_and(|label| !label.is_empty())
@@ -230,7 +235,7 @@ fn survey(
         if is_done || is_decided || feed.has_ended() || feed.held().len() > options.record_bytes() {
             return Ok(surveys);
         }
-        if found.is_some() && feed.is_live() {
+        if found.is_some() && feed.is_live() && !needs_votes {
             feed.fill(SAMPLE_BYTES)?;
             has_lingered = true;
         } else {
@@ -238,7 +243,10 @@ fn survey(
             let left =
                 |_| PATIENCE.saturating_sub(first_line_at.get_or_insert(Instant::now()).elapsed());
             let patience = lines_end.filter(|_| !is_overdue).map(left);
-            is_overdue = !feed.fill_more(patience)?;
+            is_overdue = match feed.fill_more(patience) {
+                Err(error) if error.is_stop() && found.is_some() => true,
+                has_more => !has_more?,
+            };
             first_line_at = first_line_at.filter(|_| !is_overdue);
         }
     }
@@ -258,11 +266,17 @@ fn best(surveys: &[Survey]) -> &Survey {
     surveys.iter().rev().max_by_key(rank).unwrap_or(&surveys[0])
 }
 
-/// With no names to look for, the separator is the one that gives every row as many fields.
-fn choose<'a>(surveys: &'a [Survey], expected: &[String]) -> Result<&'a Survey, String> {
+/// With no names to look for, the separator is the one that gives every row as many fields, or
+/// most rows if some may be malformed.
+fn choose<'a>(
+    surveys: &'a [Survey],
+    expected: &[String],
+    allows_odd: bool,
+) -> Result<&'a Survey, String> {
     let is_even = |survey: &&Survey| {
         let fields = survey.candidate.as_ref().map_or(0, |candidate| candidate.labels.len());
-        fields > 1 && survey.data_rows().all(|row| row.fields == fields)
+        let odd = survey.data_rows().filter(|row| row.fields != fields).count();
+        fields > 1 && (odd == 0 || allows_odd && 2 * odd <= survey.data_rows().count())
     };
     let even: Vec<&Survey> = surveys.iter().filter(is_even).collect();
     match even[..] {
@@ -285,10 +299,11 @@ fn choose<'a>(surveys: &'a [Survey], expected: &[String]) -> Result<&'a Survey, 
 fn measure(survey: &Survey, candidate: &Candidate, no_header: bool) -> (usize, usize) {
     let (header, rows) = (survey.rows[candidate.index], survey.data_rows());
     let used = rows.clone().map(|row| row.used).fold(header.used, usize::max);
-    let width = if no_header { header.fields } else { used.min(header.fields) };
+    let fields = candidate.labels.len();
+    let width = if no_header { fields } else { used.min(fields) };
     // One odd row is more likely to hold an unquoted separator.
     let all_trail = rows.clone().next().is_some()
         && used <= width
-        && rows.clone().all(|row| row.fields == header.fields + 1);
-    (width, header.fields - width + usize::from(all_trail))
+        && rows.clone().all(|row| row.fields == fields + 1);
+    (width, fields - width + usize::from(all_trail))
 }

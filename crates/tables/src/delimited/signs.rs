@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use super::dialect::{Bare, Dialect, NO_QUOTE};
 use super::doubts::{Backslashes, QUOTE_SWALLOWS_ROWS, backslashes, is_often_unquoted};
 use super::find_unquotable;
-use super::split::{Record, Splitter};
+use super::split::{Cell, Record, Splitter};
 use crate::Notes;
 use crate::locations::Place;
 use crate::records::Faults;
@@ -37,9 +37,14 @@ pub(super) struct Signs {
 }
 
 /// Whether a field would read the same without its quotes.
+#[inline]
 pub(super) fn has_needless_quotes(splitter: &Splitter, record: &Record, separator: u8) -> bool {
-    splitter.cells(record).any(|(text, quoted)| {
-        quoted && !text.is_empty() && find_unquotable(text, 0, separator) == text.len()
+    (0..record.fields as usize).any(|field| {
+        // Searching on in the whole text needs no padded copy of a short field.
+        let Cell { range, quoted } = splitter.cell(record, field);
+        quoted
+            && !range.is_empty()
+            && find_unquotable(splitter.bytes, range.start, separator) >= range.end
     })
 }
 
@@ -122,10 +127,11 @@ impl Watch<'_> {
     fn shows(&self, sign: Sign, splitter: &Splitter, record: &Record) -> bool {
         let Dialect { separator, escape, .. } = self.signs.dialect;
         let text = splitter.record_text(record);
-        let has = |byte| memchr::memchr(byte, text).is_some();
-        let has_escapes = |kind| escape.is_some_and(has) && has_escapes(splitter, record, kind);
+        let has_escapes = |kind| {
+            escape.is_some_and(|it| text.contains(&it)) && has_escapes(splitter, record, kind)
+        };
         match sign {
-            Sign::NeedlessQuotes => has(b'"') && has_needless_quotes(splitter, record, separator),
+            Sign::NeedlessQuotes => has_needless_quotes(splitter, record, separator),
             Sign::BareQuote => {
                 splitter.cells(record).any(|(it, quoted)| !quoted && it.contains(&b'"'))
             }

@@ -215,7 +215,9 @@ impl<'a> Splitter<'a> {
         for (index, record) in records.iter().enumerate() {
             let mut reason = may_misquote.then(|| self.misquoting(record)).flatten();
             let text = self.record_text(record);
-            if may_swallow && reason.is_none() && spans_lines(text) {
+            let is_one_line =
+                records.get(index + 1).is_some_and(|next| next.line == record.line + 1);
+            if may_swallow && !is_one_line && reason.is_none() && spans_lines(text) {
                 match swallowing(text, record.fields as usize, self.dialect) {
                     Swallowing::No => {}
                     Swallowing::Perhaps => _ = self.doubtful_line.get_or_insert(record.line),
@@ -247,6 +249,7 @@ impl<'a> Splitter<'a> {
     }
 
     /// Each cell's text, and whether quotes enclosed it.
+    #[inline(always)]
     pub(super) fn cells(&self, record: &Record) -> impl Iterator<Item = (&'a [u8], bool)> {
         let cells = (0..record.fields as usize).map(move |field| self.cell(record, field));
         cells.map(|cell| (&self.bytes[cell.range], cell.quoted))

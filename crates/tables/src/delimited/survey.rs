@@ -73,7 +73,22 @@ impl Survey {
                 }
             }
         }
+        if passes_faults && expected.is_none() {
+            survey.take_usual_width();
+        }
         survey
+    }
+
+    /// With no header, the first row may be the malformed one.
+    fn take_usual_width(&mut self) {
+        let widths = || self.rows.iter().filter(|row| row.filled > 0).map(|row| row.fields);
+        let count = |&width: &usize| widths().filter(|&other| other == width).count();
+        if let Some(candidate) = &mut self.candidate
+            && let Some(usual) = widths().rev().max_by_key(count)
+            && usual != candidate.labels.len()
+        {
+            (candidate.labels, candidate.padded) = ((0..usual).map(numbered).collect(), false);
+        }
     }
 
     /// Whether more bytes would add nothing.

@@ -156,7 +156,9 @@ impl Inputs {
 
     /// The next file, which must be of a kind with `first`.
     pub(crate) fn open_like(&mut self, first: Format) -> Result<Option<Input>, Error> {
-        match self.open_next()?.map(|input| probing::in_kind(input, first, self)).transpose()? {
+        let Some(input) = self.open_next()? else { return Ok(None) };
+        match probing::in_kind(input, first, self)? {
+            None => self.open_like(first),
             Some(input) if Family::of(input.format) != Family::of(first) => {
                 Err(input.feed.place.error(format!(
                     "this file reads as {}, but the first as {first}; name files of one kind, as \

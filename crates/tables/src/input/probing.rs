@@ -8,7 +8,7 @@ use fileset_values::NameIndex;
 
 pub(super) use self::rejects::rejects_format;
 pub(crate) use self::rejects::{
-    REJECTS_COLUMNS, WAS_MALFORMED, in_kind, own_columns, rejects_separator,
+    REJECTS_COLUMNS, TextsColumn, WAS_MALFORMED, in_kind, own_columns, rejects_separator,
 };
 use super::Feed;
 use crate::json::is_object;

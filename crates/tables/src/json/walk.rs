@@ -100,6 +100,7 @@ impl Walk {
     }
 
     /// Drops the fields that a rejects file added. False if the record stands for a malformed one.
+    #[inline(never)]
     fn restore(&mut self, segment: &Segment) -> bool {
         let text = &segment.text[..];
         let last = &self.members[self.members.len().saturating_sub(REJECTS_COLUMNS.len())..];
@@ -122,6 +123,7 @@ impl Walk {
         false
     }
 
+    #[cold]
     fn checks_out(&mut self, segment: &Segment, object: &Range<usize>) -> bool {
         let Err((at, reason)) = check_utf8(&segment.text[object.clone()]) else { return true };
         let error = self.error_at(segment, object.start + at, reason);

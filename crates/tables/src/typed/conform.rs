@@ -8,6 +8,7 @@ use fileset_values::{Converter, Spelling, printable};
 
 use super::{File, Origin};
 use crate::conventions::geo;
+use crate::input::probing::TextsColumn;
 use crate::partitioned::repeated;
 use crate::{Batch, Error};
 
@@ -32,6 +33,8 @@ pub(super) struct Conformer {
     columns: Vec<(Values, Option<Converter>)>,
     /// Ascending.
     deleted_rows: Vec<u64>,
+    /// If there is one, it is the last that is decoded.
+    texts: Option<TextsColumn>,
 }
 
 impl Conformer {
@@ -74,7 +77,9 @@ impl Conformer {
             };
             columns.push((values, converter));
         }
-        Ok((Self { origin: file.origin.clone(), schema, columns, deleted_rows }, own))
+        own.extend(file.texts.map(|texts| texts.index));
+        let (origin, texts) = (file.origin.clone(), file.texts);
+        Ok((Self { origin, schema, columns, deleted_rows, texts }, own))
     }
 
     pub(super) fn conform(&self, batch: RecordBatch, first_row: u64) -> Result<Batch, Error> {
@@ -105,10 +110,13 @@ impl Conformer {
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let columns = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
             .map_err(|cause| self.origin.place.error(printable(&cause.to_string())))?;
-        self.drop_deleted(
-            Batch::starting_at(self.origin.place.position(first_row), columns),
-            first_row,
-        )
+        let rows = Batch::starting_at(self.origin.place.position(first_row), columns);
+        match self.texts.zip(batch.columns().last()) {
+            Some((column, texts)) if self.deleted_rows.is_empty() => {
+                column.set_aside(rows, texts, &self.origin.place)
+            }
+            _ => self.drop_deleted(rows, first_row),
+        }
     }
 
     fn drop_deleted(&self, batch: Batch, first_row: u64) -> Result<Batch, Error> {

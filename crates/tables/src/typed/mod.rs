@@ -23,6 +23,7 @@ use self::fault::{Fault, Origin};
 use self::rows::{Part, Rows};
 use crate::arrays::field_names;
 use crate::conventions::{geo, pandas};
+use crate::input::probing::{TextsColumn, own_columns};
 use crate::input::{Input, Inputs, add_new_names, find_columns};
 use crate::partitioned::{folder_names, folder_value};
 use crate::reader::Table;
@@ -48,6 +49,8 @@ struct File {
     /// The stored columns, then the implied ones.
     schema: Schema,
     implied: Vec<Implied>,
+    /// Of a rejects file. It is stored after the columns of `schema`.
+    texts: Option<TextsColumn>,
 }
 
 impl File {
@@ -78,7 +81,8 @@ impl File {
             let Schema { fields, mut metadata } = geo::mark_columns(&parts.schema());
             let (mut fields, mut implied) = (fields.to_vec(), Vec::new());
             let mut names = field_names(&parts.schema());
-            names.truncate(crate::input::probing::own_columns(&names, &inputs.options));
+            let texts = TextsColumn::among(&names, &inputs.options);
+            names.truncate(own_columns(&names, &inputs.options));
             fields.truncate(names.len());
             if let Some(index) = pandas::RangeIndex::of(&metadata)
                 && !names.contains(&index.name)
@@ -96,7 +100,7 @@ impl File {
                 }
             }
             let schema = Schema::new_with_metadata(fields, metadata);
-            Ok(Self { origin: origin.clone(), parts, schema, implied })
+            Ok(Self { origin: origin.clone(), parts, schema, implied, texts })
         })
     }
 }

@@ -4,6 +4,7 @@ use fileset_tables::{ReadOptions, Reader};
 use proptest::prelude::*;
 
 mod dialects;
+mod faults;
 
 use self::dialects::with;
 use crate::support::*;

@@ -92,6 +92,17 @@ fn a_bad_first_line_of_json_stalls_nothing() {
 }
 
 #[test]
+fn with_no_header_the_first_row_may_be_the_malformed_one() {
+    let sandbox = with_reference();
+    for bad in ["bad", "1;a;b", "1,a"] {
+        let mut live = Live::start(&sandbox, &format!("{REJECTING} --no-header --on column1=id"));
+        live.send(format!("{bad}\n")).send("1;x\n1;y\n");
+        assert_eq!(live.sees("out", "column1;column2;v\n1;x;a\n1;y;a\n").close(), 0);
+        assert_eq!(rejects(&live.text("r.jsonl")), [json!([1, "malformed", bad])]);
+    }
+}
+
+#[test]
 fn an_open_quote_stalls_nothing() {
     let inputs = [("id,n\n1,\"open\n1,x\n", "1,\"open"), ("\"open\nid,n\n1,x\n", "\"open")];
     let sandboxes = [(); 4].map(|()| with_reference());

@@ -82,15 +82,36 @@ fn the_very_same_job_replaces_its_rejects_with_those_that_remain() {
 }
 
 #[test]
-fn a_malformed_record_of_json_stays_one() {
+fn a_malformed_record_stays_one_in_every_format() {
     let sandbox = with_reference();
-    sandbox.write("in.jsonl", "{\"id\":9}\n{\"id\n");
-    let probe = "fileset probe r.fs --on-malformed reject";
-    sandbox.ok(&format!(
-        "{probe} in.jsonl --rejects a.jsonl; cat a.jsonl | {probe} --rejects b.jsonl"
-    ));
-    assert_eq!(sandbox.read("a.jsonl").lines().count(), 2);
-    assert_eq!(sandbox.read("b.jsonl"), sandbox.read("a.jsonl"));
+    sandbox.write("in.jsonl", "{\"id\":\"9\"}\n{\"id\n");
+    let probe = "fileset probe r.fs --on-malformed reject --format csv";
+    sandbox.ok(&format!("{probe} in.jsonl --rejects first.jsonl"));
+    assert_eq!(sandbox.read("first.jsonl").lines().count(), 2);
+    for name in ["a.jsonl", "a.json", "a.csv", "a.parquet", "a.arrows"] {
+        sandbox.ok(&format!(
+            "{probe} in.jsonl --rejects {name}; cat {name} | {probe} --rejects b.csv"
+        ));
+        let expected = "id,_row,_lookup,_reason,_text\n9,1,r,miss,\n,2,,malformed,\"{\"\"id\"\n";
+        assert_eq!(sandbox.read("b.csv"), expected, "{name}");
+        sandbox.says(
+            &format!("fileset probe r.fs {name} -o out.csv"),
+            2,
+            &["when it was first read"],
+        );
+    }
+}
+
+#[test]
+fn a_day_without_rejects_adds_no_rows() {
+    let sandbox = with_reference();
+    sandbox.write("in.csv", "id\n1\n");
+    for name in ["r.csv", "r.jsonl", "r.json", "r.parquet"] {
+        let script = format!(
+            "fileset probe r.fs in.csv --rejects {name} -o out.csv; fileset probe r.fs in.csv {name}"
+        );
+        assert_eq!(sandbox.ok(&script), "id,v\n1,a\n", "{name}");
+    }
 }
 
 #[test]

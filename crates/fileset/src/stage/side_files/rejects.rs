@@ -188,7 +188,6 @@ impl Rejects {
 
     /// The files that should appear, with all their rows written.
     pub(super) fn take_writers(&mut self, is_whole: bool) -> Result<Vec<Writer>> {
-        self.is_streaming = false;
         self.turn_to(None, false)?;
         let files = self.files.drain(..).filter(|file| is_whole || !file.is_input);
         Ok(files.filter_map(|file| file.writer).collect())
@@ -199,11 +198,16 @@ impl Rejects {
         self.is_streaming && self.input.is_some()
     }
 
-    /// Completes the files of a stream that ends badly. The failure that led here is the one to report.
-    pub(in crate::stage) fn keep(&mut self) {
-        if self.is_streaming {
-            self.take_writers(false).into_iter().flatten().for_each(|writer| _ = writer.finish());
+    /// Completes the files of rows that have left as a stream, whatever becomes of the run.
+    pub(in crate::stage) fn finish_streamed(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.is_streaming) {
+            return Ok(());
         }
+        let written = self.turn_to(None, false);
+        let files = self.files.iter_mut().filter(|file| !file.is_input);
+        let finished: Vec<_> =
+            files.filter_map(|file| file.writer.take()).map(Writer::finish).collect();
+        written.and(finished.into_iter().try_for_each(|outcome| Ok(outcome?)))
     }
 }
 

@@ -4,10 +4,15 @@
 
 use std::path::Path;
 
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_schema::DataType;
+
 use crate::input::{Feed, Input, Inputs};
 use crate::json::{scan_object, unquote};
-use crate::records::PATIENCE;
-use crate::{Error, Format, Layout, ReadOptions, ReadPlan, Reader, Writer, limits};
+use crate::locations::Place;
+use crate::records::{Faults, PATIENCE};
+use crate::{Batch, Error, Format, Layout, Notes, ReadOptions, ReadPlan, Reader, Writer, limits};
 
 pub(crate) const REJECTS_COLUMNS: [&str; 4] = ["_row", "_lookup", "_reason", "_text"];
 
@@ -115,8 +120,52 @@ pub(in crate::input) fn rejects_format(
     Ok((own_columns(&names, options) < names.len()).then_some(format))
 }
 
-/// Rewrites a rejects file as the kind of the first file, so that the two form one table.
-pub(crate) fn in_kind(mut input: Input, first: Format, inputs: &Inputs) -> Result<Input, Error> {
+/// Where a Parquet or Arrow rejects file has the texts of malformed records.
+#[derive(Clone, Copy)]
+pub(crate) struct TextsColumn {
+    pub(crate) index: usize,
+    rejects_malformed: bool,
+}
+
+impl TextsColumn {
+    pub(crate) fn among(names: &[String], options: &ReadOptions) -> Option<Self> {
+        let has_texts = own_columns(names, options) + REJECTS_COLUMNS.len() == names.len();
+        has_texts
+            .then(|| Self { index: names.len() - 1, rejects_malformed: options.rejects_malformed })
+    }
+
+    /// Takes out the rows that have a text in place of values.
+    pub(crate) fn set_aside(
+        self,
+        batch: Batch,
+        texts: &ArrayRef,
+        place: &Place,
+    ) -> Result<Batch, Error> {
+        let (texts, mut faults) =
+            (arrow_cast::cast(texts, &DataType::Utf8)?, Faults::new(self.rejects_malformed));
+        let mut sound = Vec::new();
+        for (row, text) in texts.as_string::<i32>().iter().enumerate() {
+            match text.filter(|_| batch.columns().columns().iter().all(|it| it.is_null(row))) {
+                None => sound.push(row as u32),
+                Some(text) => {
+                    let error =
+                        Error::input(place.places.describe(batch.position(row)), WAS_MALFORMED);
+                    faults.add(batch.position(row), text.as_bytes(), error);
+                }
+            }
+        }
+        // A typed file gives one outcome for each batch, so a failure takes the rows' place.
+        faults.around(batch.take(&sound), &Notes::default()).pop().unwrap_or(Ok(batch))
+    }
+}
+
+/// Rewrites a rejects file as the kind of the first file, so that the two form one table. `None` for
+/// one of JSON that has no rows, and so no columns.
+pub(crate) fn in_kind(
+    mut input: Input,
+    first: Format,
+    inputs: &Inputs,
+) -> Result<Option<Input>, Error> {
     let kind = |format| match format {
         Format::Csv | Format::Tsv | Format::Xlsx => Format::Csv,
         Format::Json | Format::JsonLines => Format::JsonLines,
@@ -126,8 +175,11 @@ pub(crate) fn in_kind(mut input: Input, first: Format, inputs: &Inputs) -> Resul
     let path = inputs.entries[place.file].path.as_deref();
     let path = path.filter(|_| inputs.options.takes_rejects && kind(input.format) != format);
     let Some(reader) = path.and_then(|path| open_whole(path, &inputs.options)) else {
-        return Ok(input);
+        return Ok(Some(input));
     };
+    if reader.seen_names().is_empty() {
+        return Ok(None);
+    }
     let (layout, unreadable) = (Layout::plain(format), |cause| place.unreadable(cause));
     let plan = ReadPlan {
         columns: None,
@@ -144,5 +196,5 @@ pub(crate) fn in_kind(mut input: Input, first: Format, inputs: &Inputs) -> Resul
     }
     writer.finish()?;
     input.feed.decode_with(|_| std::fs::File::open(&copy))?;
-    Ok(Input { format, ..input })
+    Ok(Some(Input { format, ..input }))
 }
