@@ -26,15 +26,11 @@ const WEEKDAYS: [&str; 7] =
     ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
 /// Reads `YYYY-MM-DD` as days since 1970: the common case, done quickly.
-#[inline]
+#[inline(always)]
 pub fn parse_plain_date(text: &[u8]) -> Option<i64> {
     let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
-    let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|byte| u32::from(byte.wrapping_sub(b'0')));
-    if digits.iter().any(|&digit| digit > 9) {
-        return None;
-    }
-    let pair = |at: usize| digits[at] * 10 + digits[at + 1];
-    days(pair(0) * 100 + pair(2), pair(4), pair(6))
+    let number: u32 = parse_plain_integer(&[y0, y1, y2, y3, m0, m1, d0, d1])?.try_into().ok()?;
+    days(number / 10_000, number / 100 % 100, number % 100)
 }
 
 /// Reads `YYYY-MM-DD HH:MM:SS`, perhaps with a `T`, a fraction or a `Z`: the common case, done
@@ -64,12 +60,21 @@ pub fn parse_plain_timestamp(text: &[u8]) -> Option<Moment> {
     Some(Moment { seconds: parse_plain_date(date)? * SECONDS_PER_DAY + seconds, nanos, zone })
 }
 
-#[inline]
+/// With no call and no branch on the date, where chrono took a tenth of a lookup by day.
+#[inline(always)]
 fn days(year: u32, month: u32, day: u32) -> Option<i64> {
-    const DAYS_TO_1970: i32 = 719_163;
-    let date = NaiveDate::from_ymd_opt(year as i32, month, day);
-    date.filter(|_| (1..=9999).contains(&year))
-        .map(|date| i64::from(date.num_days_from_ce() - DAYS_TO_1970))
+    const DAYS_TO_1970: i64 = 719_163;
+    const MONTH_ENDS: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+    if !(1..=9999).contains(&year) || !(1..=12).contains(&month) {
+        return None;
+    }
+    let days_through = |year: u32| year * 365 + year / 4 - year / 100 + year / 400;
+    let before = days_through(year - 1);
+    let leap_day = days_through(year) - before - 365;
+    let end_of = |month: u32| MONTH_ENDS[month as usize] + leap_day * u32::from(month >= 2);
+    let start = end_of(month - 1);
+    let is_in_month = (1..=end_of(month) - start).contains(&day);
+    is_in_month.then(|| i64::from(before + start + day) - DAYS_TO_1970)
 }
 
 /// Reads trimmed text as a date, perhaps with a time and an offset.

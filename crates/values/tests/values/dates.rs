@@ -1,5 +1,5 @@
-use chrono::{DateTime, Datelike};
-use fileset_values::{Scalar, Spelling};
+use chrono::{DateTime, Datelike, NaiveDate};
+use fileset_values::{Scalar, Spelling, parse_plain_date};
 use proptest::prelude::*;
 
 fn read(text: &str, format: Option<&str>) -> String {
@@ -31,6 +31,21 @@ fn unambiguous_dates_are_read() {
         assert_eq!(read(text, None), "2024-03-25T00:00:00", "{text}");
     }
     assert_eq!(read("3/3/2024", None), "2024-03-03T00:00:00");
+}
+
+#[test]
+fn plain_dates_are_those_of_the_calendar() {
+    for year in (0..=2400).step_by(50).chain(1..9).chain(1967..1973).chain(9996..=9999) {
+        for (month, day) in (0..=13).flat_map(|month| (0..=32).map(move |day| (month, day))) {
+            let date = NaiveDate::from_ymd_opt(year, month, day).filter(|_| year > 0);
+            let expected = date.map(|date| (date - NaiveDate::default()).num_days());
+            let text = format!("{year:04}-{month:02}-{day:02}");
+            assert_eq!(parse_plain_date(text.as_bytes()), expected, "{text}");
+        }
+    }
+    for text in ["-024-03-04", "2024-0:-04", "2024-03- 4", "+024-03-04"] {
+        assert_eq!(parse_plain_date(text.as_bytes()), None, "{text}");
+    }
 }
 
 #[test]
