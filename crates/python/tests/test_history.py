@@ -47,7 +47,7 @@ def day(number):
 @pytest.fixture
 def rates():
     rows = {"currency": ["GBP", "EUR", "GBP"], "day": [day(20), day(1), day(10)], "rate": [3, 1, 2]}
-    fileset.build(rows, "rates.fs", key="currency", as_of="day")
+    fileset.build(pa.table(rows), "rates.fs", key="currency", as_of="day")
     return fileset.open("rates.fs")
 
 
