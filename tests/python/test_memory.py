@@ -208,6 +208,7 @@ def test_caches_larger_than_the_memory_are_refused(small):
         "build ref.csv -o threads.fs --key id:int",
         "dump ref.fs",
         "diff ref.fs ref.fs",
+        "diff ref.fs ref.csv",
         "verify ref.fs",
     ],
 )

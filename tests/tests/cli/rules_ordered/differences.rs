@@ -99,7 +99,9 @@ fn a_repeated_key_fails_even_if_its_rows_are_as_stored() {
         sandbox.write("new.csv", format!("k,v\n{rows}\n"));
         let both = "new.csv, line 2 and new.csv, line 4";
         assert_eq!(sandbox.says("fileset diff ref.fs new.csv", 1, &[both]).stdout, "");
-        let words = ["1 duplicate key", "input, line 4"];
+        // Of a row that was as stored, a stream has left no trace but its key.
+        let first = if rows.starts_with("a,1") { "an earlier row" } else { "input, line 2" };
+        let words = ["1 duplicate key", first, "input, line 4"];
         assert_eq!(sandbox.says("cat new.csv | fileset diff ref.fs -", 1, &words).stdout, "");
     }
 }

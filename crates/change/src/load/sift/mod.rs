@@ -21,7 +21,8 @@ use fileset_lookup::rows::{Defined, Fault, RowCounts, RowMaker};
 use fileset_probe::{Prober, Questions, Wanted};
 use fileset_tables::{Batch, Places};
 use fileset_values::{Converter, Spelling, value_type};
-pub use slots::{Slot, SlotSet};
+use slots::Slot;
+pub use slots::SlotSet;
 
 use super::{Loading, SourceRows};
 
@@ -164,9 +165,11 @@ impl Sieve {
         let mut gather = Gather::new(codec, &self.stored, rows.len());
         let (mut wanted, mut found) = (Vec::new(), Vec::new());
         for few in steps(rows, FOUND_ROWS) {
-            let keyed = few.clone().filter(|&row| keys.state(row) == KeyState::Key);
             wanted.clear();
-            wanted.extend(keyed.map(|row| Wanted { hash: hash_key(keys.get(row)), row }));
+            wanted.extend(few.clone().map(|row| Wanted { hash: hash_key(keys.get(row)), row }));
+            if !keys.all_keys() {
+                wanted.retain(|it| keys.state(it.row) == KeyState::Key);
+            }
             found.clear();
             found.resize(few.len(), codec.null_row());
             let searched = prober.find(Questions { keys, points: &[] }, &mut wanted, |row, it| {

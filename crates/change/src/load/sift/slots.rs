@@ -8,9 +8,9 @@ use fileset_format::{Damage, Partition, Row, Storage};
 use fileset_store::OpenLayer;
 
 /// A slot's offset, were all the partitions of a generation laid end to end.
-pub type Slot = u64;
+pub(super) type Slot = u64;
 
-/// Some slots of one generation. Any number of threads may add to it.
+/// Some slots of one generation.
 pub struct SlotSet {
     /// Each layer, with the start of each of its partitions.
     layers: Vec<(Arc<OpenLayer>, Vec<Slot>)>,
@@ -39,7 +39,7 @@ impl SlotSet {
 
     /// The slot at a place, if that is in one of the generation's partitions.
     #[inline]
-    pub fn slot(&self, (storage, at): (&Storage, usize)) -> Option<Slot> {
+    pub(super) fn slot(&self, (storage, at): (&Storage, usize)) -> Option<Slot> {
         // A storage lies inside its partition, so its address tells which that is.
         let address = std::ptr::from_ref(storage).addr();
         self.layers.iter().find_map(|(layer, starts)| {
@@ -61,11 +61,21 @@ impl SlotSet {
         (&self.words[(number / 64) as usize], 1 << (number % 64))
     }
 
-    /// Adds a slot, and returns whether it is new.
+    /// Adds the slot at a place. Other threads may be adding too.
     #[inline]
-    pub fn insert(&self, slot: Slot) -> bool {
+    pub fn add(&self, place: (&Storage, usize)) {
+        if let Some((word, bit)) = self.slot(place).map(|slot| self.bit(slot)) {
+            word.fetch_or(bit, Relaxed);
+        }
+    }
+
+    /// Adds a slot, and returns whether it is new. It is quicker, but for one thread at a time.
+    #[inline]
+    pub(super) fn insert(&self, slot: Slot) -> bool {
         let (word, bit) = self.bit(slot);
-        word.fetch_or(bit, Relaxed) & bit == 0
+        let before = word.load(Relaxed);
+        word.store(before | bit, Relaxed);
+        before & bit == 0
     }
 
     /// Whether it has the slot at a place.

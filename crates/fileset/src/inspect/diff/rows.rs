@@ -90,7 +90,7 @@ impl Comparison {
             } else if !first.is_tombstone() {
                 let before = old.find(key)?;
                 if let Some((seen, before)) = self.seen.as_ref().zip(before) {
-                    seen.slot(before.first.place()).map(|slot| seen.insert(slot));
+                    seen.add(before.first.place());
                 }
                 if let Some(change) =
                     self.compare(old.rows(before), new.rows(after), &mut buffers)?
