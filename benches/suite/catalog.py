@@ -8,8 +8,8 @@ from itertools import product
 from .bench import Bench
 from .contest import Contest
 from .matrix import files as matrix_files
+from .matrix import jvm, ordered, rows, stage, upkeep
 from .matrix import library as matrix_library
-from .matrix import ordered, rows, stage, upkeep
 from .matrix import spark as matrix_spark
 from .matrix.shapes import SHAPES, Shape
 from .workloads import building, engines, files, get, library, memory, spark, stores, updating
@@ -120,6 +120,8 @@ MATRIX = {
     "spark:build": Workload(matrix_spark.build, 1),
     "row:python": Workload(rows.python),
     "row:c": Workload(rows.c),
+    "row:java": Workload(jvm.row, 1 / 1.5),
+    "flink": Workload(jvm.flink, 10),
     "ordered:range": Workload(partial(ordered.ranges, 1_000_000, 2_000_000, 5)),
     "ordered:band": Workload(partial(ordered.ranges, 1_000_000, 2_000_000, None)),
     "ordered:network": Workload(ordered.networks),

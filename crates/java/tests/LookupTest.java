@@ -1,6 +1,8 @@
 import fileset.Lookup;
 import fileset.Row;
 import java.math.BigDecimal;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
@@ -45,6 +47,16 @@ public final class LookupTest {
     public static void theExampleRoutineGivesNames() {
         Check.build("customers.fs", "{'key': 'id'}", "id,tier,name\n42,gold,Globex\n");
         Check.equal("Globex null", CustomerRoutine.name("42") + " " + CustomerRoutine.name("5"));
+    }
+
+    public static void eachClassLoaderGetsALibraryOfItsOwn() throws Exception {
+        shops("loaders.fs").close();
+        URL[] jar = {Lookup.class.getProtectionDomain().getCodeSource().getLocation()};
+        for (int loaders = 0; loaders < 2; loaders++) {
+            Class<?> other = new URLClassLoader(jar, ClassLoader.getPlatformClassLoader()).loadClass("fileset.Lookup");
+            Object shops = other.getMethod("open", String.class, String.class).invoke(null, "loaders.fs", null);
+            Check.equal(new String[] {"To", "y"}, other.getMethod("get", String[].class).invoke(shops, (Object) new String[] {"Oslo", "2"}));
+        }
     }
 
     public static void anAnswerMayBeOfAnySize() {

@@ -19,7 +19,9 @@ import org.apache.flink.util.TimeUtils;
  * @param flags the others, each with its one value or a list
  */
 record TableOptions(String path, Duration reloadEvery, TreeMap<String, Object> flags) implements Serializable {
-    private static final String DEFAULT_BATCH_WAIT = "100ms";
+    private static final String LOCAL_BATCH_WAIT = "100ms";
+    /** Each look at an object store holds the task up for a request. */
+    private static final String REMOTE_BATCH_WAIT = "1s";
     /** The flags that may be repeated, as in {@code 'default.tier' = 'none'}. */
     private static final Set<String> PAIRS = Set.of("default", "let", "when", "reference_option");
 
@@ -43,7 +45,8 @@ record TableOptions(String path, Duration reloadEvery, TreeMap<String, Object> f
         if (reload != null && !reload.equalsIgnoreCase("true") && !reload.equalsIgnoreCase("false")) {
             throw new ValidationException("the option 'reload' is 'true' or 'false'");
         }
-        Duration every = TimeUtils.parseDuration(wait == null ? DEFAULT_BATCH_WAIT : wait);
+        String usualWait = path.contains("://") ? REMOTE_BATCH_WAIT : LOCAL_BATCH_WAIT;
+        Duration every = TimeUtils.parseDuration(wait == null ? usualWait : wait);
         return new TableOptions(path, Boolean.parseBoolean(reload) ? every : null, flags);
     }
 
