@@ -291,3 +291,20 @@ fn no_secret_reaches_a_manifest_a_message_or_the_stats() {
     assert!(sandbox.ok("fileset info r.fs").contains("/ref.csv"));
     assert_eq!(sandbox.run("grep -r hush .").status, 1);
 }
+
+#[test]
+fn row_groups_beyond_the_memory_still_take_few_requests() {
+    let sandbox = with_input(100_000);
+    sandbox.ok(&format!("{PROBE} in.csv --on-hit drop -o in.parquet"));
+    let (bytes, requests) =
+        (bytes_of(&sandbox, "in.parquet"), std::sync::Arc::new(AtomicUsize::new(0)));
+    let counter = requests.clone();
+    let url = serve(move |request| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        file_reply(request, &bytes, "1")
+    });
+    let probe = format!("{PROBE} {url}/in.parquet --on-hit drop --format csv --memory 48M");
+    sandbox.ok(&format!("{probe} | cmp - <(sed 3d in.csv)"));
+    assert!(requests.load(Ordering::Relaxed) < 16, "{requests:?}");
+    sandbox.says(&format!("TMPDIR=/nowhere {probe}"), 2, &["in.parquet", "$TMPDIR"]);
+}

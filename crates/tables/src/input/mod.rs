@@ -3,6 +3,8 @@
 mod archive;
 mod columns;
 mod feed;
+#[cfg(feature = "remote")]
+mod fetch;
 mod lakes;
 mod local;
 #[cfg(feature = "remote")]

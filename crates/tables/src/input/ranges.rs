@@ -5,86 +5,23 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
-use std::thread::JoinHandle;
 
 use bytes::{Buf, Bytes};
 use fileset_remote::Pinned;
 
+use super::fetch::{Fetch, copy_of, total_bytes};
 use super::source::{Fetched, Medium, Stream};
 
 /// What a request costs is about what this much more of its reply does.
 const LEAST_REQUEST_BYTES: u64 = 64 << 10;
-const MOST_WINDOW_BYTES: u64 = 8 << 20;
+const MOST_WINDOW_BYTES: u64 = 16 << 20;
 /// An object up to this size is fetched whole.
 const SMALL_OBJECT_BYTES: u64 = 1 << 20;
 const MOST_WINDOWS: usize = 1 << 10;
 
-/// An [`io::Error`] that several threads can have.
-type Failure = (io::ErrorKind, String);
-
-fn failure(error: impl Into<io::Error>) -> Failure {
-    let error = error.into();
-    (error.kind(), error.to_string())
-}
-
-fn error_of((kind, message): &Failure) -> io::Error {
-    io::Error::new(*kind, message.clone())
-}
-
 /// What streaming an object may hold.
 pub(super) fn stream_bytes(memory_bytes: usize) -> usize {
     (memory_bytes / 4).clamp(1 << 20, 32 << 20)
-}
-
-/// Ranges that are on their way, or have come.
-#[derive(Debug)]
-struct Fetch {
-    /// Ascending and apart.
-    ranges: Vec<Range<u64>>,
-    parts: Arc<OnceLock<Result<Vec<Bytes>, Failure>>>,
-    thread: Option<JoinHandle<()>>,
-}
-
-impl Fetch {
-    fn start(object: &Pinned, ranges: Vec<Range<u64>>) -> Arc<Self> {
-        let parts = Arc::new(OnceLock::new());
-        let (object, wanted, slot) = (object.clone(), ranges.clone(), parts.clone());
-        let fetch = move || {
-            let outcome = crate::guard::guarded(|| io::Result::Ok(object.read_ranges(&wanted)));
-            let outcome = outcome.map_err(|panic| (io::ErrorKind::Other, panic));
-            slot.get_or_init(|| outcome?.map_err(failure));
-        };
-        let thread = match ranges.is_empty() {
-            true => Ok(None),
-            false => std::thread::Builder::new().spawn(fetch).map(Some),
-        };
-        let thread = thread.unwrap_or_else(|cause| parts.set(Err(failure(cause))).ok().and(None));
-        Arc::new(Self { ranges, parts, thread })
-    }
-
-    fn bytes(&self) -> u64 {
-        self.ranges.iter().map(|range| range.end - range.start).sum()
-    }
-
-    /// Which of the ranges holds all of `wanted`.
-    fn find(&self, wanted: &Range<u64>) -> Option<usize> {
-        let index =
-            self.ranges.partition_point(|range| range.start <= wanted.start).checked_sub(1)?;
-        (wanted.end <= self.ranges[index].end).then_some(index)
-    }
-
-    /// Waits for the range, and gives its start.
-    fn wait(&self, index: usize) -> Result<(u64, Bytes), Failure> {
-        let parts = self.parts.wait().as_ref().map_err(Clone::clone)?;
-        Ok((self.ranges[index].start, parts[index].clone()))
-    }
-}
-
-impl Drop for Fetch {
-    /// No thread outlives its run.
-    fn drop(&mut self) {
-        drop(self.thread.take().map(JoinHandle::join));
-    }
 }
 
 #[derive(Debug, Default)]
@@ -92,8 +29,6 @@ struct Held {
     fetches: Vec<Weak<Fetch>>,
     /// What was read unforeseen, by its start. The oldest comes first.
     windows: VecDeque<(u64, Bytes)>,
-    /// How many places are being read side by side.
-    places: u64,
 }
 
 #[derive(Debug)]
@@ -105,7 +40,7 @@ pub(super) struct OpenObject {
     ends: Arc<Fetch>,
     held: Mutex<Held>,
     /// Decoders would report it as damage.
-    failure: OnceLock<Failure>,
+    failure: OnceLock<io::Error>,
 }
 
 impl OpenObject {
@@ -116,8 +51,8 @@ impl OpenObject {
             true => vec![0..LEAST_REQUEST_BYTES, len - LEAST_REQUEST_BYTES..len],
             false => Vec::from_iter((len > 0).then_some(0..len)),
         };
-        let ends = Fetch::start(&object, ends);
-        let held = Held { fetches: vec![Arc::downgrade(&ends)], places: 4, ..Held::default() };
+        let ends = Arc::new(Fetch::start(&object, ends, None));
+        let held = Held { fetches: vec![Arc::downgrade(&ends)], ..Held::default() };
         Self { object, len, memory_bytes, ends, held: held.into(), failure: OnceLock::new() }
     }
 
@@ -131,11 +66,7 @@ impl OpenObject {
     }
 
     /// Bytes that hold `range`, and their start.
-    fn covering(&self, range: &Range<u64>) -> Result<(u64, Bytes), Failure> {
-        let fetches = self.fetches();
-        if let Some((fetch, index)) = fetches.iter().find_map(|it| Some((it, it.find(range)?))) {
-            return fetch.wait(index);
-        }
+    fn window(&self, range: &Range<u64>) -> io::Result<(u64, Bytes)> {
         let room = self.memory_bytes as u64 / 4;
         let end_of = |(start, bytes): &(u64, Bytes)| start + bytes.len() as u64;
         let held = self.held();
@@ -145,12 +76,12 @@ impl OpenObject {
         }
         // Reading on from a window doubles it, and a jump starts small again.
         let passed = before.filter(|window| range.start <= end_of(window)).map(|it| it.1.len());
-        let most = (room / 2 / held.places).clamp(LEAST_REQUEST_BYTES / 4, MOST_WINDOW_BYTES);
+        let most = (room / 4).clamp(LEAST_REQUEST_BYTES, MOST_WINDOW_BYTES);
         let len = passed.max().map_or(LEAST_REQUEST_BYTES, |len| 2 * len as u64).min(most);
         drop(held);
 
         let end = range.end.max(self.len.min(range.start + len));
-        let window = (range.start, self.object.read(range.start..end).map_err(failure)?);
+        let window = (range.start, self.object.read(range.start..end)?);
         let windows = &mut self.held().windows;
         windows.push_back(window.clone());
         let mut bytes: usize = windows.iter().map(|(_, bytes)| bytes.len()).sum();
@@ -174,13 +105,16 @@ impl Medium for OpenObject {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        let covering = self.covering(&range);
-        let (start, bytes) = covering.map_err(|new| error_of(self.failure.get_or_init(|| new)))?;
-        Ok(bytes.slice((range.start - start) as usize..(range.end - start) as usize))
+        let unforeseen = || {
+            let (start, bytes) = self.window(&range)?;
+            Ok(bytes.slice((range.start - start) as usize..(range.end - start) as usize))
+        };
+        let bytes = self.fetches().iter().find_map(|fetch| fetch.read(&range));
+        bytes.unwrap_or_else(unforeseen).map_err(|new| copy_of(self.failure.get_or_init(|| new)))
     }
 
     fn check(&self) -> io::Result<()> {
-        self.failure.get().map(error_of).map_or(Ok(()), Err)
+        self.failure.get().map(copy_of).map_or(Ok(()), Err)
     }
 
     fn fetch_room(&self) -> Option<u64> {
@@ -197,13 +131,12 @@ impl Medium for OpenObject {
             earlier.end = if is_near { earlier.end.max(later.end) } else { earlier.end };
             is_near
         });
-        let bytes: u64 = wanted.iter().map(|range| range.end - range.start).sum();
-        let held_bytes: u64 = self.fetches().iter().map(|fetch| fetch.bytes()).sum();
-        if held_bytes + bytes > self.fetch_room()? {
-            self.held().places = ranges.len().max(1) as u64;
-            return None;
-        }
-        let (fetch, mut held) = (Fetch::start(&self.object, wanted), self.held());
+        let held_bytes: u64 = self.fetches().iter().map(|fetch| fetch.memory_bytes).sum();
+        let room = self.fetch_room()?;
+        let step_bytes = (held_bytes + total_bytes(&wanted) > room)
+            .then(|| (room / 2).clamp(LEAST_REQUEST_BYTES, 4 * MOST_WINDOW_BYTES));
+        let (fetch, mut held) =
+            (Arc::new(Fetch::start(&self.object, wanted, step_bytes)), self.held());
         held.fetches.retain(|fetch| fetch.strong_count() > 0);
         held.fetches.push(Arc::downgrade(&fetch));
         Some(fetch)

@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
-/// Keeps in memory the bytes that were asked for ahead, until it is dropped.
+/// Keeps at hand the bytes that were asked for ahead, until it is dropped.
 pub(crate) type Fetched = Arc<dyn Send + Sync>;
 
 /// The part of a [`Source`] that differs between files, objects and members of archives.
@@ -43,12 +43,12 @@ pub(crate) trait Medium: Debug + Send + Sync {
     /// pass up and can resume from.
     fn set_deadline(&self, _deadline: Option<Instant>) {}
 
-    /// How much may be asked for ahead. `None` where a read is too quick for that to pay.
+    /// How much of what is asked for ahead stays in memory. `None` where a read is too quick for that to pay.
     fn fetch_room(&self) -> Option<u64> {
         None
     }
 
-    /// Starts to fetch ranges that will be read side by side. `None` if there is no room for them.
+    /// Starts to fetch ranges that will be read. What exceeds the room waits on disk.
     fn fetch(&self, _ranges: &[Range<u64>]) -> Option<Fetched> {
         None
     }

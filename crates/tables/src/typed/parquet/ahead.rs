@@ -1,7 +1,6 @@
 //! Fetches the wanted columns of an object's next row groups while earlier ones are decoded.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::decode::Decoder;
@@ -18,7 +17,6 @@ const HAULS: usize = 2;
 /// Adjacent row groups that are fetched together.
 struct Haul {
     groups: usize,
-    ranges: Vec<Range<u64>>,
     fetched: Option<Fetched>,
 }
 
@@ -39,19 +37,12 @@ impl Ahead {
         Some(Self { medium, haul_bytes, groups: groups.clone(), hauls: VecDeque::new() })
     }
 
-    /// Called for each row group in turn. `None` if it is too large to hold, and must be fetched as
-    /// it is read.
+    /// Called for each row group in turn.
     pub(super) fn next(&mut self, decoder: &Decoder) -> Result<Option<Fetched>, Fault> {
         while self.hauls.len() < HAULS
-            && let Some(haul) = self.plan(decoder)?
+            && let Some(haul) = self.start(decoder)?
         {
             self.hauls.push_back(haul);
-        }
-        for haul in &mut self.hauls {
-            haul.fetched = haul.fetched.take().or_else(|| self.medium.fetch(&haul.ranges));
-            if haul.fetched.is_none() {
-                break;
-            }
         }
         let Some(haul) = self.hauls.front_mut() else { return Ok(None) };
         let fetched = haul.fetched.clone();
@@ -62,20 +53,20 @@ impl Ahead {
         Ok(fetched)
     }
 
-    fn plan(&mut self, decoder: &Decoder) -> Result<Option<Haul>, Fault> {
+    fn start(&mut self, decoder: &Decoder) -> Result<Option<Haul>, Fault> {
         const MOST_RANGES: usize = 1 << 12;
-        let (mut haul, mut bytes) = (Haul { groups: 0, ranges: Vec::new(), fetched: None }, 0);
+        let (mut groups, mut ranges, mut bytes) = (0, Vec::new(), 0);
         while bytes < self.haul_bytes
-            && haul.ranges.len() < MOST_RANGES
+            && ranges.len() < MOST_RANGES
             && let Some(group) = self.groups.next()?
         {
             for (start, len) in decoder.columns(&group).map(|column| column.byte_range()) {
                 // A page's header is read with some of what follows it.
-                haul.ranges.push(start..start.saturating_add(len + HEADER_STEP_BYTES));
+                ranges.push(start..start.saturating_add(len + HEADER_STEP_BYTES));
                 bytes = bytes.saturating_add(len);
             }
-            haul.groups += 1;
+            groups += 1;
         }
-        Ok((haul.groups > 0).then_some(haul))
+        Ok((groups > 0).then(|| Haul { groups, fetched: self.medium.fetch(&ranges) }))
     }
 }

@@ -28,7 +28,7 @@ pub(super) struct Stretch {
     pub(super) decoded_bytes: usize,
     pub(super) source_bytes: u64,
     pub(super) held: Held,
-    /// Keeps the bytes of an object's row groups at hand, unless they are too many.
+    /// Keeps the bytes of an object's row groups at hand.
     pub(super) fetched: Vec<Fetched>,
 }
 

@@ -195,10 +195,7 @@ impl Parts for ParquetFile {
         let can_skip = decoder.columns(&stretch.groups[0]).all(|column| {
             column.column_descr().max_rep_level() == 0 || column.offset_index_range().is_some()
         });
-        // Each share would otherwise ask for the pages before it again.
-        let is_at_hand = self.ahead.is_none() || !stretch.fetched.is_empty();
         let can_split = can_skip
-            && is_at_hand
             && stretch.held.bytes() <= self.budget.bytes
             && stretch.held.passing_bytes <= LARGE_PAGE_BYTES;
         if count > 1 && can_split {
