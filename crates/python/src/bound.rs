@@ -18,7 +18,8 @@ use crate::waiting::{Desk, Interrupt};
 
 #[pyclass(frozen, module = "fileset._native")]
 pub(crate) struct BoundStage {
-    pub(crate) open: Local<(Arc<fileset::BoundStage>, Arc<Desk>)>,
+    /// With no fallback there is nothing to wait for, and a thread would cost more than a batch.
+    pub(crate) open: Local<(Arc<fileset::BoundStage>, Option<Arc<Desk>>)>,
 }
 
 #[pymethods]
@@ -35,7 +36,7 @@ impl BoundStage {
         let (py, batches, (stage, desk)) = (keys.py(), capsule::import(keys)?, self.open.get()?);
         let keys = py.detach(|| Batch::read(batches)?.whole()).or_raise()?;
         let stage = stage.clone();
-        desk.run(py, &Interrupt::default(), move || {
+        let look_up = move || -> fileset::Result<Batch> {
             let found = stage.run(&keys)?;
             let (rows, structs) = (keys.num_rows(), structs(&stage, &found)?);
             let column = match as_lists {
@@ -43,7 +44,11 @@ impl BoundStage {
                 false => spread(structs, &found.input_rows, rows)?,
             };
             Ok(RecordBatch::try_from_iter_with_nullable([("found", column, true)])?.into())
-        })
+        };
+        match desk {
+            Some(desk) => desk.run(py, &Interrupt::default(), look_up),
+            None => py.detach(look_up).or_raise(),
+        }
     }
 }
 

@@ -127,7 +127,8 @@ impl Stage {
         let Open { stage, desk, .. } = self.open.get()?;
         let bound = stage.bind(&names, capsule::import(keys)?.schema()).or_raise()?;
         let bound = if apart { bound.apart() } else { bound };
-        Ok(BoundStage { open: Local::new((Arc::new(bound), desk.clone())) })
+        let desk = stage.has_fallback().then(|| desk.clone());
+        Ok(BoundStage { open: Local::new((Arc::new(bound), desk)) })
     }
 
     fn reload(&self, py: Python<'_>) -> PyResult<bool> {
@@ -136,12 +137,15 @@ impl Stage {
         desk.run(py, &Interrupt::default(), move || stage.reload())
     }
 
-    /// Checks the input's columns now, and reads its rows when the stream is read.
-    fn stream(&self, input: &Bound<'_, PyAny>) -> PyResult<Stream> {
+    /// Checks the input's columns now, and reads its rows when the stream is read. `whole` is for
+    /// a reader that uses no row until it has them all, so that a failure leaves no rejects file.
+    #[pyo3(signature = (input, whole = false))]
+    fn stream(&self, input: &Bound<'_, PyAny>, whole: bool) -> PyResult<Stream> {
         let Open { stage, desk, .. } = self.open.get()?;
         let (interrupt, (hold, start)) = (Interrupt::default(), channel());
         let (rows, stage) = (held_table(input, &interrupt, Some(start))?, stage.clone());
         let probed = desk.run(input.py(), &interrupt, move || stage.probe(rows))?;
+        let probed = if whole { probed.whole() } else { probed };
         Ok(Stream::new(probed, |it| Some(it.stats()), desk.clone(), interrupt, Some(hold)))
     }
 
@@ -150,7 +154,7 @@ impl Stage {
         let interrupt = Interrupt::default();
         let (rows, stage) = (table(input, &interrupt)?, stage.clone());
         let probed = desk.run(input.py(), &interrupt, move || stage.probe_holding_rejects(rows))?;
-        let (rows, rejects) = Rejecting::new(probed);
+        let (rows, rejects) = Rejecting::new(probed.whole());
         Ok((
             Stream::new(rows, |it| Some(it.probed.stats()), desk.clone(), interrupt, None),
             rejects,
@@ -170,7 +174,8 @@ impl Stage {
         let watch = interrupt.clone();
         let (batch, stats, rejects) = desk.run(input.py(), &interrupt, move || {
             let mut probed =
-                if with_rejects { stage.probe_holding_rejects(rows) } else { stage.probe(rows) }?;
+                if with_rejects { stage.probe_holding_rejects(rows) } else { stage.probe(rows) }?
+                    .whole();
             let pieces = probed.by_ref().take_while(|_| !watch.is_raised());
             let pieces = pieces.collect::<Result<_, _>>()?;
             let rejects = probed.take_rejects();

@@ -39,6 +39,15 @@ def test_a_key_may_have_any_type_that_spells_it(db, customers):
         db.sql("SELECT customer(1, 2)")
 
 
+def test_lossless_conversion_changes_no_answer(db):
+    keys = ["true", "-1", str(2**128 - 1)]
+    fileset.build({"id": keys, "v": [1, 2, 3]}, "r.fs", key="id")
+    register(db, "f", "r.fs")
+    db.sql("SET arrow_lossless_conversion = true")
+    query = f"SELECT f(true).v, f((-1)::HUGEINT).v, f({keys[2]}::UHUGEINT).v, f(NULL::HUGEINT)"
+    assert db.sql(query).fetchall() == [(1, 2, 3, None)]
+
+
 def test_the_keys_parts_come_first_and_then_the_point(db):
     days = [dt.date(2024, 1, 1), dt.date(2024, 2, 1)]
     rows = {"day": days, "b": [1, 1], "a": ["x", "x"], "rate": [1.5, 2.5]}
@@ -93,8 +102,15 @@ def test_misses_go_to_the_fallback_together(db, customers):
 
 
 @pytest.mark.parametrize(
-    "options", [{"rejects": "no.csv"}, {"max_miss_rate": 5}, {"mint": "limit"}, {"on_hit": "drop"}]
+    "options",
+    [
+        {"rejects": "no.csv"},
+        {"max_miss_rate": 5},
+        {"mint": "limit"},
+        {"on_hit": "drop"},
+        {"let": {"id": "1"}},
+    ],
 )
 def test_options_that_a_function_cannot_honour_are_refused(db, customers, options):
-    with pytest.raises(fileset.UsageError, match="whole input|IS NULL"):
+    with pytest.raises(fileset.UsageError, match="whole input|IS NULL|no argument"):
         register(db, "customer", "customers.fs", **options)

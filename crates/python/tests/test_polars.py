@@ -6,6 +6,7 @@ from pathlib import Path
 
 import fileset
 import polars as pl
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -109,6 +110,32 @@ def test_counts_and_files_are_those_of_the_whole_input(customers, many, query):
 def test_a_guard_fails_a_query_that_wants_few_rows(customers, many):
     with pytest.raises(fileset.GuardError):
         customers.probe(many, max_miss_rate=49).filter(pl.col("n") < 50).head(1).collect()
+
+
+@pytest.mark.parametrize("is_lazy", [True, False])
+def test_a_failed_probe_leaves_the_earlier_rejects_file(customers, many, is_lazy):
+    Path("no.csv").write_text("earlier")
+    last_fails = fileset.stage(
+        fileset.Lookup(customers, rejects="no.csv"),
+        fileset.Lookup(customers, on="n=id", when=f"n={ROWS - 2}", on_miss="fail"),
+    )
+    with pytest.raises(fileset.MissError):
+        last_fails.probe(many if is_lazy else many.collect()).lazy().collect()
+    assert Path("no.csv").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pl.LazyFrame])
+def test_integers_of_128_bits_match_and_pass_through(customers, kind):
+    rows = kind({"id": [7, 2**127 - 1]}, {"id": pl.Int128})
+    kept, rejects = (it.lazy().collect() for it in customers.probe(rows, rejects=True))
+    assert (kept["id"].dtype, kept["name"][0], rejects["id"][0]) == (pl.Int128, "Acme", 2**127 - 1)
+    assert customers.probe(rows).lazy().collect()["name"].to_list() == ["Acme", None]
+
+
+def test_a_type_that_polars_lacks_is_an_error(many):
+    fileset.build(pa.table({"id": [1], "v": pa.nulls(1, pa.decimal256(50, 0))}), "r.fs", key="id")
+    with pytest.raises(fileset.TableError, match="leave it out with select"):
+        fileset.probe("r.fs", many)
 
 
 def test_returned_rejects_can_be_read_many_times(customers, many):

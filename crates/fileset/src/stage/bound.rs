@@ -77,6 +77,11 @@ impl Stage {
         self.any_engine(|it| it.setup.on_miss == OnMiss::Fail)
     }
 
+    /// Whether a batch may have to wait for a database, or for another source of rows.
+    pub fn has_fallback(&self) -> bool {
+        self.any_engine(|it| it.database.is_some())
+    }
+
     fn any_engine(&self, test: impl Fn(&Engine) -> bool) -> bool {
         self.chain.engines().iter().flat_map(|engine| engine.with_alternatives()).any(test)
     }

@@ -73,7 +73,7 @@ class LookUp:
 
 def streamed(stage: "Stage", rows: pl.LazyFrame, stats: Report | None) -> Iterator[pl.DataFrame]:
     """One run over the whole input."""
-    stream = stage._open().stream(rows.collect_batches(lazy=True))
+    stream = stage._open().stream(rows.collect_batches(lazy=True), whole=True)
     yield from map(to_polars, stream)
     fill(stats, stream)
 

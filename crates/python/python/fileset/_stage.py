@@ -10,7 +10,7 @@ from . import _native
 from ._errors import UsageError
 from ._options import Report, StrPath, anchored, report, to_json
 from ._stream import Stream
-from ._tables import is_a, to_native, to_polars
+from ._tables import is_a, to_native, to_polars, wide_integers
 
 
 class Stage:
@@ -56,6 +56,10 @@ class Stage:
         if format is not None:
             raise UsageError("format needs output")
 
+        if wide := wide_integers(data):
+            # Arrow has no such type. As text they match the same keys, and lose nothing.
+            result = self.probe(data.cast(dict.fromkeys(wide, str)), stats=stats, rejects=rejects)
+            return tuple(each.cast(wide) for each in result) if rejects else result.cast(wide)
         native = self._open()
         if rejects:
             return with_rejects(native, stats, data)

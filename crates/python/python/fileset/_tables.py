@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from ._errors import TableError
 from ._native import Batch
 
 
@@ -52,4 +53,19 @@ class OnlyStream:
 
 
 def to_polars(rows: Batch) -> Any:
-    return sys.modules["polars"].DataFrame(OnlyStream(rows))
+    polars = sys.modules["polars"]
+    try:
+        return polars.DataFrame(OnlyStream(rows))
+    except polars.exceptions.PanicException as panic:
+        raise TableError(
+            f"Polars has no type for an added column ({panic}); leave it out with select"
+        ) from None
+
+
+def wide_integers(table: Any) -> dict[str, Any]:
+    """The columns of a Polars frame that have 128 bits, and their types."""
+    if not (is_a(table, "polars", "DataFrame") or is_a(table, "polars", "LazyFrame")):
+        return {}
+    polars = sys.modules["polars"]
+    columns = table.collect_schema().items()
+    return {name: kind for name, kind in columns if kind in (polars.Int128, polars.UInt128)}

@@ -5,7 +5,7 @@ connection.sql("SELECT customer(id).name FROM orders")
 """
 
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -49,19 +49,23 @@ def register(
     stage = make_stage(*Lookup(reference, **options)._described)
     native = stage._open()
     names = native.input_names
+    if not names:
+        raise UsageError("the key is a constant, so the function would have no argument")
 
     @cache
     def bound(*types: pa.DataType) -> _native.BoundStage:
         return native.bind(names, pa.schema(zip(names, types, strict=True)).empty_table(), True)
 
-    def look_up(*arguments: pa.ChunkedArray) -> pa.ChunkedArray:
-        found = bound(*(each.type for each in arguments)).run(pa.table(arguments, names), all)
-        return pa.table(found).column(0)
+    def look_up(*arguments: pa.ChunkedArray) -> pa.Table:
+        columns = [plain(each) for each in arguments]
+        keys = pa.Table.from_arrays(columns, names)
+        found = bound(*(each.type for each in columns)).run(keys, all)
+        return pa.RecordBatchReader.from_stream(found).read_all()
 
     # Any key can be given as text, and the result's type does not depend on the key's.
     no_rows = look_up(*(pa.chunked_array([], pa.string()) for _ in names))
     with duckdb.connect() as scratch:
-        (result,) = scratch.from_arrow(pa.table({"found": no_rows})).types
+        (result,) = scratch.from_arrow(no_rows).types
     # DuckDB takes the number of arguments from here, and leaves their types open.
     parameters = [Parameter(f"_{at}", Parameter.POSITIONAL_ONLY) for at in range(len(names))]
     function: Any = look_up
@@ -76,6 +80,19 @@ def register(
         side_effects=bool(given.get("reload")),
     )
     return stage
+
+
+def plain(values: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """Under `arrow_lossless_conversion`, some types come in a form that only DuckDB can read."""
+    if isinstance(values.type, pa.Bool8Type):
+        return pa.array(values.to_pylist(), pa.bool_())
+    if not isinstance(values.type, pa.OpaqueType):
+        return values
+    name = values.type.type_name
+    if name not in ("hugeint", "uhugeint"):
+        raise UsageError(f"a key cannot be of the type {name.upper()}; cast it to VARCHAR")
+    read = partial(int.from_bytes, byteorder="little", signed=name == "hugeint")
+    return pa.array([raw and str(read(raw)) for raw in values.to_pylist()], pa.string())
 
 
 def has_points(reference: Fileset | StrPath) -> bool:

@@ -4,6 +4,7 @@ import fileset.Batch;
 import fileset.Column;
 import fileset.Found;
 import fileset.Probe;
+import fileset.Type;
 import java.util.Iterator;
 import java.util.NoSuchElementException;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -68,8 +69,14 @@ final class LookupTask {
     }
 
     private static void addAll(Column column, ColumnarBatch input, int place) {
+        ColumnVector vector = input.column(place);
+        boolean isPlain = column.type().kind() == Type.Kind.INT64 && !vector.hasNull();
         for (int row = 0; row < input.numRows(); row++) {
-            Types.add(column, input.getRow(row), place);
+            if (isPlain) {
+                column.addLong(vector.getLong(row));
+            } else {
+                Types.add(column, input.getRow(row), place);
+            }
         }
     }
 
