@@ -116,6 +116,7 @@ impl Engine {
 
     /// The same lookup in another generation, with nothing cached.
     pub fn moved_to(&self, fileset: &View) -> Result<Self> {
+        fileset.index().inherit(self.fileset.index());
         let moved = || {
             let schema = &*fileset.definition().schema;
             let index = NameIndex::of(schema);

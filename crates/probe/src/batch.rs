@@ -58,8 +58,16 @@ impl<'a> Prober<'a> {
         while start < wanted.len() && !index.layers.is_empty() {
             let (count, is_cold) = watch.prepare(&index.paging, wanted.len() - start);
             let mut step = start..start + count;
-            start = step.end;
+            let (first, upper) = (std::mem::replace(&mut start, step.end), &index.layers[1..]);
+            // A screen is made by reading the upper layers whole.
+            let is_at_hand = !upper.is_empty() && !is_cold && !index.paging.is_remote();
+            if let Some(screen) = is_at_hand.then(|| index.screen.get(upper, count)).flatten() {
+                step.start += screen.sift(&mut wanted[step.clone()], candidates);
+            }
             for (number, layer) in index.layers.iter().enumerate().rev() {
+                if number == 0 {
+                    step.start = first;
+                }
                 let (mut asked, left) = (&wanted[step.clone()], step.len());
                 if (number > 0 || is_cold || *is_missing) && !layer.is_fenced() {
                     step.end =

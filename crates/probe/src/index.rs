@@ -7,6 +7,7 @@ use fileset_keys::{Keys, Point};
 use fileset_store::OpenLayer;
 
 use crate::paging::Paging;
+use crate::screen::Screen;
 use crate::search::search;
 
 /// A key to look up.
@@ -42,12 +43,28 @@ pub struct Index {
     /// Whether several rows can answer for one point.
     pub(crate) several: bool,
     pub(crate) paging: Paging,
+    pub(crate) screen: Screen,
 }
 
 impl Index {
     /// Takes layers, oldest first.
     pub fn new(layers: Vec<Arc<OpenLayer>>, shape: Shape, several: bool) -> Self {
-        Self { paging: Paging::new(layers.first()), layers, shape, several }
+        Self {
+            paging: Paging::new(layers.first()),
+            layers,
+            shape,
+            several,
+            screen: Screen::default(),
+        }
+    }
+
+    /// Takes over what an earlier generation's lookups have learnt, if the two have one base.
+    pub fn inherit(&self, earlier: &Self) {
+        let bases = self.layers.first().zip(earlier.layers.first());
+        if bases.is_some_and(|(own, other)| Arc::ptr_eq(own, other)) {
+            self.paging.inherit(&earlier.paging);
+            self.screen.inherit(&earlier.screen);
+        }
     }
 
     /// The rows of one key, or for ranges those at a point. `None` is a miss.

@@ -6,6 +6,7 @@ mod history;
 mod index;
 mod paging;
 mod scan;
+mod screen;
 mod search;
 mod sweep;
 mod visit;

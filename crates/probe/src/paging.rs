@@ -120,6 +120,11 @@ impl Paging {
         }
     }
 
+    /// A base that has been read whole is not read again for each generation that shares it.
+    pub(crate) fn inherit(&self, earlier: &Self) {
+        self.next_to_read.fetch_max(earlier.next_to_read.load(Relaxed), Relaxed);
+    }
+
     #[inline(always)]
     pub(crate) fn is_remote(&self) -> bool {
         self.is_remote.load(Relaxed)
