@@ -220,6 +220,8 @@ static void an_answer_can_be_the_next_point(void) {
   OK(fileset_get(cursor, NULL, 0, "5", &found));
   OK(fileset_get_sized(cursor, NULL, 0, found.values, &found));
   assert(found.rows == 1 && strcmp(found.values[0].text, "300") == 0);
+  OK(fileset_history(cursor, NULL, 0, &found));
+  assert(found.rows == 2 && strcmp(found.values[0].text, "20") == 0);
   fileset_cursor_close(cursor);
 }
 
