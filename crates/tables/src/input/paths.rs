@@ -14,7 +14,7 @@ use super::lakes::{self, Lake, LocalLakes};
 use super::local::LocalFile;
 use super::pattern::{Pattern, Progress};
 use super::tree::{Content, Node};
-use crate::path::{has_wildcard, is_zip, shown_path};
+use crate::path::{bare, has_wildcard, is_zip, shown_path};
 use crate::{Error, Notes};
 
 /// About what a listed file takes beside its path.
@@ -95,6 +95,8 @@ struct Above<'a> {
     is_archived: bool,
     /// Whether all of a folder above is being read.
     is_swept: bool,
+    /// Whether the pattern ends with a slash.
+    matches_folders: bool,
 }
 
 #[derive(Default)]
@@ -137,6 +139,7 @@ impl Listing {
             lake,
             is_archived: false,
             is_swept: false,
+            matches_folders: !pattern.is_empty() && bare(path).to_string_lossy().ends_with('/'),
         };
         let before = self.entries.len();
         self.add(&node, above)?;
@@ -160,7 +163,7 @@ impl Listing {
         if let Some(members) = members {
             self.add_folder(&members, Above { is_archived: true, ..above })?;
             archive::drop_documents(&mut self.entries, before, &self.notes);
-        } else if above.progress.is_complete() {
+        } else if above.progress.is_complete() && (above.is_swept || !above.matches_folders) {
             let lake = above.lake.filter(|_| lakes::may_be_data(path)).or(Lake::named_by(path));
             if let Some(lake) = lake.or_else(|| self.lakes.holding(path)) {
                 return Err(Error::input(shown_path(path), lake.refusal()));
