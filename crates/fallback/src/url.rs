@@ -98,6 +98,10 @@ fn secret_spans(url: &str) -> Vec<Range<usize>> {
             spans.push(equals + 1..equals + 1 + value_length(value, separator));
         }
     }
+    // An object's URL, given by mistake, may be signed.
+    if fileset_values::is_remote(url) {
+        spans.push(fileset_values::split_query(url).0.len() + 1..url.len());
+    }
     spans.retain(|span| !span.is_empty());
     spans.sort_by_key(|span| span.start);
     spans

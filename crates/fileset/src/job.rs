@@ -7,7 +7,7 @@ use std::path::Path;
 use fileset_common::{
     Alternative, Error, ErrorKind, LookupOptions, OnMiss, Options, Result, RunOptions, to_map,
 };
-use fileset_values::resolve;
+use fileset_values::{is_remote, resolve};
 use serde_json::{Map, Value};
 
 use crate::lookup::Lookup;
@@ -31,6 +31,9 @@ impl Job {
     /// As [`Self::read`], with options from a command line, which win over the file's. Of `shared`,
     /// only `rejects`, `batch_wait` and `let` may be set.
     pub fn read_with(path: &Path, shared: &LookupOptions, run: &RunOptions) -> Result<Self> {
+        if is_remote(path) {
+            return Err(Error::usage("a job file must be local, though its paths may be URLs"));
+        }
         let text = std::fs::read_to_string(path)
             .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read {path:?}: {error}")))?;
         let base = path.parent().unwrap_or(Path::new(""));

@@ -190,6 +190,9 @@ fn outputs_appear_together_or_not_at_all() {
     assert_eq!(names_in(&folder), ["out.csv", "rejects.csv", "stats.json"]);
     let lines = |name| get(&format!("{folder}/{name}")).split(|&byte| byte == b'\n').count() - 1;
     assert_eq!((lines("out.csv"), lines("rejects.csv")), (2, 3));
+    let again = format!("{PROBE} {folder}/rejects.csv --rejects {folder}/rejects.csv");
+    sandbox.write("ref.csv", "id,v\n2,b\n");
+    assert_eq!((sandbox.ok(&again).lines().count(), lines("rejects.csv")), (2, 2));
     sandbox.says(&format!("{PROBE} in.csv -o {folder}/"), 2, &["folder"]);
     sandbox.says(&format!("{PROBE} {folder}/out.csv --rejects {folder}/out.csv"), 2, &["already"]);
 }
@@ -275,6 +278,9 @@ fn no_secret_reaches_a_manifest_a_message_or_the_stats() {
         ),
         (format!("fileset diff r.fs {good}; fileset explain r.fs {good}"), 0),
         (format!("fileset probe {good} {good} --on nothing"), 2),
+        (format!("fileset probe --job {good}"), 2),
+        (format!("fileset probe r.fs {good} --fallback {good} --table t"), 2),
+        (format!("fileset follow f.fs {good} --table t"), 2),
         (format!("fileset probe {good} {good} --on id -o {}", url("out.csv")), 2),
         (format!("fileset probe {good} {good} --on id --stats {}", url("stats.json")), 2),
     ];

@@ -27,6 +27,9 @@ pub(super) struct SideFiles {
 
 /// One spelling for all the names of a file, which need not exist yet.
 fn resolve(path: &Path) -> PathBuf {
+    if fileset_values::is_remote(path) {
+        return without_secrets(&path.to_string_lossy()).into_owned().into();
+    }
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let in_real_folder =
         || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));

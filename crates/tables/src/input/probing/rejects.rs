@@ -50,7 +50,8 @@ fn open_whole(path: &Path, options: &ReadOptions) -> Option<Reader> {
         threads: options.threads,
         ..ReadOptions::default()
     };
-    let reader = path.is_file().then(|| Reader::open(&[path.to_owned()], &options).ok())??;
+    let is_whole = path.is_file() || fileset_values::is_remote(path);
+    let reader = is_whole.then(|| Reader::open(&[path.to_owned()], &options).ok())??;
     // JSON Lines with no rejects in it shows no names at all.
     let names = reader.seen_names();
     (names.is_empty() || added_columns(&names) > 0).then_some(reader)
