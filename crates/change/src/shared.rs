@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Int32Array, RecordBatch, RecordBatchReader};
 use fileset_build::{Budget, Plan, Rules, Staged};
-use fileset_common::{BuildOptions, Error, ErrorKind, Opening, Result, Table};
+use fileset_common::{BuildOptions, Error, ErrorKind, Opening, Result, StatsFile, Table};
 use fileset_format::{Layer, Manifest, PartitionInfo, hash_key, partition_of};
 use fileset_keys::Keys;
 use fileset_lookup::derived::{Lets, Projection};
@@ -38,6 +38,7 @@ pub struct SharedBuild {
     /// Has no partitions yet.
     layer: Layer,
     settings: Settings,
+    stats: StatsFile,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -78,6 +79,7 @@ impl SharedBuild {
         options: &BuildOptions,
     ) -> Result<Self> {
         let (output, plan) = (writable(output.as_ref())?, KeyPlan::new(&options.keys)?);
+        let stats = StatsFile::begin(options.stats.as_deref(), [])?;
         let reader = Table::from(sample.clone());
         let (reader, _) = reader.open(Opening::new(&options.read, &options.resources, &[]))?;
         let (lets, spelling) = (Lets::parse(&options.lets)?, options.read.spelling()?);
@@ -110,6 +112,7 @@ impl SharedBuild {
             partitions: vec![],
         };
         Ok(Self {
+            stats,
             transaction,
             layer,
             first: FirstLayer { definition, properties, started_unix_millis: now_unix_millis() },
@@ -148,11 +151,15 @@ impl SharedBuild {
         let keys = layer.total(|info| info.keys);
         OpenLayer::map(self.transaction.folder(), &layer, self.first.definition.shape())
             .map_err(|error| Error::from(error).with_hint(SAME_PATH_HINT))?;
-        Ok(BuildReport {
+        let built =
+            self.first.publish((layer, keys), &mut self.transaction, &self.settings.options)?;
+        let report = BuildReport {
             null_keys: receipts.iter().map(|receipt| receipt.null_keys).sum(),
             duplicates: receipts.iter().map(|receipt| receipt.duplicates).sum(),
-            ..self.first.publish((layer, keys), &mut self.transaction, &self.settings.options)?
-        })
+            duration_seconds: self.stats.seconds(),
+            ..built
+        };
+        self.stats.finish(report)
     }
 }
 

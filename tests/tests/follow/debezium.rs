@@ -41,7 +41,7 @@ fn every_operation_wrapping_and_notice_is_understood() {
         json!({"topic": "t", "key": "{\"id\":3}", "payload": put(json!({"id": 3, "v": "c"})).to_string()}).to_string(),
         json!({"op": "u", "before": {"id": 3, "v": "c"}, "after": {"id": 4, "v": null}}).to_string(),
         format!("{{\"id\":2}}\t{}", json!({"op": "d", "before": null})),
-        "{\"id\":2}\tnull\nnull\n\n{\"schema\":null,\"payload\":null}".into(),
+        "{\"id\":2}\t\n{\"id\":2}\tNULL\nNULL\n{\"id\":2}\tnull\nnull\n\n{\"schema\":null,\"payload\":null}".into(),
         json!({"ts_ms": 1}).to_string(),
         json!({"status": "BEGIN", "id": "571:53195829", "event_count": null}).to_string(),
         json!({"source": source, "ddl": "ALTER TABLE t", "tableChanges": []}).to_string(),
@@ -131,6 +131,7 @@ fn with_no_schema_an_encoding_is_known_or_told_and_never_guessed() {
     for (stored, types, value, flags, outcome) in [
         ("2024-01-01", "v:date", json!(19724), "", Ok("2024-01-02")),
         ("2024-01-01", "id:int", json!(19724), "", Ok("2024-01-02")),
+        ("01/02/2024", "id:int --date-format %d/%m/%Y", json!(19724), "", Ok("2024-01-02")),
         ("2024-01-01", "v:date", json!(1704153600000_i64), "", Err("--encoded v:millis")),
         ("2024-01-01 10:00", "v:timestamp", json!(1704153600000_i64), "", Err("any unit of time")),
         ("2024-01-01 10:00", "id:int", json!(1704153600000_i64), "", Err("any unit of time")),

@@ -5,6 +5,7 @@
 
 mod debezium;
 mod postgres;
+mod reloading;
 mod stops;
 mod torture;
 

@@ -1,6 +1,8 @@
 //! What a follower refuses or stops at. It says what to do, and harms neither the fileset nor the table.
 
-use crate::{FOLLOW, SERVERS, Site, rows};
+use std::sync::PoisonError;
+
+use crate::{FOLLOW, SERVER, SERVERS, Site, eventually, rows};
 
 const TABLE: &str = "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')";
 
@@ -98,12 +100,46 @@ fn changes_that_are_lost_are_never_passed_over() {
 
 #[test]
 #[ignore = "needs tools/servers"]
+fn a_copy_gets_a_slot_of_its_own_and_a_fileset_that_has_moved_keeps_its_own() {
+    let site = Site::new(TABLE);
+    site.ok(&format!("{FOLLOW} --once; cp -r ref.fs copy.fs; fileset unfollow copy.fs env:DB"));
+    site.sql("INSERT INTO t VALUES (2, 'b')");
+    site.ok("fileset follow copy.fs env:DB --once; mv copy.fs moved.fs");
+    site.says("fileset follow moved.fs env:DB --once", 0, &["in 1 generation"]);
+    assert_eq!(site.leftovers(), "2|2");
+    site.ok("fileset unfollow moved.fs env:DB");
+    site.says(&format!("{FOLLOW} --once"), 0, &["1 change"]);
+    assert_eq!(site.leftovers(), "1|1");
+}
+
+#[test]
+#[ignore = "needs tools/servers"]
 fn the_slot_of_a_fileset_that_has_been_removed_is_found_again() {
     let site = Site::new(TABLE);
     site.ok(&format!("{FOLLOW} --once; rm -r ref.fs; {FOLLOW} --once; rm -r ref.fs"));
     assert_eq!(site.leftovers(), "1|1");
     site.ok("fileset unfollow ./ref.fs/ env:DB");
     assert_eq!(site.leftovers(), "0|0");
+}
+
+#[test]
+#[ignore = "needs tools/servers"]
+fn a_first_build_that_is_stopped_while_it_waits_leaves_no_slot() {
+    // An open transaction holds up the making of every slot on the server.
+    let _alone = SERVER.write().unwrap_or_else(PoisonError::into_inner);
+    let site = Site::alone(TABLE);
+    let _open = site.spawn("psql -Xq \"$DB\" -c 'UPDATE t SET v = v; SELECT pg_sleep(600)'");
+    let sleeper =
+        "FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
+    eventually("it is open", || site.sql(&format!("SELECT count(*) {sleeper}")) == "1");
+    let follower = site.spawn(FOLLOW);
+    eventually("it says why it waits", || {
+        site.sandbox.read("log").contains("waiting for the transactions")
+    });
+    assert!(follower.end("-TERM").success());
+    let leftovers = site.leftovers();
+    site.sql(&format!("SELECT pg_terminate_backend(pid) {sleeper}"));
+    assert_eq!(leftovers, "0|0");
 }
 
 #[test]

@@ -31,6 +31,15 @@ fn the_last_change_of_a_key_counts_whatever_the_policy() {
 }
 
 #[test]
+fn only_an_upsert_needs_every_column() {
+    let sandbox = with_fileset("k,v\n1,a\n2,b\n3,c\n", "--key k");
+    sandbox.ok(r#"echo '{"op":"d","k":1}' | fileset update ref.fs --delete-when op=d"#);
+    sandbox.write("log.csv", "op,k\nd,2\n").ok(UPDATE);
+    sandbox.write("log.csv", "op,k\nd,3\nc,4\n").says(UPDATE, 2, &["line 3", "\"v\""]);
+    assert_eq!(rows(&sandbox, "ref.fs"), "3,c");
+}
+
+#[test]
 fn a_group_has_the_rows_that_follow_its_last_deletion() {
     let sandbox = with_fileset("k,v\n1,a\n1,b\n2,c\n3,d\n4,e\n", "--key k --on-duplicate all");
     sandbox.write("log.csv", "k,v,op\n1,lost,c\n1,,d\n1,z,c\n1,y,c\n2,lost,c\n2,,d\n3,x,c\n");

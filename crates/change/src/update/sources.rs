@@ -25,6 +25,8 @@ use crate::publish::budget;
 use crate::reading::Reading;
 use crate::since::{Since, note_other_rows};
 
+const WHOLE_ROWS: &str = "an update replaces whole rows, so it needs every column";
+
 /// All that an update was given.
 pub(crate) struct Changes {
     /// The generation to follow, with types for any columns that had none.
@@ -119,11 +121,14 @@ impl Readers<'_> {
             return Err(Error::usage(format!("--delete-when: the source has no column {column}")));
         }
         notes.extend(self.reading.left_out(&reader, &names));
+        // A source of deletions alone need have no more than names them.
+        if self.delete_when.is_some() {
+            let named = self::names(fileset, &deleting_columns(definition));
+            names.retain(|name| named.contains(name) || self.reading.has(&reader, name));
+        }
         let rows =
             self.reading.rows(reader, names.clone()).map_err(|error| match error.kind() {
-                ErrorKind::Usage => {
-                    error.with_hint("an update replaces whole rows, so it needs every column")
-                }
+                ErrorKind::Usage => error.with_hint(WHOLE_ROWS),
                 _ => error,
             })?;
         Ok((rows, since))
@@ -260,7 +265,11 @@ impl Changes {
     ) -> Result<()> {
         let (current, loading, since) =
             (self.current.clone(), self.loading.clone(), since.map(Arc::new));
-        let maker = readers.maker(&current, &rows, &all_columns(&current))?;
+        let (given, mut columns) = (NameIndex::of(&rows.schema()), all_columns(&current));
+        let is_lacking =
+            |at: &mut usize| given.get(current.definition().schema.field(*at).name()).is_none();
+        let lacking = names(&current, &columns.extract_if(.., is_lacking).collect::<Vec<_>>());
+        let maker = readers.maker(&current, &rows, &columns)?;
         let (places, categories, filter) =
             (rows.places.clone(), maker.categories.clone(), since.clone());
         self.places = Some(places.clone());
@@ -304,6 +313,11 @@ impl Changes {
             };
             let (upserts, deletes) =
                 test.split(batch.columns()).map_err(|fault| located(&batch, fault))?;
+            if let Some((&row, name)) = upserts.first().zip(lacking.first()) {
+                let (place, name) = (places.describe(batch.position(row as usize)), quoted(name));
+                let message = format!("{place}: no column is named {name}; {WHOLE_ROWS}");
+                return Err(Error::usage(message).into());
+            }
             let take = |rows: &[u32]| batch.take(rows).map_err(Error::from);
             let counts = stage(&maker, &take(&upserts)?, false)?;
             Ok((counts + stage(deleter, &take(&deletes)?, true)?, too_old))

@@ -40,12 +40,7 @@ impl Follow {
         let feed = url.map_or_else(|| Feed::Debezium(Box::new(std::io::stdin())), Feed::Database);
         let monitor = options.resources.monitor.clone();
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
-        std::thread::spawn(move || {
-            let mut signals = signals.forever();
-            signals.next().inspect(|_| monitor.cancel());
-            // A second one is for a run that does not end.
-            signals.next().map(signal_hook::low_level::emulate_default_handler)
-        });
+        std::thread::spawn(move || signals.forever().for_each(|_| monitor.cancel()));
         let note = |note: &str| console.say(format_args!("note: {note}"));
         let report = fileset::follow(&fileset, feed, &options, note)?;
         console.summarise(format_args!(

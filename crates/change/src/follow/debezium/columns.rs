@@ -43,21 +43,25 @@ pub(super) struct Image<'a> {
 pub(super) struct Columns(Vec<Column>);
 
 /// What every stored value of a column of text is, so that an encoded one shows among them.
-fn apparent_kind(sample: &ArrayRef, spelling: &Spelling) -> Kind {
-    let cells = Cells::new(sample);
+fn apparent_kind(sample: &ArrayRef, built: &Spelling) -> Kind {
+    let (cells, plain) = (Cells::new(sample), built.timezone_only());
     let values: Vec<_> = (0..sample.len()).filter_map(|row| cells.get(row).present()).collect();
-    let is_day = |it: &Scalar<'_>| matches!(it, Scalar::Text(text) if text.len() <= 10);
+    // The build's rows are in its spelling, and those of earlier events in the plain one.
+    let all = |reads: fn(&Spelling, Scalar<'_>) -> bool| {
+        values.iter().all(|&it| reads(built, it) || reads(&plain, it))
+    };
+    let is_dated = all(|spelling, it| spelling.moment(it).is_ok());
+    let is_day = |it: &Scalar<'_>| !it.to_string().contains(':');
     match () {
         () if values.is_empty() => Kind::Text,
-        () if values.iter().all(|it| spelling.number(*it).is_ok()) => Kind::Decimal,
-        () if values.iter().all(|it| spelling.moment(*it).is_ok()) => {
-            if values.iter().all(is_day) {
-                Kind::Date
-            } else {
-                Kind::Timestamp
-            }
+        () if all(|spelling, it| spelling.number(it).is_ok())
+            && !(is_dated && built.has_date_format()) =>
+        {
+            Kind::Decimal
         }
-        () if values.iter().all(|it| spelling.time(*it).is_ok()) => Kind::Time,
+        () if is_dated && values.iter().all(is_day) => Kind::Date,
+        () if is_dated => Kind::Timestamp,
+        () if all(|spelling, it| spelling.time(it).is_ok()) => Kind::Time,
         () => Kind::Text,
     }
 }

@@ -65,8 +65,20 @@ impl Notice {
     }
 }
 
+/// Tells an event from a message's key, which may be wrapped in the same way.
+fn is_event(fields: &Object<'_>) -> bool {
+    let inner = || object(&unquoted(fields.get("payload")?)).map(|it| is_event(&it));
+    fields.contains_key("op") || inner() == Some(true)
+}
+
 /// The message's value, and its key if the line has one before it, as Kafka's tools can print.
 pub(super) fn split(line: &str) -> Result<(Option<&str>, Option<&str>), String> {
+    // After a key, kcat prints a tombstone as nothing, or as NULL. Alone, it may be NULL too.
+    let (key, value) = line.rsplit_once('\t').unwrap_or(("", line));
+    let is_blank = value.trim().is_empty() && object(key).is_some_and(|key| !is_event(&key));
+    if is_blank || value.trim() == "NULL" {
+        return Ok((None, None));
+    }
     let mut values = serde_json::Deserializer::from_str(line).into_iter::<&RawValue>();
     let mut next = || values.next().transpose().map(|it| it.map(RawValue::get));
     let not_json = |error: serde_json::Error| {
@@ -75,7 +87,7 @@ pub(super) fn split(line: &str) -> Result<(Option<&str>, Option<&str>), String> 
     };
     match (next().map_err(not_json)?, next().map_err(not_json)?, next().map_err(not_json)?) {
         (value, None, _) => Ok((None, value)),
-        (key, value, None) if key.and_then(object).is_none_or(|key| !key.contains_key("op")) => {
+        (key, value, None) if key.and_then(object).is_none_or(|key| !is_event(&key)) => {
             Ok((key, value))
         }
         _ => Err("there are several events on this line".into()),

@@ -105,7 +105,7 @@ pub(super) fn follow(
              second row; key it by the table's primary key",
         ));
     }
-    events.columns = Some(Columns::of(&follower.view, options, &spelling)?);
+    events.columns = Some(Columns::of(&follower.view, options, &recipe.read.spelling()?)?);
     let (mut has_heartbeats, mut fresh_at, mut stamped) = (false, None, Instant::now());
     loop {
         let is_last = run.is_cancelled();

@@ -15,7 +15,7 @@ use fileset_lookup::properties::now_unix_millis;
 use fileset_store::Transaction;
 use record::{Needs, Record};
 pub(super) use slot::unfollow;
-use slot::{feed, slot_name};
+use slot::{feed, folder_of, slot_name};
 
 use super::Run;
 use super::follower::Follower;
@@ -60,6 +60,7 @@ struct Following<'a, 'r> {
     run: &'a mut Run<'r>,
     feed: &'a Feed,
     slot: &'a str,
+    folder: &'a str,
     must_build: bool,
     /// Whether the log has been read at all, and whether in this attempt.
     has_read: bool,
@@ -75,8 +76,9 @@ pub(super) fn follow(
     if !options.encoded.is_empty() {
         return Err(Error::usage("--encoded is for --changes debezium"));
     }
-    let slot = &slot_name(transaction.folder().path(), current.as_ref(), options)?;
-    let record = current.as_ref().and_then(Record::stored);
+    let folder = &folder_of(transaction.folder().path())?;
+    let record = Record::owned(current.as_ref(), folder);
+    let slot = &slot_name(folder, record.as_ref(), options);
     if let Some(Record { slot: old, .. }) =
         record.as_ref().filter(|it| it.slot != *slot && !options.rebuild)
     {
@@ -85,8 +87,16 @@ pub(super) fn follow(
         )));
     }
     let (feed, must_build) = (&feed(address, slot, options)?, options.rebuild || record.is_none());
-    let mut this =
-        Following { transaction, run, feed, slot, must_build, has_read: false, is_reading: false };
+    let mut this = Following {
+        transaction,
+        run,
+        feed,
+        slot,
+        folder,
+        must_build,
+        has_read: false,
+        is_reading: false,
+    };
     let (started, mut pause) = (Instant::now(), Duration::ZERO);
     loop {
         let stop = match this.attempt() {
@@ -160,7 +170,7 @@ impl Following<'_, '_> {
         let recipe = keyed(recipe(options, current.as_ref(), true)?, &table)?;
         let needs = Needs::of(&recipe)?;
         let record = |table: &TableShape| {
-            let record = Record::new((self.slot, system.clone()), table, &needs);
+            let record = Record::new((self.slot, self.folder, system.clone()), table, &needs);
             table.obstacle.clone().map_or(record, Err).map_err(FeedError::Lasting)
         };
         record(&table)?;
@@ -168,7 +178,13 @@ impl Following<'_, '_> {
         connection.publish(&table)?;
         let mut build = || {
             let record = record(&connection.shape(table.id)?)?;
-            let beginning = connection.begin(&|| !self.run.is_cancelled())?;
+            let mut patience = Some(Instant::now() + LONGEST_PAUSE);
+            let beginning = connection.begin(|| {
+                if patience.take_if(|until| Instant::now() > *until).is_some() {
+                    (self.run.note)("waiting for the transactions that are open to end");
+                }
+                !self.run.is_cancelled()
+            })?;
             let mut properties = record.properties();
             properties.insert(POSITION.into(), position_text(beginning.position));
             properties.insert(SOURCE.into(), self.feed.masked_url());
@@ -187,7 +203,7 @@ impl Following<'_, '_> {
         self.must_build = false;
         (self.run.report.builds, self.run.report.generations) =
             (self.run.report.builds + 1, self.run.report.generations + 1);
-        (self.run.note)(&format!("read {}: {} rows", table.name, built.rows));
+        (self.run.note)(&format!("read {} into generation {}", table.name, built.generation));
         Ok(())
     }
 
@@ -197,6 +213,7 @@ impl Following<'_, '_> {
             Some((Record::stored(current)?, parse_position(current.properties.get(POSITION)?)?))
         });
         let (mut record, start) = stored.ok_or(Stop::Stale)?;
+        record.folder = self.folder.into();
         let spelling = recipe(options, current.as_ref(), false)?.read.spelling()?;
         let is_other = |what: &str| {
             Error::usage(format!(

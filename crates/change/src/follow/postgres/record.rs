@@ -1,11 +1,14 @@
 //! What a fileset remembers of the table that it follows, and how the table may have changed since.
 
+use std::path::Path;
+
 use fileset_common::{BuildOptions, Error, quoted};
 use fileset_fallback::feed::{ColumnShape, FeedError, TableShape};
 use fileset_format::Manifest;
 use fileset_lookup::derived::Lets;
 use fileset_lookup::properties::Properties;
 use fileset_lookup::rows::KeyPlan;
+use fileset_store::Folder;
 use fileset_values::NameIndex;
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +66,9 @@ struct Column {
 pub(super) struct Record {
     pub(super) slot: String,
     pub(super) table: String,
+    /// Where the fileset was when it was last followed.
+    #[serde(default)]
+    pub(super) folder: String,
     pub(super) system: String,
     pub(super) id: u32,
     membership: Option<u32>,
@@ -77,13 +83,28 @@ impl Record {
         serde_json::from_str(manifest.properties.get(FOLLOWS)?).ok()
     }
 
+    /// As [`Self::stored`], but `None` in a copy whose original still has the slot.
+    pub(super) fn owned(manifest: Option<&Manifest>, folder: &str) -> Option<Self> {
+        let own = Self::stored(manifest?)?;
+        let original = || {
+            let (original, this) = (Path::new(&own.folder), Path::new(folder));
+            let is_same =
+                original.canonicalize().is_ok_and(|it| this.canonicalize().ok() == Some(it));
+            let original =
+                Some(Folder::new(original)).filter(|_| own.folder != folder && !is_same)?;
+            Self::stored(&original.manifest(original.pointer().ok()?.current).ok()?)
+        };
+        let is_copy = original().is_some_and(|it| it.slot == own.slot);
+        (!is_copy).then_some(own)
+    }
+
     pub(super) fn properties(&self) -> Properties {
         [(FOLLOWS.to_owned(), serde_json::json!(self).to_string())].into()
     }
 
     /// Fails, with what to do, unless the log says enough to keep such a fileset equal to the table.
     pub(super) fn new(
-        (slot, system): (&str, String),
+        (slot, folder, system): (&str, &str, String),
         table: &TableShape,
         needs: &Needs,
     ) -> Result<Self, String> {
@@ -138,6 +159,7 @@ impl Record {
         Ok(Self {
             slot: slot.into(),
             table: table.name.clone(),
+            folder: folder.into(),
             system,
             id: table.id,
             membership: table.membership,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use fileset_common::{Address, FollowOptions, Guards, Result, when_free};
 use fileset_fallback::feed::{Feed, host_name};
-use fileset_format::{Manifest, hash_key};
+use fileset_format::hash_key;
 use fileset_store::{Folder, Transaction};
 use fileset_values::{is_remote, without_secrets};
 
@@ -12,31 +12,29 @@ use super::record::Record;
 use crate::provenance::{FOLLOWS, POSITION};
 use crate::publish::publish;
 
+/// Where a fileset is, however its path was spelled.
+pub(super) fn folder_of(path: &Path) -> Result<String> {
+    if is_remote(path) {
+        return Ok(without_secrets(&path.to_string_lossy()).trim_end_matches('/').to_owned());
+    }
+    let path = std::path::absolute(path)?;
+    let (parent, own) = (path.parent().unwrap_or(&path), path.file_name().unwrap_or_default());
+    let parent = parent.canonicalize().unwrap_or_else(|_| parent.to_owned());
+    Ok(parent.join(own).display().to_string())
+}
+
 /// The name of a fileset's slot and publication. Unless it is chosen, it follows from where the fileset
 /// is, so that what a first build left behind is found again.
-pub(super) fn slot_name(
-    path: &Path,
-    current: Option<&Manifest>,
-    options: &FollowOptions,
-) -> Result<String> {
+pub(super) fn slot_name(folder: &str, record: Option<&Record>, options: &FollowOptions) -> String {
     let given =
         options.slot.as_ref().map(|it| format!("fileset_{}", it.trim_start_matches("fileset_")));
-    if let Some(name) = given.or(current.and_then(Record::stored).map(|record| record.slot)) {
-        return Ok(name);
-    }
-    let place = match is_remote(path) {
-        true => without_secrets(&path.to_string_lossy()).trim_end_matches('/').to_owned(),
-        false => {
-            let path = std::path::absolute(path)?;
-            let (folder, own) =
-                (path.parent().unwrap_or(&path), path.file_name().unwrap_or_default());
-            let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-            format!("{}:{}", host_name(), folder.join(own).display())
-        }
-    };
-    let own = place.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
-    let stem = own.trim_end_matches(".fs").chars().filter(char::is_ascii_alphanumeric).take(32);
-    Ok(format!("fileset_{}_{:016x}", stem.collect::<String>(), hash_key(place.as_bytes())))
+    given.or(record.map(|record| record.slot.clone())).unwrap_or_else(|| {
+        let place =
+            if is_remote(folder) { folder.into() } else { format!("{}:{folder}", host_name()) };
+        let own = folder.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+        let stem = own.trim_end_matches(".fs").chars().filter(char::is_ascii_alphanumeric).take(32);
+        format!("fileset_{}_{:016x}", stem.collect::<String>(), hash_key(place.as_bytes()))
+    })
 }
 
 pub(super) fn feed(address: &Address, slot: &str, options: &FollowOptions) -> Result<Feed> {
@@ -53,8 +51,9 @@ pub(crate) fn unfollow(
     let lock = || when_free(options.guards.wait, &options.resources.monitor, lock);
     let transaction = Folder::new(path).is_fileset().then(lock).transpose()?;
     let current = transaction.as_ref().map(Transaction::previous).transpose()?.flatten();
-    let (slot, record) =
-        (slot_name(path, current.as_ref(), options)?, current.as_ref().and_then(Record::stored));
+    let folder = folder_of(path)?;
+    let record = Record::owned(current.as_ref(), &folder);
+    let slot = slot_name(&folder, record.as_ref(), options);
     let feed = feed(address, &slot, options)?;
     let drop_both = || {
         let mut connection = feed.connect()?;

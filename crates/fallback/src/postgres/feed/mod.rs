@@ -218,8 +218,8 @@ impl Connection<'_> {
              SET idle_in_transaction_session_timeout = 0",
             self.feed.driver.settings.lasting
         );
-        wire.query(&settings, &self.in_time())?;
-        let system = wire.query("IDENTIFY_SYSTEM", &self.in_time())?.into_iter().next();
+        wire.query(&settings, self.in_time())?;
+        let system = wire.query("IDENTIFY_SYSTEM", self.in_time())?.into_iter().next();
         Ok((wire, system.ok_or_else(malformed)?))
     }
 
@@ -257,7 +257,7 @@ impl Connection<'_> {
             "START_REPLICATION SLOT \"{name}\" LOGICAL {} (proto_version '1', publication_names '\"{name}\"')",
             position_text(position)
         );
-        wire.query(&start, &self.in_time())?;
+        wire.query(&start, self.in_time())?;
         // Only now can no other reader move the slot on, which the server would follow without a word.
         self.check_slot(position)?;
         let confirmed = position;

@@ -40,7 +40,7 @@ impl Connection<'_> {
     }
 
     /// Makes the slot. That waits for the transactions that are running, for as long as `goes_on` says.
-    pub fn begin(&self, goes_on: &dyn Fn() -> bool) -> Result<Beginning, FeedError> {
+    pub fn begin(&self, goes_on: impl FnMut() -> bool) -> Result<Beginning, FeedError> {
         let (mut wire, name) = (self.replicate()?.0, quote(&self.feed.name, '"'));
         let create = format!("CREATE_REPLICATION_SLOT {name} LOGICAL pgoutput EXPORT_SNAPSHOT");
         let made = wire.query(&create, goes_on).map_err(|failure| match failure {
@@ -61,6 +61,11 @@ impl Connection<'_> {
         /// The server takes a moment to notice that a reader has gone.
         const PATIENCE: Duration = Duration::from_secs(3);
         self.stream = None;
+        // A slot that is still being made would be kept, although its maker has gone.
+        let abandoned = "SELECT pg_terminate_backend(active_pid)::text FROM pg_catalog.pg_replication_slots \
+                         WHERE slot_name = $1::name AND database = current_database() \
+                         AND confirmed_flush_lsn IS NULL";
+        self.ask::<1>(abandoned, &[&self.feed.name])?;
         let sql = "SELECT pg_drop_replication_slot(slot_name)::text FROM pg_catalog.pg_replication_slots \
                    WHERE slot_name = $1::name AND database = current_database()";
         let started = Instant::now();

@@ -140,7 +140,7 @@ impl Wire {
     pub(super) fn query(
         &mut self,
         command: &str,
-        goes_on: &dyn Fn() -> bool,
+        mut goes_on: impl FnMut() -> bool,
     ) -> Result<Vec<String>, Failure> {
         self.send(|out| frontend::query(command, out))?;
         let mut values = Vec::new();
