@@ -17,6 +17,7 @@ def rows_of(path):
     [
         {"key": "code:int", "on_duplicate": "last", "type": "price:decimal(9,2)"},
         {"key": "region:nocase,code", "on_duplicate": "all", "select": "n,tags"},
+        {"key": "pair", "let": "pair=region || code", "on_duplicate": "first"},
         {"key": "region", "as_of": "since", "on_duplicate": "first"},
     ],
 )
@@ -36,7 +37,8 @@ def test_it_answers_as_a_local_build_does(spark, way, options):
     shared = fileset.open("spark.fs")
     shared.verify()
     assert shared.info()["partitions"] == 4
-    assert shared.probe(source).equals(fileset.open("local.fs").probe(source))
+    probe = {"let": options.get("let")}
+    assert shared.probe(source, **probe).equals(fileset.open("local.fs").probe(source, **probe))
     assert rows_of("spark.fs") == rows_of("local.fs")
 
 

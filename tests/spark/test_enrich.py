@@ -89,10 +89,10 @@ def test_a_querys_generation_outlasts_the_builds_that_would_remove_it(spark):
         lost.collect()
 
 
-def test_an_archive_serves_without_a_shared_path(spark):
+def test_an_archive_serves_without_a_shared_path(spark, way):
     publish("a", "b")
-    spark.sparkContext.addArchive(shutil.make_archive("c-1", "zip", "c.fs") + "#c-1")
-    enriched = enrich(spark.range(0, 2, 1, 2), "c.fs", executor_path="c-1")
+    spark.sparkContext.addArchive(shutil.make_archive(way, "zip", "c.fs") + f"#{way}")
+    enriched = enrich(spark.range(0, 2, 1, 2), "c.fs", executor_path=way)
     shutil.rmtree("c.fs")
     assert names(enriched) == ["a", "b"]
 

@@ -16,6 +16,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 import org.apache.spark.HashPartitioner;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
@@ -34,7 +35,7 @@ import scala.Tuple2;
  * <p>Rows are shuffled in blocks, which spares Spark its work for each record. In a block, a row's
  * place in the source and its size come before it.
  */
-record Build(byte[] plan, StructType schema) implements Serializable {
+record Build(byte[] plan, StructType schema, int[] keyPlaces) implements Serializable {
     private static final int SAMPLE_ROWS = 16_384;
     private static final int PARTITIONS_PER_CORE = 2;
     private static final int MOST_PARTITIONS = 256;
@@ -56,7 +57,8 @@ record Build(byte[] plan, StructType schema) implements Serializable {
         try (SharedBuild shared = SharedBuild.begin(sample, "Spark", Options.anchored(path), partitions, Json.of(options))) {
             // A new plan, since one that has run would give what it had read then.
             JavaRDD<InternalRow> source = rows.toDF().queryExecution().toRdd().toJavaRDD();
-            return shared.publish(new Build(shared.plan(), rows.schema()).writePartitions(source));
+            Build build = new Build(shared.plan(), rows.schema(), keyPlaces(shared.plan(), sample.fields()));
+            return shared.publish(build.writePartitions(source));
         }
     }
 
@@ -69,6 +71,28 @@ record Build(byte[] plan, StructType schema) implements Serializable {
             throw Options.usage("partitions must be a whole number, and at least 1");
         }
         return Math.min(Integer.parseInt(given.toString()), MOST_PARTITIONS);
+    }
+
+    /** The columns that routing reads: those that it cannot do without, in any case of their names. */
+    private static int[] keyPlaces(byte[] plan, List<Field> fields) {
+        try (BuildPlan router = new BuildPlan(plan)) {
+            int[] places = IntStream.range(0, fields.size())
+                    .filter(place -> !routes(router, fields.stream()
+                            .filter(it -> !it.name().strip().equalsIgnoreCase(fields.get(place).name().strip()))
+                            .toList()))
+                    .toArray();
+            // Ranges with no key need none, but a batch has its size from its columns.
+            return places.length > 0 ? places : new int[] {0};
+        }
+    }
+
+    private static boolean routes(BuildPlan router, List<Field> fields) {
+        try {
+            router.partitionOf(new Batch(fields));
+            return true;
+        } catch (Lookup.Failure lacking) {
+            return false;
+        }
     }
 
     private static void add(Batch batch, InternalRow row) {
@@ -109,7 +133,7 @@ record Build(byte[] plan, StructType schema) implements Serializable {
         BuildPlan router = new BuildPlan(plan);
         TaskContext.get().addTaskCompletionListener((TaskCompletionListener) task -> router.close());
         RowBatches input = new RowBatches(rows, Arrays.stream(schema.fields()).map(StructField::dataType).toList());
-        Batch batch = new Batch(Types.fields(schema));
+        Batch keys = new Batch(Arrays.stream(keyPlaces).mapToObj(Types.fields(schema)::get).toList());
         return new Iterator<>() {
             private Iterator<Tuple2<Integer, byte[]>> blocks = Collections.emptyIterator();
             private long place = (long) TaskContext.getPartitionId() << ROW_BITS;
@@ -117,11 +141,13 @@ record Build(byte[] plan, StructType schema) implements Serializable {
             @Override
             public boolean hasNext() {
                 if (!blocks.hasNext() && input.advance()) {
-                    batch.clear();
-                    for (int row = 0; row < input.size(); row++) {
-                        add(batch, input.get(row));
+                    keys.clear();
+                    for (int part = 0; part < keyPlaces.length; part++) {
+                        for (int row = 0; row < input.size(); row++) {
+                            Types.add(keys.column(part), input.get(row), keyPlaces[part]);
+                        }
                     }
-                    blocks = split(input, place, router.partitionOf(batch), router.partitions()).iterator();
+                    blocks = split(input, place, router.partitionOf(keys), router.partitions()).iterator();
                     place += input.size();
                 }
                 return blocks.hasNext();
