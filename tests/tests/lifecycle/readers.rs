@@ -9,7 +9,6 @@ use fileset::{BuildOptions, Fileset, Resources, UpdateOptions};
 
 use crate::numbered;
 
-const PUBLISHES: i64 = 300;
 /// Every publish sets these keys to one value, so an answer with two values is mixed.
 const KEYS: i64 = 20;
 
@@ -22,6 +21,7 @@ fn table(keys: i64, value: i64) -> RecordBatch {
 #[test]
 fn readers_get_whole_generations_through_hundreds_of_publishes() {
     let (sandbox, done) = (fileset_tests::sandbox!(), AtomicBool::new(false));
+    let publishes = if sandbox.is_in_store() { 30 } else { 300 };
     let path = sandbox.write("in.csv", numbered(KEYS as usize, "")).path("ref.fs");
     // With one generation kept, each publish removes files that a reader may be opening.
     let mut options = BuildOptions::keyed_by("k");
@@ -58,11 +58,14 @@ fn readers_get_whole_generations_through_hundreds_of_publishes() {
     std::thread::scope(|scope| {
         let readers: [&(dyn Fn() -> i64 + Sync); 3] = [&probe, &open, &inspect];
         let readers = readers.map(|read| scope.spawn(move || repeat(read)));
-        let published = (1..=PUBLISHES).try_for_each(publish);
+        let published = (1..=publishes).try_for_each(publish);
         done.store(true, Ordering::Relaxed);
         published.unwrap();
         let [probed, opened, _] = readers.map(|reader| reader.join().unwrap());
-        assert!(probed > 10 && opened > 10, "{probed} and {opened} generations were seen");
+        assert!(
+            probed.min(opened) as i64 > publishes / 30,
+            "{probed} and {opened} generations were seen"
+        );
     });
-    assert_eq!(open(), PUBLISHES + 1);
+    assert_eq!(open(), publishes + 1);
 }

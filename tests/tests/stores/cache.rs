@@ -49,6 +49,21 @@ fn with_nowhere_to_write_it_is_done_without() {
 }
 
 #[test]
+#[ignore = "needs strace"]
+fn a_disk_that_fills_up_costs_only_the_cache() {
+    let served = Served::new(1, "--key k");
+    for first_refused in [1, 2] {
+        let full = format!(
+            "strace -f -qq -A -o log -e pwrite64 -e inject=pwrite64:error=ENOSPC:when={first_refused}+"
+        );
+        served.sandbox.ok("rm -rf cache log");
+        served.agrees(&format!("{full} {SPARSE}; {full} {DENSE}"));
+        assert!(served.sandbox.read("log").matches("INJECTED").count() > 3);
+        served.agrees(&format!("{SPARSE}; {DENSE}"));
+    }
+}
+
+#[test]
 fn it_keeps_to_its_bound_and_to_its_own_files() {
     let served = Served::new(1, "--key k");
     let size = served.fileset_bytes();

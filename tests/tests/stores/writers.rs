@@ -94,6 +94,19 @@ fn racing_updates_are_each_published_whole_or_refused() {
 
 #[test]
 #[ignore = "needs tools/stores"]
+fn runs_that_mint_at_once_never_give_one_number_twice() {
+    let site = Site::new();
+    site.says("printf 'k,id\\nfirst,1\\n' | fileset build -o $FS --key k --type id:int", 0, &[]);
+    // The delay makes them meet.
+    site.proxy.set("delay=0.03");
+    let script = "mint() { printf 'k\\n%s\\n' $1 | fileset probe $FS --mint id > $1.csv; }
+        mint a & mint b; wait $!; tail -qn1 a.csv b.csv; fileset dump $FS | grep '^[ab],' | sort";
+    let said = site.says(script, 0, &[]);
+    assert!(["a,2\nb,3\n".repeat(2), "a,3\nb,2\n".repeat(2)].contains(&said), "{said}");
+}
+
+#[test]
+#[ignore = "needs tools/stores"]
 fn a_writer_that_is_killed_at_any_put_changes_nothing() {
     let site = Site::new();
     for file in ["partition", "manifest", "current"] {

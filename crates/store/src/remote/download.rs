@@ -1,7 +1,8 @@
 //! Fetching partitions whole: into the cache, or else a nameless file, or else memory.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
@@ -77,8 +78,8 @@ impl Part {
         Ok(())
     }
 
-    fn fill(&self, mut file: &File, memory_bytes: usize) -> Result<(), Stop> {
-        self.stream(memory_bytes, |_, bytes| file.write_all(bytes))?;
+    fn fill(&self, file: &File, memory_bytes: usize) -> Result<(), Stop> {
+        self.stream(memory_bytes, |at, bytes| file.write_all_at(bytes, at as u64))?;
         Ok(self.adopt(Some(file), Origin::Store)?)
     }
 
@@ -95,7 +96,6 @@ impl Part {
     /// Takes the whole file that another process has fetched, if it agrees with every page that
     /// readers may already have checked.
     fn adopt_cached(&self, path: &Path) -> Option<()> {
-        use std::os::unix::fs::FileExt;
         let (file, _) = cache::open_entry(path).filter(|(_, it)| it.len() == self.len as u64)?;
         let mut state = lock(&self.state);
         let mut cached = [0; crate::PAGE_BYTES];
