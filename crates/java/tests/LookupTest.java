@@ -35,6 +35,10 @@ public final class LookupTest {
             same("[[To, y]]", shops.matches("Oslo", " ".repeat(50_000) + "2\u00a0"));
             same("[]", shops.matches("Oslo\0x", "2"));
             Check.equal(null, shops.get("Oslo", null));
+            Check.equal(null, shops.get("🍰", "1"));
+            for (String half : List.of("\ud83d", "\ud83dx", "🍰\udf70")) {
+                Check.thrown(Lookup.Failure.class, "surrogate", () -> shops.get(half, "1"));
+            }
             Check.equal(101, Check.thrown(Lookup.Failure.class, "zwölf", () -> shops.get("Oslo", "zwölf")).status);
             Check.equal("Usage", Check.thrown(Lookup.Failure.class, "2 values", () -> shops.get("Oslo")).kind());
             Check.require(IntStream.range(0, 20_000).parallel().allMatch(n -> shops.get("Oslo", "2")[0].equals("To")), "threads");
@@ -150,6 +154,8 @@ public final class LookupTest {
         }
         try (Lookup rates = Lookup.open("rates.fs", Check.json("{'select': 'rate'}"))) {
             Check.equal("[[1.2]]", rates.rowsAt(LocalDate.of(2024, 2, 1)).toString());
+            OffsetDateTime morning = OffsetDateTime.parse("2024-02-01T08:00+09:00");
+            Check.equal("[[1.2]] [[1.2]]", rates.rowsAt(morning) + " " + rates.rowsAt(morning.toZonedDateTime()));
             Check.equal("[[1.1], [1.2]]", rates.history().toString());
         }
         try (Lookup rates = Lookup.open("rates.fs", Check.json("{'select': 'rate', 'direction': 'forward'}"))) {

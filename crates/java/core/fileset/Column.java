@@ -1,7 +1,5 @@
 package fileset;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.util.ArrayList;
@@ -255,7 +253,7 @@ public final class Column extends Values {
         if (value == null) {
             addNull();
         } else {
-            byte[] encoded = value.getBytes(UTF_8);
+            byte[] encoded = Parcel.utf8(value);
             addBytes(encoded, 0, encoded.length);
         }
     }

@@ -14,6 +14,7 @@ import java.time.LocalTime;
 import java.time.OffsetDateTime;
 import java.time.ZonedDateTime;
 import java.time.format.DateTimeFormatter;
+import java.time.temporal.TemporalAccessor;
 import java.util.UUID;
 
 /**
@@ -108,7 +109,7 @@ final class Exchange {
             char unit = text.charAt(place);
             if (unit >= 0x80) {
                 end = start;
-                addBytes('T', text.getBytes(UTF_8));
+                addBytes('T', Parcel.utf8(text));
                 return;
             }
             buffer.put(at + Integer.BYTES + place, (byte) unit);
@@ -138,10 +139,9 @@ final class Exchange {
             return DateTimeFormatter.ISO_LOCAL_TIME.format((LocalTime) value);
         } else if (value instanceof LocalDateTime) {
             return DateTimeFormatter.ISO_LOCAL_DATE_TIME.format((LocalDateTime) value);
-        } else if (value instanceof OffsetDateTime) {
-            return ((OffsetDateTime) value).toInstant().toString();
-        } else if (value instanceof ZonedDateTime) {
-            return ((ZonedDateTime) value).toInstant().toString();
+        } else if (value instanceof OffsetDateTime || value instanceof ZonedDateTime) {
+            // Against dates, a time counts as its day in its own zone.
+            return DateTimeFormatter.ISO_OFFSET_DATE_TIME.format((TemporalAccessor) value);
         } else if (value instanceof LocalDate
                 || value instanceof Instant
                 || value instanceof BigInteger

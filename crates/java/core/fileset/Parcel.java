@@ -47,6 +47,16 @@ final class Parcel {
         return put(array, 'J', length);
     }
 
+    /** For a value. Java's own encoder would turn half a surrogate pair into "?", which is another key. */
+    static byte[] utf8(String text) {
+        for (int at = 0; at < text.length(); at++) {
+            if (Character.isSurrogate(text.charAt(at)) && Character.isBmpCodePoint(text.codePointAt(at++))) {
+                throw new Lookup.Failure(Lookup.Failure.BAD_VALUE, "a text has half of a surrogate pair, at char " + (at - 1));
+            }
+        }
+        return text.getBytes(UTF_8);
+    }
+
     Parcel putText(String text) {
         byte[] bytes = text == null ? null : text.getBytes(UTF_8);
         return put(bytes, bytes == null ? 0 : bytes.length);
