@@ -126,3 +126,12 @@ fn a_field_inside_a_column_can_be_compared() {
     }
     sandbox.says("fileset diff ref.fs new.jsonl --compare u.c", 2, &["no row has \"u.c\""]);
 }
+
+#[test]
+fn swapped_ranges_count_under_compare_and_the_verdict_has_a_name_of_its_own() {
+    let flags = "--range a:int,b --on-duplicate first";
+    let sandbox = built("a,b,_change\n1,5,p\n3,9,q\n", flags);
+    sandbox.write("new.csv", "a,b,_change\n3,9,q\n1,5,p\n");
+    let found = diff(&sandbox, "new.csv --compare _change --rows");
+    assert_eq!(found, "1 a,b,_change,__change 3,9,q,changed");
+}

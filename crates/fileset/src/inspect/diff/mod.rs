@@ -157,8 +157,7 @@ fn compare(
         seen,
         compared,
         same_matching: chosen.is_empty() && definitions::match_alike(before, after),
-        order_counts: chosen.is_empty()
-            && matches!(after.matching, Matching::Range { .. })
+        order_counts: matches!(after.matching, Matching::Range { .. })
             && after.on_duplicate != OnDuplicate::Error,
         whole_rows: options.rows,
         output,

@@ -48,7 +48,11 @@ impl Output {
         let fields = places.iter().filter_map(|[from, to]| {
             field_for(from.map(|at| old.schema.field(at)), to.map(|at| new.schema.field(at)))
         });
-        let fields: Vec<_> = fields.chain([Field::new("_change", DataType::Utf8, false)]).collect();
+        let (mut fields, mut name) = (Vec::from_iter(fields), "_change".to_owned());
+        while fields.iter().any(|field| *field.name() == name) {
+            name.insert(0, '_');
+        }
+        fields.push(Field::new(name, DataType::Utf8, false));
         let gathered = [0, 1].map(|side| places.iter().filter_map(|it| it[side]).collect());
         Self { places, gathered, schema: Arc::new(Schema::new(fields)) }
     }
