@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, UInt32Array};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, UInt32Array};
 use arrow_schema::DataType;
 use fileset_common::{Error, ErrorKind, Result, quoted};
 use fileset_format::{Gather, Matching};
-use fileset_keys::Keys;
+use fileset_keys::{KeyEncoder, KeyPart, Keys, decode_key};
 use fileset_values::{Converter, Kind, Spelling, display_value};
 
 use crate::attempt::Attempt;
@@ -77,10 +77,11 @@ impl Mint {
         })
     }
 
-    /// A whole row for each of the `keys`, which takes the next of the `numbers`.
+    /// A whole row for each of the `keys`, which takes the next of the `numbers`. `built` is how the
+    /// fileset's source was read, and so how its rows will be read again.
     pub fn members(
         &self,
-        engine: &Engine,
+        (engine, built): (&Engine, &Spelling),
         keys: &[ArrayRef],
         numbers: &mut Range<i64>,
     ) -> Result<RecordBatch> {
@@ -90,7 +91,15 @@ impl Mint {
         let numbers: ArrayRef =
             Arc::new(Int64Array::from_iter_values(numbers.take(rows).collect::<Vec<_>>()));
         let parts = || definition.key.iter().map(|key| key.index);
-        for (column, values) in parts().zip(keys).chain([(self.column, &numbers)]) {
+        let spellings = [&engine.setup.spelling, built];
+        let spelt = definition.key.iter().zip(keys).map(|(key, values)| {
+            match Kind::of(definition.schema.field(key.index).data_type()) {
+                Kind::Text => spelt_for_both(&key.part, values, spellings),
+                _ => values.clone(),
+            }
+        });
+        let spelt: Vec<_> = spelt.collect();
+        for (column, values) in parts().zip(&spelt).chain([(self.column, &numbers)]) {
             let field = definition.schema.field(column);
             let converted =
                 Converter::to_type(field.data_type(), &engine.setup.spelling).convert(values);
@@ -98,14 +107,12 @@ impl Mint {
                 converted.map_err(|value| Error::bad_value("--mint", field.name(), &value))?;
         }
         // Under `id:text`, a column of integers would store 007 as 7, which may be another member.
-        let encode = |columns: &[ArrayRef]| {
-            let mut encoded = Keys::default();
-            engine.fileset.key_encoder().encode(columns, rows, &mut encoded);
-            encoded
-        };
         let stored: Vec<_> = parts().map(|column| columns[column].clone()).collect();
-        let (asked, stored) = (encode(keys), encode(&stored));
-        if let Some(row) = (0..rows).find(|&row| asked.get(row) != stored.get(row)) {
+        let asked = encode(&definition.key_parts(), keys, spellings[0]);
+        let stored = spellings.map(|it| encode(&definition.key_parts(), &stored, it));
+        if let Some(row) =
+            (0..rows).find(|&row| stored.iter().any(|it| it.get(row) != asked.get(row)))
+        {
             let key: Vec<_> = keys.iter().map(|part| quoted(&display_value(part, row))).collect();
             let key = key.join(", ");
             let message = format!("--mint: the fileset's columns would store {key} as another key");
@@ -157,6 +164,27 @@ impl Mint {
         }
         Ok(())
     }
+}
+
+fn encode(parts: &[KeyPart], columns: &[ArrayRef], spelling: &Spelling) -> Keys {
+    let mut keys = Keys::default();
+    KeyEncoder::new(parts, spelling).encode(columns, columns[0].len(), &mut keys);
+    keys
+}
+
+/// The values of a key's part, spelt plainly where the second spelling would read them as other keys.
+fn spelt_for_both(part: &KeyPart, values: &ArrayRef, spellings: [&Spelling; 2]) -> ArrayRef {
+    let parts = std::slice::from_ref(part);
+    let [meant, read] = spellings.map(|it| encode(parts, std::slice::from_ref(values), it));
+    let is_misread = |row| meant.get(row) != read.get(row);
+    if !(0..values.len()).any(is_misread) {
+        return values.clone();
+    }
+    let spell = |row| match decode_key(parts, meant.get(row)).filter(|_| is_misread(row)) {
+        Some(plain) => plain[0].to_string(),
+        None => display_value(values, row),
+    };
+    Arc::new(StringArray::from_iter_values((0..values.len()).map(spell)))
 }
 
 /// Refuses a fallback that could hold any number unseen.

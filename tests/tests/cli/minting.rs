@@ -198,3 +198,32 @@ fn a_key_that_the_database_has_is_not_minted_and_nor_are_its_numbers() {
     assert_eq!(output, "id,sk,by\ny,61,minted\nd,60,database\n");
     sandbox.says("fileset get r.fs b", 1, &["no row matches"]);
 }
+
+#[test]
+fn no_other_lookup_may_see_the_members_that_a_job_mints() {
+    let (mints, sandbox) = ("[[lookup]]\nreference = 'r.fs'\nmint = 'sk'\n", with_members());
+    let reads = |path: &str| format!("[[lookup]]\nreference = '{path}'\n");
+    let run = "printf 'id\\nz\\n' | fileset probe --job job.toml";
+    for job in [mints.to_owned() + &reads("./r.fs"), reads("r.fs") + mints] {
+        sandbox.write("job.toml", job).says(run, 2, &["no other lookup may read it"]);
+    }
+    sandbox.write("job.toml", reads("r.fs@1") + mints);
+    assert_eq!(sandbox.ok(run), sandbox.ok(run));
+}
+
+#[test]
+fn a_new_member_is_spelt_so_that_the_fileset_reads_it_as_the_same_key() {
+    for (kind, known, flags, given, stored) in [
+        ("int", "1", "--decimal-mark ,", "1.000", "1000"),
+        ("int", "1", "", "007", "007"),
+        ("date", "2024-01-01", "--date-format %d/%m/%Y", "03/04/2024", "2024-04-03"),
+    ] {
+        let sandbox = sandbox!();
+        sandbox.write("ref.csv", format!("id,sk\n{known},1\n")).ok(&format!("{BUILD}:{kind}"));
+        sandbox.ok(&format!("printf 'id\\n{given}\\n' | {MINT} {flags}"));
+        assert_eq!(
+            sandbox.ok(&format!("fileset get r.fs {stored}")),
+            format!("id,sk\n{stored},2\n")
+        );
+    }
+}

@@ -9,7 +9,7 @@ use fileset_common::{Error, ErrorKind, Guards, Period, Resources, Result, when_f
 use fileset_keys::{KeyState, Keys};
 use fileset_lookup::{Engine, Mint, View};
 
-use crate::provenance::MADE_BY;
+use crate::provenance::{MADE_BY, read_options};
 use crate::publish::begin_change;
 use crate::update::{Changes, apply};
 
@@ -61,7 +61,8 @@ impl Minter {
         let end = end.ok_or_else(|| Error::new(ErrorKind::BadValue, "the numbers have run out"))?;
 
         let mut numbers = first + 1..end;
-        let rows = pieces.iter().map(|piece| mint.members(&engine, piece, &mut numbers));
+        let built = read_options(&current.manifest().properties)?.spelling()?;
+        let rows = pieces.iter().map(|piece| mint.members((&engine, &built), piece, &mut numbers));
         let spelling = engine.fileset.spelling();
         let mut changes =
             Changes::of_rows(current.clone(), rows, spelling, &self.resources, &transaction)?;

@@ -19,22 +19,30 @@ use super::pipeline::{Item, MIN_FULL_BATCH_ROWS, Pipeline, Task, Tasks};
 /// Enough that publishing takes a small share of the time.
 const WINDOW_BYTES: usize = 64 << 20;
 
-/// Refuses a lookup that could not mint, or not in input order beside the `earlier` ones.
+/// Refuses a lookup that could not mint. Also one that shares with an `earlier` one a fileset in which
+/// either mints, since a rerun would show the other all the new members from its first row on.
 pub(super) fn check(engine: &Engine, earlier: &[Arc<Engine>]) -> Result<()> {
     let folder = |it: &Engine| {
-        let path = it.mint.as_ref().map(|_| it.fileset.path())?;
+        let path = it
+            .fileset
+            .location()
+            .filter(|at| at.generation.is_none())
+            .map(|_| it.fileset.path())?;
         // A URL has no canonical form.
         Some(path.canonicalize().unwrap_or_else(|_| path.into()))
     };
+    let mints_for = |minting: &Engine, other: &Engine| {
+        let own = minting.mint.as_ref().and_then(|_| folder(minting));
+        own.is_some() && other.with_alternatives().any(|it| folder(it) == own)
+    };
     let refusal = match engine.fileset.location() {
+        _ if earlier.iter().any(|it| mints_for(it, engine) || mints_for(engine, it)) => {
+            "can serve a fileset only once in a job, and no other lookup may read it; \
+             run this lookup after the job, or pin the other to FILESET@GENERATION"
+        }
         _ if engine.mint.is_none() => return Ok(()),
         None => "needs a fileset to keep its numbers in; build one from this reference",
         Some(location) if location.generation.is_some() => "cannot change one pinned generation",
-        Some(_)
-            if earlier.iter().any(|it| folder(it).is_some() && folder(it) == folder(engine)) =>
-        {
-            "can serve a fileset only once in a job; run this lookup after the job, in a pipe"
-        }
         Some(_) => return Ok(()),
     };
     Err(Error::usage(format!("--mint {refusal}")))
