@@ -70,7 +70,7 @@ pub(crate) fn build_in(
     options: &BuildOptions,
     more: Properties,
 ) -> Result<BuildReport> {
-    let (plan, spelling) = (KeyPlan::new(&options.keys)?, options.read.spelling()?);
+    let (mut plan, spelling) = (KeyPlan::new(&options.keys)?, options.read.spelling()?);
     let (lets, output) = (Lets::parse(&options.lets)?, transaction.folder().path());
     let resources = (budget(&options.resources, transaction.folder())?, &options.resources.monitor);
     let started_unix_millis = now_unix_millis();
@@ -117,6 +117,8 @@ pub(crate) fn build_in(
         return Ok(BuildReport::of(&manifest, false));
     }
 
+    let texts = plan.types_mut().iter().filter(|it| it.is_text()).map(|it| it.column.clone());
+    let reader = reader.keeping_text(&texts.collect::<Vec<_>>());
     let mut rows = SourceRows::computing(reader, columns, &lets, &spelling)?;
     let (places, notes) = (rows.places.clone(), rows.notes());
     let defined = rows.define(&plan, &spelling)?;

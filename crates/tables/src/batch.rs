@@ -131,6 +131,25 @@ impl Batch {
         Ok(None)
     }
 
+    /// The JSON records that have a field for which `shape` has no column: the row, that field's
+    /// name, and the record.
+    #[cfg(feature = "files")]
+    pub fn wider_records(&self, shape: &crate::Shape) -> Vec<(usize, String, String)> {
+        let is_json = shape.syntax == Some(crate::layout::Syntax::Json);
+        let Some(records) = self.records.as_ref().filter(|_| is_json) else { return Vec::new() };
+        let columns = fileset_values::NameIndex::of(&shape.schema);
+        let wider = |(row, &[start, end]): (usize, &[u32; 2])| {
+            let (mut text, mut members) =
+                (records.bytes[start as usize..end as usize].to_vec(), Vec::new());
+            text.push(b'}');
+            _ = crate::json::scan_object(&text, 0, &mut members);
+            let names = members.iter().map(|it| crate::json::unquote(&text[it.name.clone()]));
+            let name = names.flatten().find(|name| columns.is_missing(name))?.to_string();
+            Some((row, name, String::from_utf8_lossy(&text).into_owned()))
+        };
+        records.spans().iter().enumerate().filter_map(wider).collect()
+    }
+
     /// The memory that a copy of one row would take.
     pub fn row_bytes(&self, row: usize) -> usize {
         let bytes: usize = self.columns.columns().iter().map(|it| value_bytes(it, row)).sum();

@@ -29,6 +29,14 @@ impl Chunk {
         self.source_bytes
     }
 
+    /// Changes each batch as it is decoded.
+    pub(crate) fn map(
+        self,
+        mut change: impl FnMut(Batch) -> Result<Batch, Error> + Send + 'static,
+    ) -> Self {
+        Self::new(self.source_bytes, self.batches.map(move |batch| change(batch?)))
+    }
+
     /// The chunk's rows, in batches of about the planned size. A batch is empty only if it holds
     /// malformed records. The rows before an error come first.
     pub fn decode(self) -> impl Iterator<Item = Result<Batch, Error>> + Send {
@@ -109,7 +117,7 @@ impl Shape {
 /// The input's chunks, in order. Ends after an error.
 pub struct Chunks {
     shape: Shape,
-    names: Vec<String>,
+    pub(crate) names: Vec<String>,
     notes: Notes,
     chunks: Box<dyn Iterator<Item = Result<Chunk, Error>> + Send>,
 }
@@ -123,6 +131,16 @@ impl Chunks {
     ) -> Self {
         let chunks = Box::new(until_error(std::iter::from_fn(move || next().transpose())));
         Self { shape, names, notes, chunks }
+    }
+
+    /// Changes each batch as it is decoded, into one of this `schema`.
+    pub(crate) fn changed(
+        self,
+        schema: SchemaRef,
+        change: impl Fn(Batch) -> Result<Batch, Error> + Clone + Send + 'static,
+    ) -> Self {
+        let chunks = self.chunks.map(move |chunk| chunk.map(|chunk| chunk.map(change.clone())));
+        Self { shape: Shape { schema, ..self.shape }, chunks: Box::new(chunks), ..self }
     }
 
     /// The schema of [`Batch::columns`].

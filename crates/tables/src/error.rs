@@ -70,7 +70,6 @@ impl Error {
         matches!(self, Self::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe)
     }
 
-    #[cfg(feature = "files")]
     pub(crate) fn input(place: impl Into<String>, reason: impl Into<String>) -> Self {
         Self::Input { place: place.into(), reason: reason.into() }
     }

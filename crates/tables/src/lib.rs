@@ -12,6 +12,7 @@ mod arrays;
 mod batch;
 mod chunk;
 mod error;
+mod extensions;
 mod fields;
 mod layout;
 mod locations;
@@ -61,6 +62,7 @@ mod xlsx;
 pub use batch::Batch;
 pub use chunk::{Chunk, Chunks, Shape};
 pub use error::Error;
+pub use extensions::{plain_batch, plain_schema};
 pub use fields::{FieldPath, outer_column};
 #[cfg(feature = "files")]
 pub use guard::is_catching_panics;

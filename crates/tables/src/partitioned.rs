@@ -52,7 +52,7 @@ pub(crate) struct Partitioned {
 
 impl Partitioned {
     pub(crate) fn open(inputs: Inputs) -> Result<Box<dyn Table>, Error> {
-        let files = inputs.entries.iter().enumerate();
+        let files = inputs.files.clone().map(|file| (file, &inputs.entries[file]));
         let files = files.filter(|(_, entry)| entry.content.bytes() != Some(0));
         let mut folders: Vec<_> = files.map(|(file, it)| (file, it.partitions.clone())).collect();
         folders.dedup_by(|later, earlier| later.1 == earlier.1);
@@ -125,6 +125,10 @@ impl Table for Partitioned {
 
     fn layout(&self) -> Option<Layout> {
         self.table.layout()
+    }
+
+    fn keep_text(&mut self, columns: &[String]) {
+        self.table.keep_text(columns);
     }
 
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {

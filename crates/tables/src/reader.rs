@@ -7,7 +7,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
 use arrow_array::RecordBatchReader;
-use fileset_values::{NameIndex, printable};
+use arrow_schema::Schema;
+use fileset_values::{Kind, NameIndex, printable};
 
 use crate::arrays::ArrowTable;
 use crate::layout::Syntax;
@@ -123,6 +124,8 @@ pub(crate) trait Table: Send {
         self.names()
     }
     fn layout(&self) -> Option<Layout>;
+    /// Matters only where types are inferred from text.
+    fn keep_text(&mut self, _columns: &[String]) {}
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error>;
 }
 
@@ -172,6 +175,20 @@ impl Reader {
         Self { table, places, listed: Arc::default(), rereader: None }
     }
 
+    /// Reads Arrow batches that are a probe's rejects as the rows that they were made from.
+    #[cfg(feature = "files")]
+    #[must_use]
+    pub fn taking_rejects(self, expected_columns: &[String], rejects_malformed: bool) -> Self {
+        let options = ReadOptions {
+            expected_columns: expected_columns.to_vec(),
+            rejects_malformed,
+            takes_rejects: true,
+            ..ReadOptions::default()
+        };
+        let table = crate::input::probing::held_rejects(self.table, &options, self.places.clone());
+        Self { table, ..self }
+    }
+
     /// The input's format and separator; `None` for Arrow batches.
     pub fn layout(&self) -> Option<Layout> {
         self.table.layout()
@@ -219,11 +236,25 @@ impl Reader {
         self.table.seen_names()
     }
 
+    /// Has these columns read as they are written, where the input would make numbers of them.
+    #[must_use]
+    pub fn keeping_text(mut self, columns: &[String]) -> Self {
+        self.table.keep_text(columns);
+        self
+    }
+
+    /// As [`Self::keeping_text`], for the columns that are text in the table that these rows are for.
+    #[must_use]
+    pub fn bound_for(self, table: &Schema) -> Self {
+        let texts = table.fields().iter().filter(|it| Kind::of(it.data_type()) == Kind::Text);
+        self.keeping_text(&texts.map(|it| it.name().clone()).collect::<Vec<_>>())
+    }
+
     /// Starts reading the rows.
     pub fn chunks(self, mut plan: ReadPlan) -> Result<Chunks, Error> {
         // Offsets within a chunk have 32 bits.
         plan.chunk_bytes = plan.chunk_bytes.clamp(1, 256 << 20);
-        self.table.chunks(plan)
+        Ok(crate::extensions::with_plain_types(self.table.chunks(plan)?))
     }
 }
 

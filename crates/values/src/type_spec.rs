@@ -76,6 +76,11 @@ impl Wanted {
 }
 
 impl TypeSpec {
+    /// Whether it asks for text.
+    pub fn is_text(&self) -> bool {
+        self.wanted == Wanted::Text
+    }
+
     /// Whether this is a bare `decimal` whose scale depends on the values of a `source` column.
     pub fn has_open_scale(&self, source: &DataType) -> bool {
         self.wanted == Wanted::Decimal(None) && Kind::of(source) != Kind::Decimal

@@ -91,14 +91,14 @@ fn shared_rejects_keep_input_order_and_numbers_through_chunks_and_dropped_rows()
 }
 
 #[test]
-fn each_match_of_an_earlier_lookup_goes_on_or_is_rejected_by_itself() {
+fn the_matches_of_an_earlier_lookup_are_rejected_together() {
     let all = "[[lookup]]\nreference = 'sites.csv'\non = 'customer'\non_duplicate = 'all'\non_miss = 'drop'\n";
     let sandbox = with_job(&format!("{all}{REGION}"));
     sandbox.write("jobs/sites.csv", "customer,region\n2,x\n2,n\n2,y\n");
-    let words = ["4 rows in, 1 row out, 3 rows dropped, 2 rows rejected"];
+    let words = ["4 rows in, 0 rows out, 3 rows dropped, 1 row rejected"];
     let output = sandbox.says(&format!("{RUN} orders.csv --rejects r.csv"), 0, &words).stdout;
-    assert_eq!(output, "order,customer,region,name\nc,2,n,North\n");
-    let expected = "order,customer,_row,_lookup,_reason\nc,2,3,regions,miss\nc,2,3,regions,miss\n";
+    assert_eq!(output, "order,customer,region,name\n");
+    let expected = "order,customer,_row,_lookup,_reason\nc,2,3,regions,miss\n";
     assert_eq!(sandbox.read("r.csv"), expected);
 }
 

@@ -54,7 +54,7 @@ fn a_jobs_rejects_are_in_input_order_however_many_a_batch_has() {
     let sandbox = sandbox!();
     let input: String = (0..ROWS).map(|row| format!("{}\n", row % 3)).collect();
     sandbox.write("in.csv", format!("id\n{input}")).write("folder/b.csv", "id\n0\n");
-    // Key 1 is rejected by the second lookup, once for each of its two matches in the first.
+    // Key 1 is rejected by the second lookup, once for both of its matches in the first.
     sandbox.write("a.csv", "id\n0\n1\n1\n").write(
         "job.toml",
         "[[lookup]]\nreference = 'a.csv'\non = 'id'\non_duplicate = 'all'\nrejects = 'r.csv'\n\
@@ -63,7 +63,7 @@ fn a_jobs_rejects_are_in_input_order_however_many_a_batch_has() {
     sandbox.ok("fileset probe --job job.toml in.csv -o out.parquet --threads 2");
     let expected = (0..ROWS).map(|row| match row % 3 {
         0 => String::new(),
-        1 => format!("1,{},b,miss\n", row + 1).repeat(2),
+        1 => format!("1,{},b,miss\n", row + 1),
         _ => format!("2,{},a,miss\n", row + 1),
     });
     assert!(sandbox.read("r.csv").split_once('\n').unwrap().1 == expected.collect::<String>());

@@ -5,6 +5,7 @@ mod malformed;
 mod reloading;
 mod replays;
 mod signals;
+mod values;
 
 use std::fs;
 use std::io::Write;

@@ -115,7 +115,10 @@ impl Readers<'_> {
             any_order: definition.on_duplicate == OnDuplicate::Error && tested.is_none(),
         };
         let opening = Opening::new(&self.reading.values, &options.resources, &expected);
-        let reader = self.reading.open(source, Opening { database, ..opening })?;
+        let reader = self
+            .reading
+            .open(source, Opening { database, ..opening })?
+            .bound_for(&definition.schema);
         if let Some(column) = tested.filter(|column| !self.reading.has(&reader, column)) {
             let column = quoted(&column);
             return Err(Error::usage(format!("--delete-when: the source has no column {column}")));
@@ -223,7 +226,7 @@ impl Changes {
         columns.extend(start.filter(|_| columns.is_empty()).map(|column| column.index));
         let expected = names(&current, &columns);
         let opening = Opening::new(&readers.reading.values, &readers.options.resources, &expected);
-        let reader = readers.reading.open(keys, opening)?;
+        let reader = readers.reading.open(keys, opening)?.bound_for(&definition.schema);
         let start = start.filter(|start| readers.reading.has(&reader, &start.part.name));
         columns.extend(start.map(|column| column.index));
         let by_row = start.is_some() || definition.network_part().is_some();

@@ -9,7 +9,7 @@ use arrow_schema::{Schema, SchemaRef};
 use fileset_common::{Error, OnMiss, Options, Result};
 use fileset_format::OnDuplicate;
 use fileset_lookup::{Binding, Emitted, Engine, Names, Outcome};
-use fileset_tables::{Batch, Reader, outer_column};
+use fileset_tables::{Batch, Reader, outer_column, plain_batch, plain_schema};
 use fileset_values::NameIndex;
 
 use super::Stage;
@@ -25,6 +25,8 @@ pub struct BoundStage {
     chain: Chain,
     bindings: Vec<Binding>,
     keys: SchemaRef,
+    /// What `keys` are read as, if that differs.
+    plain: Option<SchemaRef>,
     added: SchemaRef,
     rows_seen: AtomicU64,
 }
@@ -105,8 +107,9 @@ impl Stage {
         }
         let no_rows = Box::new(RecordBatchIterator::new([], keys.clone()));
         let places = Reader::from_arrow(no_rows, "a batch of keys").places();
-        let (engines, mut names) =
-            (self.chain.engines(), Names::new(names.to_vec(), keys.fields().to_vec()));
+        let plain = plain_schema(&keys);
+        let fields = plain.as_ref().unwrap_or(&keys).fields().to_vec();
+        let (engines, mut names) = (self.chain.engines(), Names::new(names.to_vec(), fields));
         let bind = |(at, engine): (usize, &Arc<Engine>)| {
             Binding::new(engine, &mut names, places.clone(), PIECE_BYTES)
                 .map_err(in_lookup(at, engines.len()))
@@ -114,7 +117,14 @@ impl Stage {
         let bindings = engines.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;
         let added: Vec<_> = bindings.iter().flat_map(|binding| binding.added.clone()).collect();
         let added = Arc::new(Schema::new(added));
-        Ok(BoundStage { chain: self.chain.clone(), bindings, keys, added, rows_seen: 0.into() })
+        Ok(BoundStage {
+            chain: self.chain.clone(),
+            bindings,
+            keys,
+            plain,
+            added,
+            rows_seen: 0.into(),
+        })
     }
 }
 
@@ -139,6 +149,8 @@ impl BoundStage {
         if !given.iter().map(|it| it.data_type()).eq(bound.iter().map(|it| it.data_type())) {
             return Err(Error::usage("the keys are not of the types that were bound"));
         }
+        let plain = self.plain.as_ref().map(|it| plain_batch(keys, &self.keys, it)).transpose()?;
+        let keys = plain.as_ref().unwrap_or(keys);
         let (engines, _) = self.chain.refresh(|engine| engine.setup.options.reload)?;
         let rows = keys.num_rows();
         let so_far = self.rows_seen.fetch_add(rows as u64, Ordering::Relaxed) + rows as u64;

@@ -10,6 +10,7 @@ mod oversize;
 mod pipeline;
 mod plan;
 mod run;
+mod siblings;
 #[cfg(feature = "files")]
 mod side_files;
 mod stats;

@@ -63,10 +63,14 @@ pub(super) struct Pipeline {
     pub(super) workers: Workers,
     /// What `finish` likes to be given at once.
     pub(super) finish_bytes: usize,
+    /// How much output of one batch may wait for its rejects to be known.
+    pub(super) siblings_bytes: usize,
     pub(super) tallies: Mutex<Vec<Tally>>,
     pub(super) rows_in: AtomicU64,
     pub(super) rows_out: AtomicU64,
     pub(super) rows_malformed: AtomicU64,
+    /// Matches that were turned away, beyond the first of their input row.
+    pub(super) repeated_rejects: AtomicU64,
     /// Whether the input was ended early, on request.
     pub(super) was_stopped: AtomicBool,
 }
@@ -171,7 +175,7 @@ impl Pipeline {
                 finish(std::mem::take(&mut held), &mut |finished| emit(Item::Rows(finished)))
             };
             let outcome = items.try_for_each(|item| match item? {
-                Item::Rows(batch) => this.look_up(
+                Item::Rows(batch) => this.look_up_together(
                     (&engines, &mut counted),
                     swept.as_ref().map(|swept| &swept.rows),
                     lookups.clone(),
@@ -191,7 +195,7 @@ impl Pipeline {
     }
 
     /// Only a lookup that gives several batches for one deepens the stack, so a job may be any length.
-    fn look_up(
+    pub(super) fn look_up(
         &self,
         (engines, counted): (&Engines, &mut [Counted]),
         mut swept: Option<&SweptRows>,

@@ -16,7 +16,7 @@ use super::json::{ByRecord, names_by_record};
 use super::oversize::Oversize;
 use super::pipeline::Pipeline;
 use super::stats::Tally;
-use super::window;
+use super::{siblings, window};
 
 const DEFAULT_BATCH_WAIT: Duration = Duration::from_millis(100);
 /// Large enough to hide the cost of a batch, small enough to stay in the last-level cache.
@@ -103,6 +103,11 @@ impl Opened {
         opening.files.rejects_malformed = options.rejects_malformed();
         opening.files.takes_rejects = true;
         let (reader, _) = input.open(opening)?;
+        #[cfg(feature = "files")]
+        let reader = match reader.layout() {
+            None => reader.taking_rejects(&expected, options.rejects_malformed()),
+            Some(_) => reader,
+        };
         Ok(Self { chain: chain.clone(), reader, batch_wait, started })
     }
 
@@ -120,6 +125,9 @@ impl Opened {
             ),
             Arrival::Batch { .. } => Vec::new(),
         };
+        siblings::check(&engines)?;
+        let bound = siblings::bound_lookups(&engines);
+        windowed.retain(|at| !bound.contains(at));
         windowed.extend((0..engines.len()).filter(|&at| engines[at].mint.is_some()));
         let shares = match arrival {
             Arrival::Stream => {
@@ -172,6 +180,8 @@ impl Opened {
         let pipeline = Arc::new(Pipeline {
             tallies: Mutex::new(engines.iter().map(Tally::new).collect()),
             finish_bytes: if output.is_some() { chunk_bytes } else { 0 },
+            siblings_bytes: chunk_bytes.saturating_add(added_bytes),
+            repeated_rejects: 0.into(),
             rows_in: 0.into(),
             rows_out: 0.into(),
             rows_malformed: 0.into(),

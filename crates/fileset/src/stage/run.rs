@@ -109,6 +109,8 @@ impl<T: Send + 'static> Run<T> {
             ..Stats::default()
         };
         lock(&self.pipeline.tallies).iter().for_each(|tally| tally.report(&mut stats));
+        stats.rows_rejected =
+            stats.rows_rejected.saturating_sub(count(&self.pipeline.repeated_rejects));
         stats
     }
 

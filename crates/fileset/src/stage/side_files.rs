@@ -1,7 +1,6 @@
 //! The files that a run writes beside its output: rejects, fetched rows and stats.
 
 mod rejects;
-mod waiting;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

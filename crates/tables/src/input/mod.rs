@@ -22,9 +22,11 @@ mod tree;
 mod unread;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use arrow_schema::FieldRef;
 use encoding_rs::Encoding;
 
 pub(crate) use self::columns::{add_new_names, find_columns};
@@ -65,6 +67,8 @@ pub(crate) struct Input {
 #[derive(Clone)]
 pub(crate) struct Inputs {
     pub(crate) entries: Arc<[Entry]>,
+    /// The entries to read.
+    pub(crate) files: Range<usize>,
     next: usize,
     /// The entries from `next` on that are open already.
     ahead: VecDeque<Arc<dyn Medium>>,
@@ -72,6 +76,8 @@ pub(crate) struct Inputs {
     pub(crate) encoding: Option<&'static Encoding>,
     pub(crate) options: Arc<ReadOptions>,
     pub(crate) notes: Notes,
+    /// The types that the first file shows, which rejects of another format have lost.
+    pub(crate) first_fields: Arc<[FieldRef]>,
 }
 
 impl Inputs {
@@ -86,9 +92,13 @@ impl Inputs {
             version: paths::version(&entries),
         };
         let places = Places::new(entries.iter().map(Entry::name));
+        let (files, first_fields) = (0..entries.len(), Arc::default());
         let (entries, options, ahead) =
             (entries.into(), Arc::new(options.clone()), VecDeque::new());
-        Ok((Self { entries, next: 0, ahead, places, encoding, options, notes }, listed))
+        Ok((
+            Self { entries, files, next: 0, ahead, places, encoding, options, notes, first_fields },
+            listed,
+        ))
     }
 
     pub(crate) fn places(&self) -> Places {
@@ -114,7 +124,7 @@ impl Inputs {
     /// The same files from the start, unless one is a pipe.
     pub(crate) fn again(&self) -> Option<Self> {
         self.entries.iter().all(|entry| entry.content.bytes().is_some()).then(|| Self {
-            next: 0,
+            next: self.files.start,
             ahead: VecDeque::new(),
             notes: Notes::default(),
             ..self.clone()
@@ -123,7 +133,7 @@ impl Inputs {
 
     /// Under `--union-by-name`, the files still to come, for a first look at their columns.
     pub(crate) fn to_unite(&self) -> Result<Option<Self>, Error> {
-        if !self.options.union_by_name || self.next == self.entries.len() {
+        if !self.options.union_by_name || self.next == self.files.end {
             return Ok(None);
         }
         let reason = "--union-by-name first reads the columns of every file, so it cannot take a \
@@ -132,8 +142,17 @@ impl Inputs {
         Ok(Some(Self { next: self.next, ..again }))
     }
 
+    /// Some of the entries, none of which has been read.
+    fn part(&self, files: Range<usize>) -> Self {
+        Self { next: files.start, files, ..self.clone() }
+    }
+
     pub(crate) fn into_table(self) -> Result<Box<dyn Table>, Error> {
-        match self.entries.iter().all(|entry| entry.partitions.is_empty()) {
+        probing::beside_rejects(&self)?.map_or_else(|| self.into_uniform_table(), Ok)
+    }
+
+    fn into_uniform_table(self) -> Result<Box<dyn Table>, Error> {
+        match self.entries[self.files.clone()].iter().all(|entry| entry.partitions.is_empty()) {
             true => self.into_plain_table(),
             false => Partitioned::open(self),
         }
@@ -185,7 +204,7 @@ impl Inputs {
 
     fn open_next(&mut self) -> Result<Option<Input>, Error> {
         let entries = self.entries.clone();
-        while let Some(entry) = entries.get(self.next) {
+        while let Some(entry) = entries[..self.files.end].get(self.next) {
             let place = self.place(self.next);
             let medium = self.open_medium().map_err(|cause| place.unreadable(cause))?;
             let mut feed = Feed::new(Source::new(medium), place, self.options.batch_wait);

@@ -1,11 +1,16 @@
 //! What opening a file takes when it is the input of a probe.
 
+mod beside;
+mod held;
 mod rejects;
+mod restore;
 
 use std::time::Instant;
 
 use fileset_values::NameIndex;
 
+pub(super) use self::beside::beside_rejects;
+pub(crate) use self::held::held_rejects;
 pub(super) use self::rejects::rejects_format;
 pub(crate) use self::rejects::{
     REJECTS_COLUMNS, TextsColumn, WAS_MALFORMED, in_kind, own_columns, rejects_separator,

@@ -46,6 +46,8 @@ pub(super) struct Decoder {
     /// The columns that may be nested fields, with their names.
     pub(super) nested: Vec<(usize, String)>,
     pub(super) is_complete: bool,
+    /// Whether a field with no column is a fault, since the output would lose it.
+    pub(super) refuses_new: bool,
     /// Whether the types come from every record, so that numbers need no second check.
     pub(super) is_scanned: bool,
     pub(super) keeps_records: bool,
@@ -84,7 +86,7 @@ impl Decoder {
 
     fn target(&self, name: &str) -> Target {
         let like = || self.likes.get(&fold(name)).map(|&column| Target::Like(column));
-        let other = if self.is_complete { Target::Unforeseen } else { Target::Ignored };
+        let other = if self.refuses_new { Target::Unforeseen } else { Target::Ignored };
         self.targets.get(name).copied().or_else(like).unwrap_or(other)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-use arrow_schema::{DataType, Field};
+use arrow_schema::{DataType, Field, FieldRef};
 use fileset_values::parse_plain_integer;
 
 use super::cut::Segment;
@@ -18,6 +18,10 @@ const JSON_EXTENSION: &str = "arrow.json";
 /// Whether a column of text holds JSON values, which JSON output then writes as they are.
 pub(crate) fn holds_json(field: &Field) -> bool {
     field.extension_type_name() == Some(JSON_EXTENSION)
+}
+
+pub(crate) fn json_field(name: &str) -> Field {
+    Type::Json.field(name)
 }
 
 /// Marks a column of text in which objects stand beside plain strings.
@@ -140,6 +144,8 @@ struct Counted {
     /// The position of the first record that has it, and its place in that record.
     first: (u64, usize),
     joined: Type,
+    /// Whether any of its values is neither null nor a string.
+    has_bare: bool,
 }
 
 impl Census {
@@ -160,6 +166,7 @@ impl Census {
                     |name: &str| self.enter(name, (segment.place.position(walk.number), place));
                 let index = cache.get(place, &segment.text[member.name.clone()], enter)?;
                 let field = &mut self.fields[index];
+                field.has_bare |= matches!(member.kind, Kind::Bool | Kind::Number | Kind::Nested);
                 if field.joined != Type::Text
                     && !is_null(&segment.text[member.value.clone()], member.kind, nulls)
                 {
@@ -184,7 +191,12 @@ impl Census {
 
     fn enter(&mut self, name: &str, first: (u64, usize)) -> usize {
         *self.index.entry(name.to_owned()).or_insert_with(|| {
-            self.fields.push(Counted { name: name.to_owned(), first, joined: Type::Null });
+            self.fields.push(Counted {
+                name: name.to_owned(),
+                first,
+                joined: Type::Null,
+                has_bare: false,
+            });
             self.fields.len() - 1
         })
     }
@@ -193,6 +205,7 @@ impl Census {
         for counted in other.fields {
             let index = self.enter(&counted.name, counted.first);
             let field = &mut self.fields[index];
+            field.has_bare |= counted.has_bare;
             (field.first, field.joined) =
                 (field.first.min(counted.first), field.joined.join(counted.joined));
         }
@@ -239,6 +252,16 @@ impl Census {
             .into_iter()
             .min_by_key(|(index, _)| *index)
             .map_or(Ok(total), |(_, error)| Err(error))
+    }
+
+    /// The fields that hold only strings, as text, and those that hold none, as JSON.
+    pub(super) fn unmixed_fields(&self) -> Vec<FieldRef> {
+        let field = |it: &Counted| match (it.joined, it.has_bare) {
+            (Type::Null, _) | (Type::Text, true) => None,
+            (Type::Text, false) => Some(Type::Text.field(&it.name)),
+            _ => Some(json_field(&it.name)),
+        };
+        self.fields.iter().filter_map(field).map(FieldRef::new).collect()
     }
 
     pub(super) fn into_fields(mut self) -> Vec<(String, Type)> {

@@ -24,7 +24,7 @@ use self::decode::{Decoder, Target};
 use self::framing::Framing;
 pub(crate) use self::framing::is_object;
 use self::infer::{Census, OBJECTS_KEY, Type};
-pub(crate) use self::infer::{holds_json, may_hold_objects};
+pub(crate) use self::infer::{holds_json, json_field, may_hold_objects};
 use self::names::fold;
 pub(crate) use self::nested::{extract, own_field};
 pub(crate) use self::scan::{is_value, scan_object, write_compact};
@@ -136,6 +136,8 @@ pub(crate) struct JsonTable {
     framing: Framing,
     /// The fields of the first records.
     head: Vec<String>,
+    /// The columns whose numbers keep their spelling.
+    texts: NameIndex,
 }
 
 impl JsonTable {
@@ -157,8 +159,9 @@ impl JsonTable {
                 _ => break,
             }
         }
+        segments.inputs.first_fields = census.unmixed_fields().into();
         let head = census.into_fields().into_iter().map(|(name, _)| name).collect();
-        Ok(Self { segments, framing, head })
+        Ok(Self { segments, framing, head, texts: NameIndex::default() })
     }
 }
 
@@ -178,12 +181,18 @@ impl Table for JsonTable {
         Some(Layout::plain(if is_array { Format::Json } else { Format::JsonLines }))
     }
 
+    fn keep_text(&mut self, columns: &[String]) {
+        self.texts = NameIndex::new(columns);
+    }
+
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {
-        let Self { mut segments, head, .. } = *self;
+        let Self { mut segments, head, texts, .. } = *self;
         let options = segments.inputs.options.clone();
         let syntax = Some(Syntax::Json)
             .filter(|&json| plan.pass_to.iter().any(|to| to.syntax() == Some(json)));
         let is_complete = plan.sufficient_columns(syntax).is_none();
+        let is_output_json = plan.columns.is_some()
+            && plan.pass_to.first().is_some_and(|to| to.syntax() == Some(Syntax::Json));
         let is_by_record = syntax.is_some() && !is_complete;
 
         let (mut names, mut types, is_scanned) = if is_by_record {
@@ -216,6 +225,11 @@ impl Table for JsonTable {
             unseen.check_outer(&place)?;
         }
         types.resize(names.len(), Type::Text);
+        for (kind, name) in types.iter_mut().zip(&names) {
+            if *kind != Type::Json && !texts.is_missing(name) {
+                *kind = Type::Text;
+            }
+        }
 
         let projection = plan.projection(&names, syntax, &place)?;
         let fields = projection.iter().map(|&index| {
@@ -241,6 +255,7 @@ impl Table for JsonTable {
             likes: columns().map(|(column, name)| (fold(name), column)).collect(),
             nested: nested.collect(),
             is_complete,
+            refuses_new: is_complete && !is_output_json,
             is_scanned,
             keeps_records: syntax.is_some(),
             // A record may hold few of many columns, and each still takes room.

@@ -114,10 +114,11 @@ pub(crate) struct TypedTable {
 }
 
 impl TypedTable {
-    pub(crate) fn open(first: Input, inputs: Inputs) -> Result<Self, Error> {
+    pub(crate) fn open(first: Input, mut inputs: Inputs) -> Result<Self, Error> {
         let budget = Budget::new(inputs.memory_bytes(), inputs.options.threads);
         let file = File::open(first, &inputs, &budget)?;
         let mut fields = file.schema.fields().to_vec();
+        inputs.first_fields = fields.clone().into();
         if let Some(mut later) = inputs.to_unite()? {
             let mut names = NameIndex::of(&file.schema);
             while let Some(input) = later.open_like(file.origin.format)? {

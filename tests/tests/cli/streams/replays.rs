@@ -121,3 +121,73 @@ fn a_job_that_names_an_added_column_sees_them_all() {
     let rows = sandbox.ok("fileset probe r.fs r.csv --when _reason=miss");
     assert_eq!(rows, "id,_row,_lookup,_reason,v\n1,5,x,miss,a\n");
 }
+
+#[test]
+fn a_row_with_several_matches_leaves_once_over_a_run_and_its_retry() {
+    // The larger output is too much to hold.
+    for matches in [2, 40_000] {
+        let sandbox = with_reference();
+        let padding = "x".repeat(200);
+        let group =
+            |id, last| format!("{id},1,{padding}\n").repeat(matches) + &format!("{id},{last},\n");
+        sandbox.write("g.csv", format!("g,id,pad\n{}{}{}", group(1, 1), group(2, 9), group(3, 1)));
+        sandbox.ok("fileset build g.csv -o g.fs --key g --on-duplicate all");
+        let job =
+            "rejects = 'r.csv'\n[[lookup]]\nreference = 'g.fs'\n[[lookup]]\nreference = 'r.fs'\n";
+        sandbox.write("job.toml", job).write("in.csv", "g\n1\n2\n3\n4\n");
+        let counts = |input: &str| {
+            sandbox.ok(&format!("fileset probe --job job.toml {input} --memory 64M -o out.csv"));
+            let rows = sandbox.read("out.csv");
+            ["1,", "2,", "3,"].map(|g| rows.lines().filter(|it| it.starts_with(g)).count())
+        };
+        assert_eq!(counts("in.csv"), [matches + 1, 0, matches + 1]);
+        assert_eq!(sandbox.read("r.csv"), "g,_row,_lookup,_reason\n2,2,r,miss\n4,4,g,miss\n");
+        sandbox.ok(LEARN);
+        assert_eq!(counts("r.csv"), [0, matches + 1, 0]);
+    }
+}
+
+#[test]
+fn only_a_rejected_record_must_fit_the_columns_of_its_rejects() {
+    let sandbox = with_reference();
+    let probe = |late: &str, flags: &str| {
+        format!(
+            "rm -f out; (echo '{{\"id\":1}}'; until test -s out; do sleep 0.02; done; echo '{late}') \
+             | fileset probe r.fs --rejects r.csv {flags} > out"
+        )
+    };
+    sandbox.ok(&probe(r#"{"id":1,"b":2}"#, ""));
+    assert_eq!(sandbox.read("out").lines().nth(1), Some(r#"{"id":1,"b":2,"v":"a"}"#));
+    sandbox.says(&probe(r#"{"id":9,"b":2}"#, ""), 2, &["new field", ".jsonl"]);
+    sandbox.ok(&probe(r#"{"id":9,"b":2}"#, "--on-malformed reject"));
+    assert_eq!(sandbox.read("r.csv").lines().nth(1), Some(r#",2,r,miss,"{""id"":9,""b"":2}""#));
+}
+
+#[test]
+fn rejects_go_beside_folders_and_fixed_width_text() {
+    let sandbox = with_reference();
+    sandbox.write("p/day=1/a.csv", "id\n1\n9\n").write("w.dat", "1  ab\n9  cd\n");
+    let cases = [("p", "", "day", "1", "1"), ("w.dat", "--widths id:3,w:2", "w", "ab", "cd")];
+    let names = ["csv", "jsonl", "parquet"];
+    for (input, flags, column, ..) in cases {
+        for name in names {
+            sandbox.ok(&format!("fileset probe r.fs {input} {flags} --rejects {column}.{name}"));
+        }
+    }
+    sandbox.ok(LEARN);
+    for (input, flags, column, hit, miss) in cases {
+        for name in names {
+            let probe =
+                |inputs: String| sandbox.ok(&format!("fileset probe r.fs {inputs} {flags}"));
+            let (new, old) = (format!("1,{hit},a\n9,{miss},z\n"), format!("9,{miss},z\n"));
+            assert_eq!(
+                probe(format!("{input} {column}.{name}")),
+                format!("id,{column},v\n{new}{old}")
+            );
+            assert_eq!(
+                probe(format!("{column}.{name} {input}")),
+                format!("id,{column},v\n{old}{new}")
+            );
+        }
+    }
+}

@@ -38,7 +38,7 @@ pub(super) fn load(old: &View, table: Table, options: &DiffOptions) -> Result<Lo
         ..DatabaseOpening::default()
     };
     let opening = Opening::new(&reading.values, resources, &expected);
-    let reader = reading.open(table, Opening { database, ..opening })?;
+    let reader = reading.open(table, Opening { database, ..opening })?.bound_for(&model.schema);
 
     let compared = items(&options.compare);
     let needs_all = options.rows || compared.is_empty();
@@ -54,9 +54,13 @@ pub(super) fn load(old: &View, table: Table, options: &DiffOptions) -> Result<Lo
     let loaded =
         match (load_rows(old, reading.rows(reader, columns.clone())?, options, true), again) {
             // A sieve has not kept the place of a key's first row, which the message should name.
-            (Err(error), Some(again)) if error.kind() == ErrorKind::DuplicateKey => {
-                load_rows(old, reading.rows(again()?, columns)?, options, false).and(Err(error))?
-            }
+            (Err(error), Some(again)) if error.kind() == ErrorKind::DuplicateKey => load_rows(
+                old,
+                reading.rows(again()?.bound_for(&model.schema), columns)?,
+                options,
+                false,
+            )
+            .and(Err(error))?,
             (loaded, _) => loaded?,
         };
     Ok(Loaded { notes: [notes, loaded.notes].concat(), ..loaded })

@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
-use fileset_common::Result;
+use fileset_common::{Error, Result, quoted};
 use fileset_lookup::{Names, Reject};
 use fileset_tables::{Batch, Chunks, Layout, Reader, Shape, Writer};
 
 use super::resolve;
-use super::waiting::Waiting;
 use crate::stage::chain::Chain;
 use crate::stage::json::names_by_record;
 use crate::stage::pipeline::InputRows;
 
 /// Stands for a lookup's number, where the reader has rejected a record.
 const READER: usize = usize::MAX;
+/// Rejects are written this many at a time.
+const PIECE_REJECTS: usize = 1 << 16;
 
 struct RejectsFile {
     /// With neither, the rows are held in memory.
@@ -26,7 +27,10 @@ struct RejectsFile {
     is_input: bool,
     /// The columns that it adds.
     fields: Vec<FieldRef>,
-    waiting: Waiting,
+    /// Those of the input rows in hand, each with its lookup's number.
+    waiting: Vec<(usize, Reject)>,
+    /// Whether JSON records must fit its columns.
+    is_table: bool,
 }
 
 pub(in crate::stage) struct Rejects {
@@ -77,7 +81,8 @@ impl Rejects {
                 writer,
                 is_input,
                 fields,
-                waiting: Waiting::default(),
+                waiting: Vec::new(),
+                is_table: !by_record,
             });
             Ok(files.len() - 1)
         };
@@ -120,31 +125,68 @@ impl Rejects {
                 position: *position,
                 reason: "malformed".into(),
             };
-            self.files[file].waiting.add(READER, input.malformed.iter().map(reject).collect());
+            self.files[file].waiting.extend(input.malformed.iter().map(|it| (READER, reject(it))));
         }
+        let mut misfit = None;
         for file in 0..self.files.len() {
-            let mut row = 0;
-            std::mem::take(&mut self.files[file].waiting).drain(|rejects| {
+            let (mut waiting, mut row) = (std::mem::take(&mut self.files[file].waiting), 0);
+            waiting.sort_by_key(|(_, reject)| reject.position);
+            for rejects in waiting.chunks(PIECE_REJECTS) {
                 let runs =
                     rejects.chunk_by(|(one, _), (other, _)| (*one == READER) == (*other == READER));
-                let batches =
-                    runs.map(|run| self.rows(run, (&input, &mut row), &self.files[file].fields));
-                let batches = batches.collect::<Result<Vec<_>>>()?;
+                let mut batches = Vec::new();
+                for run in runs {
+                    let rows = self.rows(run, (&input, &mut row), &self.files[file].fields)?;
+                    batches.extend(self.fit(rows, &self.files[file], &mut misfit)?);
+                }
                 match &mut self.files[file].writer {
                     Some(writer) => writer.write(writer.encoder().encode(&batches)?)?,
                     None => self.held.extend(batches.iter().map(|it| it.columns().clone())),
                 }
-                Ok(())
-            })?;
+            }
         }
         self.records_before += input.batch.len() + input.malformed.len();
-        Ok(())
+        misfit.map_or(Ok(()), Err)
+    }
+
+    /// A piped JSON record may have a field that the file has no column for. It is then kept whole,
+    /// as a text, or else it ends the run.
+    fn fit(
+        &self,
+        rows: Batch,
+        file: &RejectsFile,
+        misfit: &mut Option<Error>,
+    ) -> Result<Vec<Batch>> {
+        let wider = if file.is_table { rows.wider_records(&self.shape) } else { Vec::new() };
+        let (mut batches, mut done) = (Vec::new(), 0);
+        for (row, field, text) in wider {
+            if file.fields.len() < Reader::REJECTS_COLUMNS.len() {
+                let message = format!(
+                    "a rejected record has the new field {}, and the rejects file took its columns \
+                     from the first records of the pipe; end its name in .jsonl. The record is {}",
+                    quoted(&field),
+                    fileset_values::printable(&text)
+                );
+                misfit.get_or_insert(Error::usage(message));
+                break;
+            }
+            let one = rows.slice(row, 1);
+            let columns = one.columns().columns();
+            let mut added = columns[columns.len() - file.fields.len()..columns.len() - 1].to_vec();
+            added.push(Arc::new(StringArray::from(vec![text])));
+            batches.push(rows.slice(done, row - done));
+            batches.push(self.shape.blank_rows(1)?.append(&file.fields, added)?);
+            done = row + 1;
+        }
+        batches.push(rows.slice(done, rows.len() - done));
+        batches.retain(|batch| !batch.is_empty());
+        Ok(batches)
     }
 
     /// Rejects that are all malformed, or none of which is. `row` only moves forward in the input.
     fn rows(
         &self,
-        rejects: &[(usize, &Reject)],
+        rejects: &[(usize, Reject)],
         (InputRows { batch, malformed }, row): (&InputRows, &mut usize),
         fields: &[FieldRef],
     ) -> Result<Batch> {
@@ -177,7 +219,7 @@ impl Rejects {
 
     pub(in crate::stage) fn add(&mut self, lookup: usize, rejects: Vec<Reject>) {
         if let Some(file) = self.lookups[lookup].1 {
-            self.files[file].waiting.add(lookup, rejects);
+            self.files[file].waiting.extend(rejects.into_iter().map(|it| (lookup, it)));
         }
     }
 

@@ -8,6 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
+use super::restore::Restorer;
 use crate::input::{Feed, Input, Inputs};
 use crate::json::{scan_object, unquote};
 use crate::locations::Place;
@@ -25,7 +26,7 @@ pub(crate) fn own_columns<S: AsRef<str>>(names: &[S], options: &ReadOptions) -> 
     names.len() - if options.takes_rejects && !is_named { added_columns(names) } else { 0 }
 }
 
-fn added_columns<S: AsRef<str>>(names: &[S]) -> usize {
+pub(super) fn added_columns<S: AsRef<str>>(names: &[S]) -> usize {
     // A name that the input had too has a suffix.
     let is_like = |(name, added): (&S, &str)| {
         let suffix = name.as_ref().strip_prefix(added);
@@ -41,7 +42,7 @@ fn added_columns<S: AsRef<str>>(names: &[S]) -> usize {
 }
 
 /// Reads the added columns too.
-fn open_whole(path: &Path, options: &ReadOptions) -> Option<Reader> {
+pub(super) fn open_whole(path: &Path, options: &ReadOptions) -> Option<Reader> {
     let is_delimited = matches!(Format::of_path(path), Some(Format::Csv | Format::Tsv));
     let options = ReadOptions {
         quote: is_delimited.then(|| "\"".to_owned()),
@@ -182,17 +183,21 @@ pub(crate) fn in_kind(
         return Ok(None);
     }
     let (layout, unreadable) = (Layout::plain(format), |cause| place.unreadable(cause));
+    // Only the records of delimited text show which cells are empty and not null.
+    let delimited = reader.layout().filter(|it| kind(it.format) == Format::Csv);
+    let separator = delimited.as_ref().map_or(b',', |it| it.separator);
     let plan = ReadPlan {
         columns: None,
-        pass_to: vec![layout.clone()],
+        pass_to: vec![delimited.unwrap_or_else(|| layout.clone())],
         chunk_bytes: layout.chunk_bytes(),
     };
     let (chunks, folder) = (reader.chunks(plan)?, tempfile::tempdir().map_err(unreadable)?);
     let copy = folder.path().join("rejects");
-    let mut writer = Writer::create(Some(&copy), &layout, &chunks.shape(), &[])?;
+    let restorer = Restorer::new(&chunks.schema(), (kind(input.format), format), inputs, &place);
+    let mut writer = Writer::create(Some(&copy), &layout, &restorer.shape(), &[])?;
     for chunk in chunks {
         for batch in chunk?.decode() {
-            writer.write(writer.encoder().encode(&[batch?])?)?;
+            writer.write(writer.encoder().encode(&[restorer.restore(batch?, separator)?])?)?;
         }
     }
     writer.finish()?;
