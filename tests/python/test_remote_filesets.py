@@ -51,3 +51,12 @@ def test_no_thread_outlives_a_fetch(url):
     while set(os.listdir("/proc/self/task")) - before:
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def test_a_handle_keeps_its_url_and_a_pickle_its_generation(url, tmp_path):
+    handle = fileset.open(f"{url}?sig=secret")
+    assert handle.path == url
+    assert url in repr(handle) and "secret" not in repr(handle)
+    pickled = pickle.dumps(handle)
+    fileset.update(tmp_path / "ref.fs", pa.table({"k": [1], "v": ["new"]}))
+    check(pickle.loads(pickled), [1])

@@ -79,9 +79,11 @@ class Fileset:
         return True
 
     @property
-    def path(self) -> Path:
-        """The fileset's folder."""
-        return self._native.path
+    def path(self) -> Path | str:
+        """The fileset's folder, or its URL without secrets."""
+        folder = self._native.path
+        # A `Path` folds the two slashes of a URL.
+        return str(folder).replace(":/", "://", 1) if "://" in self._path else folder
 
     @property
     def generation(self) -> int:

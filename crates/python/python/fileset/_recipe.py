@@ -1,5 +1,6 @@
 """Lookups described so that any process can open them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -33,8 +34,10 @@ def reopen(path: str, folder: Path, generation: int, options: str) -> _native.Fi
     """The same generation if it is still kept, or else whatever `path` now names."""
     current = _native.Fileset(path, options)
     if current.generation != generation:
+        # A URL is taken as it was given, with its signature.
+        unpinned = re.sub(r"@-?\d+$", "", path) if "://" in path else folder
         with suppress(NotFoundError):
-            return _native.Fileset(f"{folder}@{generation}", options)
+            return _native.Fileset(f"{unpinned}@{generation}", options)
     return current
 
 

@@ -122,7 +122,7 @@ def generation_of(path: str, follows: bool) -> tuple[str, str, object]:
     # A fileset that is deleted and built again numbers its generations from 1 again.
     identity: object
     if is_local:
-        manifest = (current.path / f"g{current.generation}.manifest").stat()
+        manifest = os.stat(os.path.join(current.path, f"g{current.generation}.manifest"))
         folder, identity = str(current.path), (manifest.st_ino, manifest.st_mtime_ns)
     else:
         folder, info = re.sub(r"@-?\d+$", "", path), current.info()
