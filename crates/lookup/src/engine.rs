@@ -169,6 +169,13 @@ impl Engine {
         self.with_alternatives().flat_map(of).collect()
     }
 
+    /// The input columns that this lookup and its alternatives compare with keys of text.
+    pub fn text_inputs(&self) -> impl Iterator<Item = &String> {
+        let parts =
+            self.with_alternatives().flat_map(|it| it.on.iter().zip(&it.fileset.definition().key));
+        parts.filter(|(_, key)| key.part.key_type.is_text()).map(|(input, _)| input)
+    }
+
     /// The items of `select` that choose the columns which it adds.
     pub fn selection(&self) -> Vec<String> {
         self.selected.iter().map(|it| format!("\"{}\"", it.source.replace('"', "\"\""))).collect()

@@ -127,8 +127,8 @@ impl Table for Partitioned {
         self.table.layout()
     }
 
-    fn keep_text(&mut self, columns: &[String]) {
-        self.table.keep_text(columns);
+    fn keep_text(&mut self, columns: &[String], of_integers: bool) {
+        self.table.keep_text(columns, of_integers);
     }
 
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {

@@ -125,7 +125,7 @@ pub(crate) trait Table: Send {
     }
     fn layout(&self) -> Option<Layout>;
     /// Matters only where types are inferred from text.
-    fn keep_text(&mut self, _columns: &[String]) {}
+    fn keep_text(&mut self, _columns: &[String], _of_integers: bool) {}
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error>;
 }
 
@@ -239,7 +239,14 @@ impl Reader {
     /// Has these columns read as they are written, where the input would make numbers of them.
     #[must_use]
     pub fn keeping_text(mut self, columns: &[String]) -> Self {
-        self.table.keep_text(columns);
+        self.table.keep_text(columns, true);
+        self
+    }
+
+    /// The same, where the input would make floats of them, which forget how they were written.
+    #[must_use]
+    pub fn keeping_fractions(mut self, columns: &[String]) -> Self {
+        self.table.keep_text(columns, false);
         self
     }
 

@@ -160,6 +160,8 @@ impl Opened {
         for path in chain.rejects_files() {
             pass_to.push(Layout::for_output(Some(&path), None, input_layout.as_ref())?);
         }
+        let texts: Vec<_> = engines.iter().flat_map(|it| it.text_inputs()).cloned().collect();
+        let reader = reader.keeping_fractions(&texts);
         let chunks =
             reader.chunks(ReadPlan { columns: output.map(|_| needed), pass_to, chunk_bytes })?;
 

@@ -136,8 +136,8 @@ pub(crate) struct JsonTable {
     framing: Framing,
     /// The fields of the first records.
     head: Vec<String>,
-    /// The columns whose numbers keep their spelling.
-    texts: NameIndex,
+    /// The columns whose numbers keep their spelling, and whether columns of integers do too.
+    texts: (NameIndex, bool),
 }
 
 impl JsonTable {
@@ -161,7 +161,7 @@ impl JsonTable {
         }
         segments.inputs.first_fields = census.unmixed_fields().into();
         let head = census.into_fields().into_iter().map(|(name, _)| name).collect();
-        Ok(Self { segments, framing, head, texts: NameIndex::default() })
+        Ok(Self { segments, framing, head, texts: Default::default() })
     }
 }
 
@@ -181,12 +181,12 @@ impl Table for JsonTable {
         Some(Layout::plain(if is_array { Format::Json } else { Format::JsonLines }))
     }
 
-    fn keep_text(&mut self, columns: &[String]) {
-        self.texts = NameIndex::new(columns);
+    fn keep_text(&mut self, columns: &[String], of_integers: bool) {
+        self.texts = (NameIndex::new(columns), of_integers);
     }
 
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {
-        let Self { mut segments, head, texts, .. } = *self;
+        let Self { mut segments, head, texts: (texts, of_integers), .. } = *self;
         let options = segments.inputs.options.clone();
         let syntax = Some(Syntax::Json)
             .filter(|&json| plan.pass_to.iter().any(|to| to.syntax() == Some(json)));
@@ -226,7 +226,9 @@ impl Table for JsonTable {
         }
         types.resize(names.len(), Type::Text);
         for (kind, name) in types.iter_mut().zip(&names) {
-            if *kind != Type::Json && !texts.is_missing(name) {
+            if (*kind == Type::Float || of_integers && *kind != Type::Json)
+                && !texts.is_missing(name)
+            {
                 *kind = Type::Text;
             }
         }

@@ -24,6 +24,21 @@ fn stage(sandbox: &Sandbox, name: &str) -> Stage {
 }
 
 #[test]
+fn a_json_fraction_finds_its_text_key_whatever_the_output() {
+    let sandbox = with_reference();
+    sandbox
+        .write("versions.csv", "v,name\n1.1,old\n1.10,new\n")
+        .write("in.jsonl", "{\"v\":1.10}\n");
+    for format in ["csv", "parquet", "arrow"] {
+        let found = sandbox.ok(&format!(
+            "fileset probe versions.csv in.jsonl --on v -o out.{format}
+            fileset build out.{format} -o out.fs --key v; fileset dump out.fs"
+        ));
+        assert_eq!(found, "v,name\n1.10,new\n", "{format}");
+    }
+}
+
+#[test]
 fn json_numbers_keep_their_spelling_in_a_column_of_text() {
     let sandbox = with_reference();
     let record = "{\"id\":1.10,\"s\":1e3}\n";
