@@ -2,6 +2,8 @@
 
 import importlib
 import json
+import os
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -16,6 +18,13 @@ from .join import Lookup
 BATCH_ROWS = 65_536
 PROCESS = "a whole process"
 FIRST_CALL = "a fresh handle's first call, with its page faults"
+
+
+def jar() -> str:
+    """The one that FILESET_JAR names, or else this checkout's, newly built."""
+    build = Path(__file__).parents[2] / "crates/java/build"
+    path = os.environ.get("FILESET_JAR") or subprocess.check_output(build, text=True).strip()
+    return str(Path(path).resolve(strict=True))
 
 
 def flags(lookup: Lookup) -> list[str]:

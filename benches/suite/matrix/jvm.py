@@ -1,6 +1,6 @@
 """Java's `get` beside C's, and Flink's lookup join beside a cached JDBC lookup on PostgreSQL.
 
-The timed loops are in benches/jvm. FILESET_JAR names a jar to time; else this checkout's is built.
+The timed loops are in benches/jvm.
 """
 
 import os
@@ -30,8 +30,7 @@ def output_of(*command: str | Path) -> str:
 
 def compiled(bench: Bench, name: str, *jars: str) -> str:
     """The class path of one of the programs."""
-    jar = os.environ.get("FILESET_JAR") or output_of(ROOT / "crates/java/build")
-    path = os.pathsep.join([str(bench.output), jar, *jars])
+    path = os.pathsep.join([str(bench.output), ours.jar(), *jars])
     checks = ["-Xlint:all,-path,-classfile", "-Werror", "-proc:none"]
     source = SOURCES / f"{name}.java"
     subprocess.run(["javac", *checks, "-cp", path, "-d", bench.output, source], check=True)

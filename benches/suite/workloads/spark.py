@@ -13,7 +13,7 @@ from uuid import uuid4
 
 import pyarrow.parquet as pq
 
-from .. import data
+from .. import data, ours
 from ..bench import Bench
 from ..contest import OURS, Contest, Job
 
@@ -24,9 +24,8 @@ MICRO_BATCH_ROWS = 100_000
 def local_session() -> Iterator[Any]:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     cores = len(os.sched_getaffinity(0))
-    built = Path(__file__).parents[3] / "target" / "fileset.jar"
     settings = {
-        "spark.jars": str(Path(os.environ.get("FILESET_JAR", built)).resolve(strict=True)),
+        "spark.jars": ours.jar(),
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.memory": "8g",
         "spark.sql.shuffle.partitions": str(cores),
