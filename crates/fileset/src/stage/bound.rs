@@ -110,8 +110,11 @@ impl Stage {
         let plain = plain_schema(&keys);
         let fields = plain.as_ref().unwrap_or(&keys).fields().to_vec();
         let (engines, mut names) = (self.chain.engines(), Names::new(names.to_vec(), fields));
+        // An engine may bind once for each of many tasks, so each gets little.
+        let copy_bytes = self.chain.options.resources.memory_bytes()? / 32 / engines.len();
         let bind = |(at, engine): (usize, &Arc<Engine>)| {
             Binding::new(engine, &mut names, places.clone(), PIECE_BYTES)
+                .map(|binding| binding.copying_within(copy_bytes))
                 .map_err(in_lookup(at, engines.len()))
         };
         let bindings = engines.iter().enumerate().map(bind).collect::<Result<Vec<_>>>()?;
