@@ -19,12 +19,7 @@ const SLICE_ROWS: usize = 512;
 
 /// With a fallback the whole batch is one slice, so that its misses travel together.
 pub(crate) fn slices(engine: &Engine, rows: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-    let size = match engine.fileset.layers() {
-        _ if engine.databases().next().is_some() => rows.max(1),
-        // The few keys of each upper layer wait for memory once in every slice.
-        [_, _, ..] => 4 * SLICE_ROWS,
-        _ => SLICE_ROWS,
-    };
+    let size = if engine.databases().next().is_some() { rows.max(1) } else { SLICE_ROWS };
     (0..rows).step_by(size).map(move |at| at..rows.min(at + size))
 }
 

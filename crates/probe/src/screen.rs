@@ -31,24 +31,16 @@ impl Bits {
 
     /// Puts first the keys that no upper layer has, and returns how many they are.
     pub(crate) fn sift(&self, wanted: &mut [Wanted], others: &mut Vec<Wanted>) -> usize {
-        const AT_A_TIME: usize = 128;
         others.clear();
-        let (mut sure, mut ends) = (0, [0; AT_A_TIME + 1]);
-        for first in (0..wanted.len()).step_by(AT_A_TIME) {
-            // With no branch among the reads, they overlap.
-            let few = &wanted[first..wanted.len().min(first + AT_A_TIME)];
-            let mut passing = 0;
-            for (at, key) in (first..).zip(few) {
-                let (word, bits) = self.place(key.hash);
-                ends[passing % AT_A_TIME] = at;
-                passing += usize::from(word.load(Relaxed) & bits == bits);
-            }
-            ends[passing] = first + few.len();
-            let mut start = first;
-            for (number, &end) in ends[..=passing].iter().enumerate() {
-                others.extend((number < passing).then(|| wanted[end]));
-                wanted.copy_within(start..end, sure);
-                (sure, start) = (sure + end - start, end + 1);
+        let mut sure = 0;
+        for at in 0..wanted.len() {
+            let key = wanted[at];
+            let (word, bits) = self.place(key.hash);
+            if word.load(Relaxed) & bits == bits {
+                others.push(key);
+            } else {
+                wanted[sure] = key;
+                sure += 1;
             }
         }
         wanted[sure..].copy_from_slice(others);
