@@ -18,6 +18,9 @@ use crate::provenance;
 /// file's layout.
 const VALUE_RULES: [&str; 5] = ["null", "date_format", "timezone", "decimal_mark", "union_by_name"];
 
+/// The options of delimited text that no header can confirm, and that our own output never follows.
+const DIALECT: [&str; 3] = ["quote", "escape", "comment"];
+
 /// How a table is read for a fileset that exists.
 pub struct Reading {
     /// The options given, and the build's rules for values.
@@ -64,11 +67,16 @@ impl Reading {
     /// The `given` options, over those that the build recorded.
     pub fn new(given: &ReadOptions, properties: &Properties) -> Result<Self> {
         let built = provenance::read_options(properties)?;
+        let states_dialect = given.given().iter().any(|name| DIALECT.contains(&&**name));
+        // UTF-8 read as another encoding would be garbled in silence, while the reverse is an error.
+        let is_inherited = |name: &str| match name {
+            "input_format" | "encoding" => false,
+            name => !(states_dialect && DIALECT.contains(&name)),
+        };
         Ok(Self {
             values: inherit(given, &built, |name| VALUE_RULES.contains(&name))?,
             lets: Lets::stored(properties)?,
-            // UTF-8 read as another encoding would be garbled in silence, while the reverse is an error.
-            whole: inherit(given, &built, |name| !["input_format", "encoding"].contains(&name))?,
+            whole: inherit(given, &built, is_inherited)?,
             inherits_comma: given.decimal_mark.is_none() && built.decimal_mark == Some(','),
             built_format: named_format(&built, &provenance::source_files(properties)),
         })
@@ -135,10 +143,27 @@ impl Reading {
     pub fn rows(&self, reader: Reader, columns: Vec<String>) -> Result<SourceRows> {
         let lets = self.lets_for(&reader);
         let mut spelling = self.values.spelling()?;
-        if self.inherits_comma && reader.layout().is_some_and(|layout| may_be_dump(&layout)) {
-            spelling = spelling.doubting_points();
+        if let Some(layout) = reader.layout().filter(may_be_dump) {
+            self.check_dialect(layout.format())?;
+            if self.inherits_comma {
+                spelling = spelling.doubting_points();
+            }
         }
         SourceRows::computing(reader, Some(columns), &lets, &spelling)
+    }
+
+    /// Refuses a table that may be our own output, if it would be read in the build's dialect.
+    fn check_dialect(&self, format: Format) -> Result<()> {
+        let mut flags = self.inherited_layout();
+        flags.retain(|name| DIALECT.contains(&&**name));
+        if flags.is_empty() || is_json(format) || self.built_format.is_some_and(|it| it != format) {
+            return Ok(());
+        }
+        let flags = flags.join(", --");
+        Err(Error::usage(format!(
+            "the fileset was built with --{flags}; give the same again if this table is written so, \
+             or --quote '\"' if it is standard, as what `dump` writes is"
+        )))
     }
 
     /// Opens a table. The columns that `opening` names are the fileset's.

@@ -62,6 +62,29 @@ fn our_own_output_is_never_misread_by_the_builds_encoding_or_decimal_comma() {
 }
 
 #[test]
+fn our_own_output_is_never_misread_in_the_builds_dialect() {
+    for (flag, row) in [
+        ("--quote none", r#"1,"x" y"#),
+        (r"--escape '\'", r#"1,"a\\\\b""#),
+        ("--comment '#'", r##""#1",a"##),
+    ] {
+        let sandbox = sandbox!();
+        sandbox.write("ref.csv", format!("k,v\n{row}\n"));
+        sandbox.write("semicolons.csv", format!("k;v\n{}\n", row.replace(',', ";")));
+        sandbox.ok(&format!("fileset build ref.csv -o ref.fs --key k {flag}"));
+        let built = sandbox.ok("fileset dump ref.fs | tee out.csv");
+        for command in ["update", "diff"] {
+            let name = flag.split(' ').next().unwrap();
+            sandbox.says(&format!("fileset {command} ref.fs out.csv"), 2, &[name]);
+            for table in [r#"out.csv --quote '"'"#, &format!("ref.csv {flag}"), "semicolons.csv"] {
+                sandbox.ok(&format!("fileset {command} ref.fs {table}"));
+                assert_eq!(sandbox.ok("fileset dump ref.fs"), built, "{flag}: {table}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_header_never_becomes_a_row_because_the_build_had_none() {
     let sandbox = with_fileset("1;a\n", "--key column1 --no-header --delimiter ';'");
     sandbox.write("bare.csv", "2;b\n").write("headed.csv", "column2,column1\nc,3\n");
