@@ -1,19 +1,13 @@
-"""Delimited text as Python's csv module writes it, with and without an escape character.
-
-FILESET_BIN names the binary to test.
-"""
+"""Delimited text as Python's csv module writes it, with and without an escape character."""
 
 import csv
 import json
-import os
 import random
 import subprocess
-from pathlib import Path
 
 import pytest
+from command import BINARY
 
-TARGET = Path(__file__).parents[2] / "target"
-BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
 ESCAPE = ["--escape", "\\"]
 
 

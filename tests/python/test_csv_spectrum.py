@@ -1,18 +1,12 @@
-"""The CSV reader against csv-spectrum, Max Ogden's test files (BSD-2-Clause), fetched from npm.
-
-FILESET_BIN names the binary to test.
-"""
+"""The CSV reader against csv-spectrum, Max Ogden's test files (BSD-2-Clause), fetched from npm."""
 
 import json
-import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from command import BINARY
 
-TARGET = Path(__file__).parents[2] / "target"
-BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
 # location_coordinates is left out: its expected values are not those of its CSV file.
 CASES = [
     "comma_in_quotes",

@@ -1,19 +1,15 @@
-"""`--let` against DuckDB, on seeded random rows. FILESET_BIN names the binary to test."""
+"""`--let` against DuckDB, on seeded random rows."""
 
 import datetime as dt
-import os
 import random
-import subprocess
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from command import run
 
-TARGET = Path(__file__).parents[2] / "target"
-BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
 ROWS = 1500
 ASCII = "aaabB-, \t01_"
 LETTERS = ASCII + "éÉßİıǅᾳΣς日本😀٣\u0301\u00a0\u3000"
@@ -95,17 +91,12 @@ def rows(seed, letters):
     )
 
 
-def fileset(*arguments):
-    done = subprocess.run([BINARY, *arguments], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-
-
 def check(table, expressions, zone=None):
     pq.write_table(table, "in.parquet")
     flags = [f"--let=e{at}={text}" for at, text in enumerate(expressions)]
     flags += [f"--timezone={zone}"] if zone else []
-    fileset("build", "in.parquet", "-o", "r.fs", "--key", "id", "--select", "id", *flags)
-    fileset("dump", "r.fs", "-o", "out.parquet")
+    run("build", "in.parquet", "-o", "r.fs", "--key", "id", "--select", "id", *flags)
+    run("dump", "r.fs", "-o", "out.parquet")
     with duckdb.connect() as duck:
         duck.execute(f"SET TimeZone = '{zone or 'UTC'}'")
         duck.execute("CREATE TABLE own AS FROM 'out.parquet'")
@@ -118,11 +109,6 @@ def check(table, expressions, zone=None):
                 LIMIT 3"""
             ).fetchall()
             assert wrong == [], (text, table.slice(wrong[0][0], 1).to_pylist())
-
-
-@pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize(("seed", "letters"), [(1, ASCII), (2, LETTERS), (3, LETTERS)])

@@ -1,23 +1,17 @@
-"""Files that pyarrow, Polars and DuckDB write, passed through the command and read back by them.
-
-FILESET_BIN names the binary to test.
-"""
+"""Files that pyarrow, Polars and DuckDB write, passed through the command and read back by them."""
 
 import datetime as dt
-import os
 import subprocess
 import uuid
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from command import BINARY
 
-TARGET = Path(__file__).parents[2] / "target"
-BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
 MOMENT = dt.datetime(2024, 2, 29, 18, 0, 1)
 VALUES = {
     "float": (pa.float64(), 0.1),

@@ -1,11 +1,7 @@
-"""Delta tables that delta-rs writes or that follow the protocol by hand, and the Iceberg recipe.
-
-FILESET_BIN names the binary to test.
-"""
+"""Delta tables that delta-rs writes or that follow the protocol by hand, and the Iceberg recipe."""
 
 import datetime as dt
 import json
-import os
 import re
 import struct
 import subprocess
@@ -18,24 +14,16 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from command import ROOT, run
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 from pyiceberg.catalog import load_catalog
 
-ROOT = Path(__file__).parents[2]
-BINARY = Path(os.environ.get("FILESET_BIN", ROOT / "target" / "release" / "fileset")).absolute()
 MOMENT = dt.datetime(2024, 2, 29, 18, 0, 1)
 
 
 @pytest.fixture(autouse=True)
-def in_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def small_tables(in_scratch_folder):
     Path("ref.csv").write_text("id,found\n1,yes\n")
-
-
-def run(*arguments, status=0):
-    done = subprocess.run([BINARY, *arguments], capture_output=True, text=True, check=False)
-    assert done.returncode == status, done.stderr
-    return done
 
 
 def ours(table="t"):

@@ -1,24 +1,18 @@
-"""Directions, address ranges, prefixes and diff, against DuckDB, on seeded random tables.
-
-FILESET_BIN names the binary to test.
-"""
+"""Directions, address ranges, prefixes and diff, against DuckDB, on seeded random tables."""
 
 import datetime as dt
 import ipaddress
 import json
-import os
 import random
 import subprocess
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from command import BINARY
 
-TARGET = Path(__file__).parents[2] / "target"
-BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
 PAGING = ["resident", "whole", "advised", "swept"]
 KEYS = ["a", "é", "日本", "Straße", "🍰", None]
 

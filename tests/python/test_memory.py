@@ -10,9 +10,8 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from command import BINARY
 
-TARGET = Path(__file__).parents[2] / "target"
-BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
 ROWS = 2_000_000
 ALLOCATOR_MIB = 48
 LIMITS = ["prlimit", f"--data={192 << 20}", "--nofile=1024"]

@@ -1,14 +1,9 @@
 """Each Parquet type that DuckDB, pyarrow and pandas write, read back equal by its writer after it
-has passed through a probe, and through a fileset.
-
-FILESET_BIN names the binary to test.
-"""
+has passed through a probe, and through a fileset."""
 
 import datetime as dt
 import json
-import os
 import struct
-import subprocess
 import uuid
 from decimal import Decimal
 from pathlib import Path
@@ -19,25 +14,21 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from command import run
 
-TARGET = Path(__file__).parents[2] / "target"
-BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
 UUID = "0f8fad5b-0000-4000-8000-00000000abcd"
 MOMENT = dt.datetime(2024, 2, 29, 18, 0, 1)
 FIRST, LAST = dt.datetime(1, 1, 1), dt.datetime(9999, 12, 31, 23, 59, 59, 999_999)
 
 
 @pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def small_tables(in_scratch_folder):
     Path("ids.csv").write_text("id\n1\n2\n")
     Path("tags.csv").write_text("id,tag\n1,a\n2,b\n")
 
 
 def fileset(*arguments):
-    done = subprocess.run([BINARY, *arguments], capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    return run(*arguments).stdout
 
 
 def as_csv(source):

@@ -1,6 +1,6 @@
 """tests/scenarios.toml through the command, Python, Polars, DuckDB and each kind of C call.
 
-FILESET_BIN names the binary to test, and FILESET_LIB the C library.
+FILESET_LIB names the C library.
 """
 
 import ctypes as c
@@ -18,11 +18,12 @@ import fileset
 import polars as pl
 import pyarrow as pa
 import pytest
+from command import BINARY, ROOT
 
 TESTS = Path(__file__).parents[1]
-TARGET = TESTS.parent / "target"
-BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
-LIBRARY = Path(os.environ.get("FILESET_LIB", TARGET / "debug" / "libfileset.so")).absolute()
+LIBRARY = Path(
+    os.environ.get("FILESET_LIB", ROOT / "target" / "debug" / "libfileset.so")
+).absolute()
 SCENARIOS = tomllib.loads((TESTS / "scenarios.toml").read_text())
 BROKEN_RULES = {100: "DuplicateKey", 101: "BadValue", 102: "Miss", 103: "Guard"}
 
@@ -226,8 +227,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("front_end", "scenario"), CASES)
-def test_scenario(front_end, scenario, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_scenario(front_end, scenario):
     for name in ["reference", "input"]:
         Path(f"{name}.csv").write_text(scenario[name])
     with closing(sqlite3.connect("database.db")) as database:

@@ -1,12 +1,8 @@
-"""Patterns, archives, fixed-width text and Avro, as other programs write them.
-
-FILESET_BIN names the binary to test.
-"""
+"""Patterns, archives, fixed-width text and Avro, as other programs write them."""
 
 import datetime as dt
 import io
 import json
-import os
 import random
 import subprocess
 import uuid
@@ -21,21 +17,12 @@ import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
-
-TARGET = Path(__file__).parents[2] / "target"
-BINARY = Path(os.environ.get("FILESET_BIN", TARGET / "release" / "fileset")).absolute()
+from command import BINARY, run
 
 
 @pytest.fixture(autouse=True)
-def in_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def small_tables(in_scratch_folder):
     Path("ref.csv").write_text("id,found\n1,yes\n")
-
-
-def run(*arguments, status=0, **options):
-    done = subprocess.run([BINARY, *arguments], capture_output=True, check=False, **options)
-    assert done.returncode == status, done.stderr.decode()
-    return done
 
 
 def probed(*arguments):
@@ -77,9 +64,9 @@ def test_an_archive_that_was_written_to_a_pipe(method):
         member.write(text.encode())
     Path("in.zip").write_bytes(pipe.getvalue())
     arguments = ["probe", "ref.csv", "--on", "id", "--on-hit", "drop"]
-    expected = text.replace("\n1\n", "\n").encode()
+    expected = text.replace("\n1\n", "\n")
     assert run(*arguments, "in.zip").stdout == expected
-    assert run(*arguments, input=pipe.getvalue()).stdout == expected
+    assert run(*arguments, input=pipe.getvalue(), text=False).stdout == expected.encode()
 
 
 def test_what_is_not_read_is_refused_by_name():
@@ -91,7 +78,7 @@ def test_what_is_not_read_is_refused_by_name():
     pd.DataFrame({"id": [1]}).to_pickle("in.pkl")
     names = {"in.zip": "Deflate", "part-0": "ORC", "in.db": "DuckDB", "in.dta": ".dta file"}
     for name, word in (names | {"in.pkl": ".pkl file"}).items():
-        assert word in run("probe", "ref.csv", name, "--on", "id", status=2).stderr.decode()
+        assert word in run("probe", "ref.csv", name, "--on", "id", status=2).stderr
 
 
 def test_fixed_width_text_is_read_as_pandas_reads_it():
@@ -149,22 +136,22 @@ def test_avro_keeps_every_type(codec):
     rows = [{"id": row} | (values if row % 3 else dict.fromkeys(values)) for row in range(3000)]
     write_avro("in.avro", fields, rows, codec=codec, sync_interval=2000)
     assert probed("in.avro").to_pylist(maps_as_pydicts="strict") == rows
-    run("build", "-", "-o", "r.fs", "--key", "id", input=Path("in.avro").read_bytes())
+    run("build", "-", "-o", "r.fs", "--key", "id", input=Path("in.avro").read_bytes(), text=False)
     found = json.loads(run("get", "r.fs", "2999", "--format", "jsonl").stdout)
     assert (found["uuid"], found["enum"]) == (str(values["uuid"]), "B")
 
 
 def test_avro_joins_parquet_and_leaves_as_csv():
     write_avro("t/day=1/a.avro", {"id": "int", "v": ["long", "string"]}, [{"id": 1, "v": "x"}])
-    assert run("probe", "ref.csv", "t", "--on", "id").stdout.splitlines()[0] == b"id,v,day,found"
+    assert run("probe", "ref.csv", "t", "--on", "id").stdout.splitlines()[0] == "id,v,day,found"
     write_avro("t/day=1/a.avro", {"id": "int", "v": "string"}, [{"id": 1, "v": "x"}])
     Path("t/day=2").mkdir()
     pq.write_table(pa.table({"v": ["y"], "id": [2]}), "t/day=2/b.parquet")
     assert (
-        run("probe", "ref.csv", "t", "--on", "id").stdout == b"id,v,day,found\n1,x,1,yes\n2,y,2,\n"
+        run("probe", "ref.csv", "t", "--on", "id").stdout == "id,v,day,found\n1,x,1,yes\n2,y,2,\n"
     )
     refused = run("probe", "ref.csv", "t", "--on", "id", "--format", "avro", status=2)
-    assert b"not written" in refused.stderr
+    assert "not written" in refused.stderr
 
 
 @pytest.mark.parametrize("name", ["in.zip", "fixed.zip", "in.avro"])

@@ -1,20 +1,14 @@
-"""The job of docs/warehouse.md over several nights, against the same load in DuckDB.
-
-FILESET_BIN names the binary to test.
-"""
+"""The job of docs/warehouse.md over several nights, against the same load in DuckDB."""
 
 import datetime as dt
 import json
-import os
 import random
 import re
-import subprocess
 from pathlib import Path
 
 import duckdb
+from command import ROOT, run
 
-ROOT = Path(__file__).parents[2]
-BINARY = Path(os.environ.get("FILESET_BIN", ROOT / "target" / "release" / "fileset")).absolute()
 NIGHTS, SALES = 4, 20_000
 FIRST_DAY = dt.date(2024, 3, 1)
 
@@ -70,9 +64,7 @@ COPY changes TO 'changes.csv';
 
 
 def fileset(command, status=0):
-    done = subprocess.run([BINARY, *command.split()], capture_output=True, text=True, check=False)
-    assert done.returncode == status, done.stderr
-    return done.stdout
+    return run(*command.split(), status=status).stdout
 
 
 def write_sales(rng, night):
@@ -92,8 +84,7 @@ def write_sales(rng, night):
     Path("sales.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def test_the_documented_job_equals_the_load_in_duckdb(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_documented_job_equals_the_load_in_duckdb():
     page = (ROOT / "docs" / "warehouse.md").read_text(encoding="utf-8").replace("\\\n", "")
     Path("load.toml").write_text(re.search(r"load\.toml <<'END'\n(.*?)\nEND", page, re.DOTALL)[1])
     rng, duck = random.Random(15), duckdb.connect()
