@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -40,6 +41,12 @@ def test_it_answers_as_a_local_build_does(spark, way, options):
     probe = {"let": options.get("let")}
     assert shared.probe(source, **probe).equals(fileset.open("local.fs").probe(source, **probe))
     assert rows_of("spark.fs") == rows_of("local.fs")
+
+
+def test_it_reports_its_time_and_writes_stats(spark, way):
+    report = build(spark.range(10), "timed.fs", key="id", stats="stats.json")
+    assert report["duration_seconds"] > 0
+    assert json.loads(Path("stats.json").read_text()) == report
 
 
 def test_a_task_that_fails_after_writing_does_no_harm(spark, python_workers, monkeypatch):

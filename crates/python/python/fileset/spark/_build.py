@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain
+from os import PathLike
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
@@ -36,6 +37,9 @@ def build(
     """
     if jar := _jvm.calls_of(df):
         options["partitions"] = partitions
+        # The driver's JVM may have another working folder.
+        if isinstance(stats := options.get("stats"), str | PathLike) and stats != "-":
+            options["stats"] = anchored(stats)
         return report(_jvm.call(jar.build, df, anchored(path), options))
 
     if df.isStreaming:
