@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::rsa::{OAEP_SHA1_MGF1SHA1, OaepPublicEncryptingKey, PublicEncryptingKey};
 use mysql_common::scramble::{create_response_for_ed25519, scramble_native, scramble_sha256};
 use rustls::ClientConfig;
+use rustls::pki_types::SubjectPublicKeyInfoDer;
+use rustls::pki_types::pem::PemObject;
 
 use super::settings::{Place, Settings, TLS_HINT};
 use super::wire::{Packet, Result, Wire, malformed, write_counted};
@@ -112,7 +115,7 @@ pub(super) fn log_in(
             (1, [4]) if proof.is_encrypted || proof.is_socket => proof.in_clear(),
             // This asks for the server's public key.
             (1, [4]) => vec![2],
-            (1, key) if key.starts_with(b"-----BEGIN") => proof.encrypted_with(key),
+            (1, key) if key.starts_with(b"-----BEGIN") => proof.encrypted_with(key)?,
             _ => return Err(malformed()),
         };
         wire.write(&answer)?;
@@ -158,9 +161,40 @@ impl Proof<'_> {
         self.settings.password.bytes().chain([0]).collect()
     }
 
-    fn encrypted_with(&self, public_key: &[u8]) -> Vec<u8> {
+    fn encrypted_with(&self, public_key: &[u8]) -> Result<Vec<u8>> {
         let masked = self.in_clear().into_iter().zip(self.short_nonce().iter().cycle());
         let masked: Vec<_> = masked.map(|(byte, mask)| byte ^ mask).collect();
-        mysql_common::crypto::encrypt(&masked, public_key)
+        let problem = "the server's public key cannot encrypt this password; connect with TLS";
+        Ok(encrypt(&masked, public_key).ok_or_else(|| Failure::lasting(problem))?)
+    }
+}
+
+/// `mysql_common` has this too, but panics on a bad key or a long password.
+fn encrypt(text: &[u8], pem: &[u8]) -> Option<Vec<u8>> {
+    let key = PublicEncryptingKey::from_der(&SubjectPublicKeyInfoDer::from_pem_slice(pem).ok()?);
+    let key = OaepPublicEncryptingKey::new(key.ok()?).ok()?;
+    let mut encrypted = vec![0; key.ciphertext_size()];
+    Some(key.encrypt(&OAEP_SHA1_MGF1SHA1, text, &mut encrypted, None).ok()?.to_vec())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::encrypt;
+
+    const KEY: &str = "-----BEGIN PUBLIC KEY-----
+MIIBIjANBgkqhkiG9w0BAQEFAAOCAQ8AMIIBCgKCAQEAqwo7dLvbzviicLyw9lIR
+c2fYXlivtG/ZVgLKEe61vhGt6pqkGi+wxdT1K4J0G3B0EOwRzGkZCw3dLZUxcyJo
+x0t6PjRScA/LgBd34wrJ2rbvOEis8JLthZ0PeKclGXhly7a8j6u/bcwd6iDdXF+V
+SLgp10VRf/ThWF9OlEIii+EyDwXHi8mCdT7G+ul9xSwdFRbRKa1XrLWKFu4PX379
+fgyao/rafNDfr5MUMbDgTFvh6+XTcIdu0ceJRAkAOhlD5kQAse01TY522XCrnnAv
+W+P5eOODmDZO6oObU3Az5IDp8EqqiclkwySpGTcEeWIJBIYlW8agZxX4GgetHuEc
+qwIDAQAB
+-----END PUBLIC KEY-----";
+
+    #[test]
+    fn a_bad_key_or_a_long_password_is_refused_without_a_panic() {
+        assert_eq!(encrypt(b"secret", KEY.as_bytes()).unwrap().len(), 256);
+        assert_eq!(encrypt(&[7; 256], KEY.as_bytes()), None);
+        assert_eq!(encrypt(b"secret", KEY.replacen("MIIB", "", 1).as_bytes()), None);
     }
 }
