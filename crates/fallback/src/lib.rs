@@ -48,6 +48,8 @@ pub use fallback::{Assemble, Counts, Fallback, Settings};
 pub use function::from_fn;
 #[cfg(feature = "postgres")]
 pub use postgres::feed;
+#[cfg(feature = "fuzzing")]
+pub use postgres::feed::fuzzing;
 pub use source::{Fetched, Key, Lookup, Request, Source, Traits};
 pub use url::{is_url, mask_url};
 

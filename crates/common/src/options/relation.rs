@@ -41,7 +41,7 @@ impl Relation {
             _ => return Err(Error::usage("a database URL needs either --table or --query")),
         };
         let limit = self.query_timeout.map(|period| period.0);
-        Ok(Database::open_with_timeout(address.expose(), relation, base, limit)?)
+        Ok(Database::open(address.expose(), relation, base, limit)?)
     }
 }
 

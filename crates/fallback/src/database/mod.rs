@@ -66,13 +66,10 @@ pub struct Database {
 
 impl Database {
     /// Connects and reads the schema. A relative `sqlite:` path is relative to `base`.
-    pub fn open(url: &str, relation: Relation, base: Option<&Path>) -> Result<Self, Error> {
-        Self::open_with_timeout(url, relation, base, None)
-    }
-
-    /// [`Database::open`], with a limit on how long reading the schema may take, and on how long a
-    /// scan may wait for its next row. The defaults are two minutes and an hour.
-    pub fn open_with_timeout(
+    ///
+    /// `time_limit` bounds reading the schema, and a scan's wait for its next row. The defaults are
+    /// two minutes and an hour.
+    pub fn open(
         url: &str,
         relation: Relation,
         base: Option<&Path>,
@@ -159,7 +156,7 @@ pub(crate) fn resolve_variable(url: &str) -> Result<String, Error> {
     }
 }
 
-fn choose_driver(url: &str, base: Option<&Path>) -> Result<Arc<dyn Driver>, Failure> {
+pub(crate) fn choose_driver(url: &str, base: Option<&Path>) -> Result<Arc<dyn Driver>, Failure> {
     let (is_jdbc, (scheme, rest)) = match split_scheme(url).unwrap_or_default() {
         (scheme, rest) if scheme == "jdbc" => (true, split_scheme(rest).unwrap_or_default()),
         plain => (false, plain),

@@ -1,5 +1,7 @@
 //! A table's changes, by logical replication: a publication and a slot, both of one name.
 
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod login;
 mod shape;
 mod slot;
