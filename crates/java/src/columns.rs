@@ -7,15 +7,14 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float32Type, Float64Type};
-use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, StringArray, make_array};
+use arrow_array::{Array, ArrayRef, RecordBatch, StringArray, make_array};
 use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
-use arrow_cast::{CastOptions, cast_with_options};
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field, SchemaRef};
 use fileset::{Error, ErrorKind, Result};
 use fileset_common::quoted;
 use fileset_foreign::display_cell;
-use fileset_values::{Converter, Spelling};
+use fileset_values::{Converter, Spelling, batch_of, cast_strictly};
 
 use crate::parcel::{Item, Parcel};
 use crate::types::{LONG_DIGITS, Type};
@@ -25,9 +24,9 @@ fn misfit(field: &Field, cause: impl std::fmt::Display) -> Error {
 }
 
 pub(crate) fn take_batch(parcel: &mut Parcel, schema: &SchemaRef) -> Result<RecordBatch> {
-    let size = RecordBatchOptions::new().with_row_count(Some(parcel.count()));
+    let rows = parcel.count();
     let columns = schema.fields().iter().map(|field| take_column(parcel, field).map(make_array));
-    Ok(RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_>>()?, &size)?)
+    Ok(batch_of(schema.clone(), columns.collect::<Result<_>>()?, rows)?)
 }
 
 fn narrowed<T: ArrowNativeType + TryFrom<i64>>(longs: &[i64], field: &Field) -> Result<Buffer> {
@@ -91,8 +90,7 @@ pub(crate) fn take_column(parcel: &mut Parcel, field: &Field) -> Result<ArrayDat
 }
 
 fn cast(field: &Field, array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-    let exactly = CastOptions { safe: false, ..CastOptions::default() };
-    cast_with_options(array, to, &exactly).map_err(|error| misfit(field, error))
+    cast_strictly(array, to).map_err(|error| misfit(field, error))
 }
 
 /// The values in a plain type, to which they lose nothing.

@@ -13,8 +13,8 @@ use crate::waiting::{Interrupt, run};
 
 #[pyfunction]
 pub(crate) fn build(source: &Bound<'_, PyAny>, path: PathBuf, json: &str) -> PyResult<String> {
-    let (mut options, interrupt) = (options::<BuildOptions>(json)?, Interrupt::default());
-    options.resources.monitor = interrupt.monitor.clone();
+    let options = options::<BuildOptions>(json)?;
+    let interrupt = Interrupt::of(&options.resources);
     let rows = table(source, &interrupt)?;
     to_json(&run(source.py(), &interrupt, move || fileset::build(rows, path, &options))?)
 }
@@ -27,8 +27,8 @@ pub(crate) fn update(
     delete: Option<&Bound<'_, PyAny>>,
     json: &str,
 ) -> PyResult<String> {
-    let (mut options, interrupt) = (options::<UpdateOptions>(json)?, Interrupt::default());
-    options.resources.monitor = interrupt.monitor.clone();
+    let options = options::<UpdateOptions>(json)?;
+    let interrupt = Interrupt::of(&options.resources);
     let open = |rows: Option<_>| rows.map(|rows| table(rows, &interrupt)).transpose();
     let (source, delete) = (open(source)?, open(delete)?);
     to_json(&run(py, &interrupt, move || fileset::update(path, source, delete, &options))?)
@@ -51,8 +51,8 @@ pub(crate) fn rollback(py: Python<'_>, path: PathBuf, wait: &str) -> PyResult<u6
 
 #[pyfunction]
 pub(crate) fn follow(py: Python<'_>, path: PathBuf, url: &str, json: &str) -> PyResult<String> {
-    let (mut options, interrupt) = (options::<FollowOptions>(json)?, Interrupt::default());
-    options.resources.monitor = interrupt.monitor.clone();
+    let options = options::<FollowOptions>(json)?;
+    let interrupt = Interrupt::of(&options.resources);
     let feed = Feed::Database(url.into());
     to_json(&run(py, &interrupt, move || fileset::follow(path, feed, &options, |_| {}))?)
 }
@@ -65,7 +65,7 @@ pub(crate) fn unfollow(
     json: &str,
 ) -> PyResult<Vec<String>> {
     let (options, url) = (options::<FollowOptions>(json)?, Address::from(url));
-    run(py, &Interrupt::default(), move || fileset::unfollow(path, &url, &options))
+    run(py, &Interrupt::of(&options.resources), move || fileset::unfollow(path, &url, &options))
 }
 
 /// The option `wait`, read as a build's is.
@@ -75,6 +75,7 @@ fn patience(json: &str) -> PyResult<Option<Period>> {
 
 /// Resources, and the interrupt that cancels their work.
 pub(crate) fn watched_resources(json: &str) -> PyResult<(Resources, Interrupt)> {
-    let interrupt = Interrupt::default();
-    Ok((Resources { monitor: interrupt.monitor.clone(), ..options(json)? }, interrupt))
+    let resources = options(json)?;
+    let interrupt = Interrupt::of(&resources);
+    Ok((resources, interrupt))
 }

@@ -5,7 +5,6 @@ use std::error::Error as _;
 use arrow_schema::ArrowError;
 use fileset::Options;
 use pyo3::prelude::*;
-use serde_json::{Map, Value};
 
 /// The exception for an `ErrorKind` of this name.
 pub(crate) fn exception(kind: &str, message: impl Into<String>) -> PyErr {
@@ -40,12 +39,8 @@ impl<T> OrRaise<T> for Result<T, ArrowError> {
     }
 }
 
-pub(crate) fn named(json: &str) -> PyResult<Map<String, Value>> {
-    serde_json::from_str(json).map_err(|error| exception("Usage", format!("bad option: {error}")))
-}
-
 pub(crate) fn options<T: Options>(json: &str) -> PyResult<T> {
-    T::from_named(named(json)?).or_raise()
+    fileset_foreign::options::parse(Some(json)).or_raise()
 }
 
 pub(crate) fn to_json(report: &impl serde::Serialize) -> PyResult<String> {

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use fileset::{Cell, DiffOptions, LookupOptions, Options, Record, RunOptions};
+use fileset::{Cell, DiffOptions, LookupOptions, Record, RunOptions};
 use fileset_values::{Scalar, is_uuid};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 
 use crate::change::watched_resources;
-use crate::errors::{OrRaise, named, options, to_json};
+use crate::errors::{OrRaise, options, to_json};
 use crate::from_python::Plain;
 use crate::input::table;
 use crate::stream::Stream;
@@ -61,9 +61,7 @@ impl Fileset {
 
 /// Options that hold a lookup's and a run's together.
 pub(crate) fn split_options(json: &str) -> PyResult<(LookupOptions, RunOptions)> {
-    let mut named = named(json)?;
-    let run = RunOptions::take_from(&mut named).or_raise()?;
-    Ok((LookupOptions::from_named(named).or_raise()?, run))
+    fileset_foreign::options::parse_probe(Some(json)).or_raise()
 }
 
 #[pymethods]
@@ -134,8 +132,8 @@ impl Fileset {
     }
 
     fn explain(&self, input: &Bound<'_, PyAny>, json: &str) -> PyResult<String> {
-        let ((lookup, mut options), interrupt) = (split_options(json)?, Interrupt::default());
-        options.resources.monitor = interrupt.monitor.clone();
+        let (lookup, options) = split_options(json)?;
+        let interrupt = Interrupt::of(&options.resources);
         let (rows, inner) = (table(input, &interrupt)?, self.inner.clone());
         let explain =
             move || inner.explain_lookup(rows, &lookup, &options.read, &options.resources);
@@ -149,8 +147,8 @@ impl Fileset {
     }
 
     fn diff(&self, new: &Bound<'_, PyAny>, json: &str) -> PyResult<(Vec<String>, Stream)> {
-        let (mut options, interrupt) = (options::<DiffOptions>(json)?, Interrupt::default());
-        options.resources.monitor = interrupt.monitor.clone();
+        let options = options::<DiffOptions>(json)?;
+        let interrupt = Interrupt::of(&options.resources);
         let (py, old) = (new.py(), self.inner.clone());
         let found = match new.cast::<Self>().map(|new| new.get().inner.clone()) {
             Ok(new) => run(py, &interrupt, move || old.diff_with(&new, &options))?,

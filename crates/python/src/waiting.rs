@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use fileset::Monitor;
+use fileset::{Monitor, Resources};
 use pyo3::prelude::*;
 
 use crate::errors::{OrRaise, exception};
@@ -27,6 +27,11 @@ pub(crate) struct Interrupt {
 }
 
 impl Interrupt {
+    /// One that cancels the work which has these resources.
+    pub(crate) fn of(resources: &Resources) -> Self {
+        Self { monitor: resources.monitor.clone(), raised: Arc::default() }
+    }
+
     pub(crate) fn raise(&self) {
         self.raised.store(true, Ordering::Relaxed);
         self.monitor.cancel();

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions, RecordBatchReader};
+use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, Schema, SchemaRef};
+use fileset_values::batch_of;
 
 use crate::reader::Table;
 use crate::size::batch_bytes;
@@ -54,8 +55,7 @@ fn project(
     schema: &SchemaRef,
 ) -> Result<RecordBatch, ArrowError> {
     let (_, columns, rows) = batch.project(projection)?.into_parts();
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    RecordBatch::try_new_with_options(schema.clone(), columns, &options)
+    batch_of(schema.clone(), columns, rows)
 }
 
 pub(crate) fn field_names(schema: &Schema) -> Vec<String> {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::{FieldRef, Schema};
+use fileset_values::batch_of;
 
 use crate::Error;
 #[cfg(feature = "files")]
@@ -91,10 +92,9 @@ impl Batch {
     pub fn take(&self, rows: &[u32]) -> Result<Self, Error> {
         let indices = UInt32Array::from(rows.to_vec());
         let arrays = arrow_select::take::take_arrays(self.columns.columns(), &indices, None)?;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
         let positions = rows.iter().map(|&row| self.position(row as usize)).collect();
         Ok(Self {
-            columns: RecordBatch::try_new_with_options(self.columns.schema(), arrays, &options)?,
+            columns: batch_of(self.columns.schema(), arrays, rows.len())?,
             positions: Positions::Listed(positions),
             #[cfg(feature = "files")]
             records: self.records.as_ref().map(|records| records.take(rows)),
@@ -108,8 +108,7 @@ impl Batch {
         columns.extend(arrays);
         let fields: Vec<FieldRef> = schema.fields().iter().chain(fields).cloned().collect();
         let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        self.columns = RecordBatch::try_new_with_options(schema, columns, &options)?;
+        self.columns = batch_of(schema, columns, rows)?;
         Ok(self)
     }
 

@@ -8,7 +8,7 @@ use arrow_array::types::Int8Type;
 use arrow_array::{Array, ArrayRef, BooleanArray, Decimal128Array, RecordBatch, make_array};
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, Schema, SchemaRef};
-use fileset_values::{printable, with_child_fields};
+use fileset_values::{child_fields, printable, with_child_fields};
 
 use crate::{Batch, Chunks, Error};
 
@@ -91,11 +91,7 @@ fn plain_array(array: &ArrayRef, field: &FieldRef) -> Result<ArrayRef, Error> {
         }
         None if plain.data_type() == field.data_type() => Ok(array.clone()),
         None => {
-            let (data, mut fields) = (array.to_data(), Vec::new());
-            with_child_fields(field.data_type(), |child| {
-                fields.push(child.clone());
-                child.clone()
-            });
+            let (data, fields) = (array.to_data(), child_fields(field.data_type()));
             let mut children = Vec::new();
             for (child, field) in data.child_data().iter().zip(&fields) {
                 children.push(plain_array(&make_array(child.clone()), field)?.to_data());

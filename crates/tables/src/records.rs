@@ -5,9 +5,10 @@ mod faults;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::ArrayRef;
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::SchemaRef;
+use fileset_values::batch_of;
 
 pub(crate) use self::faults::{Faults, PATIENCE, long_line};
 use crate::batch::Positions;
@@ -131,8 +132,7 @@ impl RowPositions {
         arrays: Vec<ArrayRef>,
         records: Option<Records>,
     ) -> Result<Batch, Error> {
-        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
-        let columns = RecordBatch::try_new_with_options(schema, arrays, &options)?;
+        let columns = batch_of(schema, arrays, self.rows)?;
         let positions = match self.listed.is_empty() {
             true => Positions::From(self.first),
             false => Positions::Listed(self.listed.into()),

@@ -3,6 +3,7 @@
 //! [`Cells`] reads any Arrow array as [`Scalar`]s, [`Spelling`] reads a scalar as a wanted type,
 //! and [`Converter`] does so for whole arrays.
 
+mod arrays;
 mod cells;
 mod convert;
 mod date_text;
@@ -10,7 +11,6 @@ mod error;
 mod list;
 mod moment;
 mod names;
-mod nested;
 mod network;
 mod number;
 mod number_text;
@@ -24,6 +24,7 @@ mod time_text;
 mod type_spec;
 mod urls;
 
+pub use arrays::{batch_of, cast_strictly, child_fields, with_child_fields};
 pub use cells::{Cells, timestamp_ticks};
 pub use convert::{Converter, is_uuid, least_places, without_enum};
 pub use date_text::{parse_plain_date, parse_plain_timestamp};
@@ -33,7 +34,6 @@ pub use moment::{
     INFINITE_DAYS, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Zone, ticks_per_second,
 };
 pub use names::{NameError, NameIndex, find_column, find_name};
-pub use nested::with_child_fields;
 pub use network::{Network, parse_plain_ipv4};
 pub use number::Number;
 pub use number_text::{parse_number, parse_plain_integer};

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use fileset::{ErrorKind, Fileset, Resources, Result};
 
-use super::Verdict;
+use super::{Verdict, shown};
 use crate::console::{Console, complain};
 
 #[derive(Debug, clap::Args)]
@@ -18,18 +18,11 @@ impl Verify {
     pub(super) fn run(self, console: &Console) -> Result<Verdict> {
         let Self { fileset, resources } = self;
         match console.watch(&resources.monitor, false, || {
-            let fileset = Fileset::open_within(&fileset, &resources)?;
-            fileset.verify(&resources).map(|bytes| (bytes, fileset))
+            Fileset::open_within(&fileset, &resources)?.verify(&resources)
         }) {
-            Ok((bytes, opened)) => {
-                // A URL may have a signature.
-                let fileset = if fileset.to_string_lossy().contains("://") {
-                    opened.path()
-                } else {
-                    &fileset
-                };
+            Ok(bytes) => {
                 let size = ByteSize(bytes).display().si();
-                console.summarise(format_args!("{} is sound: checked {size}", fileset.display()));
+                console.summarise(format_args!("{} is sound: checked {size}", shown(&fileset)));
                 Ok(Verdict::Yes)
             }
             Err(damage) if damage.kind() == ErrorKind::Damaged => {

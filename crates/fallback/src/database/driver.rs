@@ -118,8 +118,7 @@ pub(crate) struct Select {
 impl Select {
     /// The `ORDER BY` clause that brings one key's rows as a scan would; empty if none is needed.
     pub(crate) fn order_by(&self) -> String {
-        let order = self.table.storage_order.as_ref().filter(|_| !self.any_order);
-        order.map(|order| format!(" ORDER BY {order}")).unwrap_or_default()
+        self.table.order_by(self.any_order)
     }
 
     /// For a server that cannot ignore the case of bytes.

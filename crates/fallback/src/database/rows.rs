@@ -7,9 +7,11 @@ use arrow_array::builder::{
     Float64Builder, Int16Builder, Int32Builder, Int64Builder, StringBuilder,
     TimestampMicrosecondBuilder, UInt64Builder,
 };
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::TimeUnit;
-use fileset_values::{Moment, Scalar, Spelling, Zone, display_uuid, printable, read_uuid};
+use fileset_values::{
+    Moment, Scalar, Spelling, Zone, batch_of, display_uuid, printable, read_uuid,
+};
 
 use super::column::{Kind, SourceColumn, fits_float, schema_of};
 use super::driver::{Failure, Sink};
@@ -155,9 +157,7 @@ impl<'a> Rows<'a> {
         let arrays = self.builders.iter_mut().map(|builder| -> ArrayRef {
             with_builder!(builder, inner => ArrayBuilder::finish(inner))
         });
-        let options = RecordBatchOptions::new().with_row_count(Some(self.rows));
-        RecordBatch::try_new_with_options(schema_of(self.columns), arrays.collect(), &options)
-            .map_err(Failure::lasting)
+        batch_of(schema_of(self.columns), arrays.collect(), self.rows).map_err(Failure::lasting)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The pieces of SQL that dialects have in common.
 
+use fileset_values::INFINITE_DAYS;
+
 use super::candidates::{Candidates, Param};
 use super::column::SourceColumn;
 use super::driver::{Extent, Origin, Plan, SAMPLE_ROWS, Scan, Table};
@@ -23,6 +25,19 @@ pub(crate) fn mysql_text(collation: &str) -> String {
             format!("CONVERT(CONVERT(? USING utf8mb4) USING {set}) COLLATE {collation}")
         }
         _ => "?".to_owned(),
+    }
+}
+
+/// For PostgreSQL, through its own driver or JDBC.
+pub(crate) fn postgres_could_hold(column: &SourceColumn, value: &Param) -> bool {
+    /// The first and last day of its calendar, since 1970.
+    const DAYS: (i64, i64) = (-2_440_588, 2_145_042_905);
+    match value {
+        Param::Text(text) => !text.contains('\0'),
+        Param::Int(whole) => column.native != "oid" || u32::try_from(*whole).is_ok(),
+        Param::Date(days) if days.abs() == INFINITE_DAYS => true,
+        Param::Timestamp(micros) if micros.unsigned_abs() == i64::MAX as u64 => true,
+        _ => value.is_within_days(DAYS.0, DAYS.1),
     }
 }
 
@@ -66,6 +81,12 @@ impl Table {
         };
         Self { from, query, ..Self::default() }
     }
+
+    /// The `ORDER BY` clause that brings rows as they are stored; empty if none is needed.
+    pub(crate) fn order_by(&self, any_order: bool) -> String {
+        let order = self.storage_order.as_ref().filter(|_| !any_order);
+        order.map(|order| format!(" ORDER BY {order}")).unwrap_or_default()
+    }
 }
 
 impl Scan {
@@ -87,8 +108,7 @@ impl Scan {
         at_least: impl FnOnce(&SourceColumn, &Param) -> String,
         limit: &str,
     ) -> String {
-        let order = self.table.storage_order.as_ref().filter(|_| !self.any_order);
-        let order = order.map(|order| format!(" ORDER BY {order}")).unwrap_or_default();
+        let order = self.table.order_by(self.any_order);
         let limit = limit.replace('#', &SAMPLE_ROWS.to_string());
         match &self.extent {
             Extent::All if self.table.scans_in_order => String::new(),

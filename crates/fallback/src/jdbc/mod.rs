@@ -11,6 +11,7 @@ use crate::database::candidates::Param;
 use crate::database::column::SourceColumn;
 use crate::database::driver::{Driver, Failure, Session};
 use crate::database::rows::Rows;
+use crate::database::sql::postgres_could_hold;
 use crate::database::standard::{self, Dialect, EndRow, Link, Query, failure_of};
 
 type Outcome<T> = std::result::Result<T, Failure>;
@@ -149,7 +150,7 @@ impl Link for JdbcLink {
     }
 
     fn value_check(&self) -> Option<fn(&SourceColumn, &Param) -> bool> {
-        (self.dialect == Dialect::Postgres).then_some(values::postgres_could_hold)
+        (self.dialect == Dialect::Postgres).then_some(postgres_could_hold)
     }
 
     fn columns(&mut self, sql: &str) -> Outcome<Vec<SourceColumn>> {

@@ -1,6 +1,6 @@
 //! JDBC's types. No value passes through the JVM's time zone or its Julian calendar.
 
-use fileset_values::{INFINITE_DAYS, Scalar};
+use fileset_values::Scalar;
 
 use super::host::{Bound, Described, Getter};
 use crate::database::candidates::Param;
@@ -28,8 +28,6 @@ mod code {
     pub(super) const BYTES: [i64; 4] = [-2, -3, -4, 2004];
 }
 
-/// The first and last day of its calendar, since 1970.
-const POSTGRES_DAYS: (i64, i64) = (-2_440_588, 2_145_042_905);
 const POSTGRES_TEXTS: [&str; 5] = ["text", "varchar", "bpchar", "name", "citext"];
 
 pub(super) fn column(described: &Described, dialect: Dialect) -> SourceColumn {
@@ -149,15 +147,6 @@ pub(super) fn bound<'a>(param: &'a Param, column: &SourceColumn, dialect: Dialec
         (Param::Timestamp(micros), _) => Bound::Timestamp(*micros),
         _ if column.comparison == WIDE => Bound::WideText(param.to_text()),
         _ => Bound::Text(param.to_text()),
-    }
-}
-
-pub(super) fn postgres_could_hold(_: &SourceColumn, value: &Param) -> bool {
-    match *value {
-        Param::Text(ref text) => !text.contains('\0'),
-        Param::Date(days) if days.abs() == INFINITE_DAYS => true,
-        Param::Timestamp(micros) if micros.unsigned_abs() == i64::MAX as u64 => true,
-        _ => value.is_within_days(POSTGRES_DAYS.0, POSTGRES_DAYS.1),
     }
 }
 

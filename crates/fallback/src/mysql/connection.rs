@@ -95,7 +95,7 @@ impl Connection {
     /// For small results about the server.
     pub(super) fn records(&mut self, sql: &str, values: &[&Param]) -> Result<Vec<Record>> {
         let described = self.execute(sql, values)?;
-        let texts = described.iter().map(|it| SourceColumn::new(&it.name, Kind::Text, ""));
+        let texts = described.iter().map(|it| SourceColumn::new(&it.column.name, Kind::Text, ""));
         let texts: Vec<_> = texts.collect();
         let (targets, mut rows) =
             ((0..texts.len()).map(Some).collect::<Vec<_>>(), Rows::new(&texts, 0));

@@ -38,7 +38,6 @@ const FIRST_DAY: i64 = -719_528;
 
 /// A column, as the server describes it.
 pub(super) struct Described {
-    pub(super) name: String,
     code: u8,
     is_unsigned: bool,
     pub(super) column: SourceColumn,
@@ -48,7 +47,7 @@ impl Described {
     pub(super) fn read(mut packet: Packet<'_>, has_type_names: bool) -> Result<Self> {
         let mut names = [&[][..]; 6];
         names.iter_mut().try_for_each(|name| packet.counted().map(|it| *name = it))?;
-        let name = String::from_utf8_lossy(names[4]).into_owned();
+        let name = String::from_utf8_lossy(names[4]);
         let mut type_name = &[][..];
         let mut more = Packet(if has_type_names { packet.counted()? } else { &[] });
         while !more.0.is_empty() {
@@ -88,7 +87,7 @@ impl Described {
         let length = Some(length as usize).filter(|_| native == "string");
         let is_rendered = native != "string";
         let column = SourceColumn { length, is_rendered, ..SourceColumn::new(&name, kind, native) };
-        Ok(Self { name, code, is_unsigned, column })
+        Ok(Self { code, is_unsigned, column })
     }
 }
 

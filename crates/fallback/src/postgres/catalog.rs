@@ -8,7 +8,6 @@ use tokio_postgres::types::Type;
 
 use super::PostgresSession;
 use super::queries::{self, Query, name};
-use super::values;
 use crate::database::candidates::Candidates;
 use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::{Failure, Folding, Origin, Part, Select, Table};
@@ -29,7 +28,7 @@ fn null_row(table: &Table) -> String {
 
 pub(super) fn describe(session: &PostgresSession, origin: Origin<'_>) -> Result<Table, Failure> {
     let mut table = Table::of(origin, '"');
-    table.value_check = Some(values::could_hold);
+    table.value_check = Some(crate::database::sql::postgres_could_hold);
     table.shape = format!("(SELECT * FROM {} LIMIT 0)", table.from);
     // Unlike the simple protocol below, this refuses a second statement.
     session.rows(&Query::plain(format!("SELECT FROM {} LIMIT 0", table.from)))?;

@@ -1,6 +1,7 @@
 //! Finds a host that will do, and sorts the driver's errors.
 
 use std::error::Error as _;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,8 +37,8 @@ impl Postgres {
     async fn connect_to_any(&self) -> Result<(Client, &Config), Failure> {
         let mut hosts: Vec<_> = self.settings.hosts.iter().collect();
         if hosts[0].get_load_balance_hosts() == LoadBalanceHosts::Random {
-            let order = hashbrown::HashSet::<usize>::from_iter(0..hosts.len());
-            hosts = order.into_iter().map(|at| hosts[at]).collect();
+            let seed = RandomState::new();
+            hosts.sort_by_key(|host| seed.hash_one(std::ptr::from_ref(*host)));
         }
         let (target, limit) = (self.settings.target, self.settings.connect_limit);
         let mut outcome = Err(Failure::lasting("the URL names no host"));

@@ -20,18 +20,6 @@ const EPOCH_MICROS: i64 = EPOCH_DAYS * 86_400 * 1_000_000;
 
 /// A signature, no flags, and no extension.
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
-/// The first and last day of the calendar, since 1970.
-const DAYS: (i64, i64) = (-2_440_588, 2_145_042_905);
-
-pub(super) fn could_hold(column: &SourceColumn, value: &Param) -> bool {
-    match value {
-        Param::Text(text) => !text.contains('\0'),
-        Param::Int(whole) => column.native != "oid" || u32::try_from(*whole).is_ok(),
-        Param::Date(days) if days.abs() == INFINITE_DAYS => true,
-        Param::Timestamp(micros) if micros.unsigned_abs() == i64::MAX as u64 => true,
-        _ => value.is_within_days(DAYS.0, DAYS.1),
-    }
-}
 
 /// A date or a timestamp, as the protocol has it.
 #[derive(Debug)]

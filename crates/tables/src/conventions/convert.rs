@@ -8,12 +8,12 @@ use arrow_array::{Array, ArrayRef, FixedSizeBinaryArray, Int64Array, PrimitiveAr
 use arrow_cast::cast;
 use arrow_schema::{ArrowError, DataType, Field, IntervalUnit, TimeUnit};
 use fileset_values::{
-    NANOS_PER_SECOND, SECONDS_PER_DAY, printable, ticks_per_second, timestamp_ticks,
+    NANOS_PER_SECOND, SECONDS_PER_DAY, child_fields, printable, ticks_per_second, timestamp_ticks,
     with_child_fields,
 };
 
 use super::calendar::{Calendars, rebase_day};
-use super::nested::{children, holds, with_children};
+use super::nested::{holds, with_children};
 
 type Converted = Result<ArrayRef, ArrowError>;
 
@@ -133,7 +133,7 @@ fn retype(
         }
         (DataType::Dictionary(..), DataType::Dictionary(_, values)) => vec![(**values).clone()],
         (DataType::Dictionary(_, values), _) => return inner(&cast(array, values)?, target),
-        _ => children(target).iter().map(|child| child.data_type().clone()).collect(),
+        _ => child_fields(target).iter().map(|child| child.data_type().clone()).collect(),
     };
     if targets.is_empty() {
         return leaf(array, target);

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field};
-use fileset_values::value_type;
+use fileset_values::{child_fields, value_type};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::schema::types::{ColumnDescriptor, Type, TypePtr};
 
 use super::geo;
-use super::nested::children;
 
 const UUID: &str = "arrow.uuid";
 const JSON: &str = "arrow.json";
@@ -83,7 +82,7 @@ fn marked_type(field: &Field) -> Option<LogicalType> {
 pub(crate) fn is_unordered(field: &Field) -> bool {
     matches!(value_type(field.data_type()), DataType::Interval(_))
         || field.extension_type_name() == Some(geo::EXTENSION)
-        || children(field.data_type()).iter().any(|child| is_unordered(child))
+        || child_fields(field.data_type()).iter().any(|child| is_unordered(child))
 }
 
 /// A group with other fields.
@@ -114,7 +113,7 @@ pub(crate) fn annotate(node: &TypePtr, field: &Field) -> Result<TypePtr, Parquet
             let inner = |nodes: &[TypePtr]| -> Result<Vec<_>, _> {
                 nodes
                     .iter()
-                    .zip(children(data_type))
+                    .zip(child_fields(data_type))
                     .map(|(node, it)| annotate(node, &it))
                     .collect()
             };

@@ -1,6 +1,6 @@
 //! Walks through nested Arrow types.
 
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_schema::{DataType, Field};
 use fileset_values::with_child_fields;
 
 /// The same kind of type, with each direct child's type changed.
@@ -24,16 +24,6 @@ pub(crate) fn holds(data_type: &DataType, test: &dyn Fn(&DataType) -> bool) -> b
     with_children(data_type, |child| {
         found |= holds(child, test);
         child.clone()
-    });
-    found
-}
-
-/// The fields directly inside a type. A dictionary's values have none.
-pub(crate) fn children(data_type: &DataType) -> Vec<FieldRef> {
-    let mut found = Vec::new();
-    with_child_fields(data_type, |field| {
-        found.push(field.clone());
-        field.clone()
     });
     found
 }

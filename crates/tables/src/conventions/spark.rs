@@ -4,11 +4,10 @@
 use std::collections::HashMap;
 
 use arrow_schema::{DataType, Field, Fields, IntervalUnit, Metadata, TimeUnit};
-use fileset_values::value_type;
+use fileset_values::{child_fields, value_type};
 use serde_json::{Value, json};
 
 use super::logical::VARIANT;
-use super::nested;
 
 pub(crate) const FILE_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 /// A column's entry in Spark's schema, if that says more than its Parquet type does.
@@ -120,14 +119,14 @@ fn describe(field: &Field) -> Option<Value> {
         Struct(_) if field.extension_type_name() == Some(VARIANT) => "variant",
         Struct(fields) => return describe_struct(fields),
         Map(entries, _) => {
-            let [key, value] = &nested::children(entries.data_type())[..] else { return None };
+            let [key, value] = &child_fields(entries.data_type())[..] else { return None };
             let (key, value) = (describe(key)?, describe(value)?);
             return Some(
                 json!({"type": "map", "keyType": key, "valueType": value, "valueContainsNull": true}),
             );
         }
         other => {
-            let item = describe(nested::children(other).first()?)?;
+            let item = describe(child_fields(other).first()?)?;
             return Some(json!({"type": "array", "elementType": item, "containsNull": true}));
         }
     };

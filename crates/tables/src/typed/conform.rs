@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
 use arrow_schema::SchemaRef;
-use fileset_values::{Converter, Spelling, printable};
+use fileset_values::{Converter, Spelling, batch_of, printable};
 
 use super::{File, Origin};
 use crate::conventions::geo;
@@ -107,8 +107,7 @@ impl Conformer {
                 self.origin.place.error_at(first_row + bad.row as u64, reason)
             })?);
         }
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let columns = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
+        let columns = batch_of(self.schema.clone(), arrays, rows)
             .map_err(|cause| self.origin.place.error(printable(&cause.to_string())))?;
         let rows = Batch::starting_at(self.origin.place.position(first_row), columns);
         match self.texts.zip(batch.columns().last()) {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, UInt64Array, make_array, new_empty_array};
-use arrow_cast::{CastOptions, cast_with_options};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType, Field};
 use arrow_select::{concat::concat, take::take};
+use fileset_values::cast_strictly;
 
 use super::text::{Style, renderer};
 use crate::block::Block;
@@ -97,8 +97,7 @@ impl Unified {
         if !new.is_empty() {
             self.values.push(compact_views(&take(values, &UInt64Array::from(new), None)?)?);
         }
-        let strict = CastOptions { safe: false, ..CastOptions::default() };
-        let renumbering = cast_with_options(&UInt64Array::from(renumbering), key_type, &strict)
+        let renumbering = cast_strictly(&UInt64Array::from(renumbering), key_type)
             .map_err(|_| ArrowError::DictionaryKeyOverflowError)?;
         self.last = Some((values.to_data(), renumbering.clone()));
         Ok(renumbering)

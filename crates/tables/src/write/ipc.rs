@@ -2,9 +2,10 @@
 
 use std::io::BufWriter;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::RecordBatch;
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use arrow_schema::{ArrowError, DataType, SchemaRef};
+use fileset_values::batch_of;
 
 use super::Failure;
 use super::ipc_file::UnifyingWriter;
@@ -24,8 +25,7 @@ impl IpcEncoder {
         let encode = |batch: &Batch| {
             let columns =
                 batch.columns.columns().iter().map(compact_views).collect::<Result<_, _>>()?;
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.len()));
-            RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)
+            batch_of(self.schema.clone(), columns, batch.len())
         };
         Ok(batches
             .iter()

@@ -1,20 +1,18 @@
 //! Conversions left to Arrow's casts: encodings, durations, intervals and nested types.
 
 use arrow_array::{Array, ArrayRef};
-use arrow_cast::{CastOptions, can_cast_types, cast_with_options};
+use arrow_cast::can_cast_types;
 use arrow_schema::DataType;
 
 use super::{first_value, misfit};
-use crate::{BadValue, Kind, TEXT_FORMAT, value_type};
-
-const STRICT: CastOptions<'static> = CastOptions { safe: false, format_options: TEXT_FORMAT };
+use crate::{BadValue, Kind, cast_strictly, value_type};
 
 /// Changes how values are encoded, and not the values.
 pub(super) fn recode(array: &ArrayRef, target: &DataType) -> Result<ArrayRef, BadValue> {
     if array.data_type() == target {
         return Ok(array.clone());
     }
-    cast_with_options(array, target, &STRICT).map_err(|_| misfit(array, first_value(array), target))
+    cast_strictly(array, target).map_err(|_| misfit(array, first_value(array), target))
 }
 
 pub(super) fn accepts(source: &DataType, target: &DataType) -> bool {
@@ -56,8 +54,8 @@ fn same_shape(source: &DataType, target: &DataType) -> bool {
 /// Casts, and proves that nothing was lost by casting back.
 pub(super) fn convert(array: &ArrayRef, target: &DataType) -> Result<ArrayRef, BadValue> {
     let round_trip = |array: &ArrayRef| {
-        let cast = cast_with_options(array, target, &STRICT).ok()?;
-        let back = cast_with_options(&cast, array.data_type(), &STRICT);
+        let cast = cast_strictly(array, target).ok()?;
+        let back = cast_strictly(&cast, array.data_type());
         // Nothing casts back to a list of nulls, and nothing in one can be lost.
         let is_one_way = !can_cast_types(target, array.data_type()) && holds_only_nulls(array);
         (is_one_way || back.is_ok_and(|back| &back == array)).then_some(cast)

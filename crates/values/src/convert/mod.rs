@@ -5,6 +5,7 @@ mod by_cast;
 mod scalars;
 
 use arrow_array::{Array, ArrayRef, new_null_array};
+use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use arrow_schema::{DataType, Field};
 
 use crate::type_spec::Wanted;
@@ -13,7 +14,6 @@ use crate::{
     printable, value_type,
 };
 
-const EXTENSION_NAME: &str = "ARROW:extension:name";
 const UUID_EXTENSION: &str = "arrow.uuid";
 
 const LEAST_PLACES: &str = "fileset:least_places";
@@ -25,7 +25,7 @@ pub fn least_places(field: &Field) -> Option<usize> {
 
 /// Whether a field is marked as holding UUIDs.
 pub fn is_uuid(field: &Field) -> bool {
-    field.metadata().get(EXTENSION_NAME).is_some_and(|name| name == UUID_EXTENSION)
+    field.extension_type_name() == Some(UUID_EXTENSION)
 }
 
 /// Converts arrays to one type. A value that would change on the way is an error.
@@ -83,7 +83,7 @@ impl Converter {
         let field = Field::new(source.name(), self.target.clone(), true);
         match self.wanted {
             Some(Wanted::Uuid) => {
-                let mark = [(EXTENSION_NAME.to_owned(), UUID_EXTENSION.to_owned())];
+                let mark = [(EXTENSION_TYPE_NAME_KEY.to_owned(), UUID_EXTENSION.to_owned())];
                 field.with_metadata(std::collections::HashMap::from(mark))
             }
             _ if let Some(places) = self.least_places => {

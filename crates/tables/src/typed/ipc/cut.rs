@@ -6,14 +6,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{OffsetSizeTrait, RecordBatch, RecordBatchOptions, make_array};
+use arrow_array::{OffsetSizeTrait, RecordBatch, make_array};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_data::{ArrayData, ByteView, MAX_INLINE_VIEW_LEN};
 use arrow_ipc::FieldNode;
 use arrow_schema::{DataType, Field, Schema};
+use fileset_values::{batch_of, child_fields};
 
 use super::{Decoder, Fault, Message};
-use crate::conventions::nested::{children, holds};
+use crate::conventions::nested::holds;
 use crate::input::Stored;
 
 /// In these types, adjacent rows do not lie together.
@@ -75,8 +76,7 @@ fn read(
         }
     }
     let schema = Arc::new(decoder.schema.project(&decoder.projection)?);
-    let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-    Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
+    Ok(batch_of(schema, columns, rows.len())?)
 }
 
 /// A batch lists the nodes and the buffers of its arrays depth first.
@@ -133,7 +133,8 @@ impl Cutter<'_, '_> {
                 vec![known.map_or_else(|| ArrayData::new_empty(values), |it| it.to_data())]
             }
             other => {
-                let arrays = children(other).into_iter().map(|it| self.array(&it, inner.clone()));
+                let arrays =
+                    child_fields(other).into_iter().map(|it| self.array(&it, inner.clone()));
                 arrays.collect::<Result<_, _>>()?
             }
         };

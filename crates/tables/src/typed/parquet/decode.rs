@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use fileset_values::printable;
+use fileset_values::{batch_of, printable};
 use parquet::arrow::FieldLevels;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
 use parquet::column::page::{PageIterator, PageReader};
@@ -84,8 +84,7 @@ impl Decoder {
             })
         });
         let columns = columns.collect::<Result<_, _>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+        Ok(batch_of(self.schema.clone(), columns, batch.num_rows())?)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_cast::base64::{BASE64_STANDARD, Engine};
 use arrow_schema::{DataType, Field, Fields, IntervalUnit, Schema, SchemaRef, TimeUnit};
-use fileset_values::{value_type, with_child_fields};
+use fileset_values::{child_fields, value_type, with_child_fields};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::column::reader::ColumnReaderImpl;
@@ -17,7 +17,6 @@ use serde_json::Value;
 use super::footer::Footer;
 use super::pages::PageSource;
 use crate::conventions::calendar::Calendars;
-use crate::conventions::nested::children;
 use crate::conventions::{convert, logical, spark};
 use crate::input::Stored;
 use crate::typed::{Budget, Fault};
@@ -125,13 +124,14 @@ impl<'a> Walk<'a> {
 
     fn field(&mut self, decoded: &Field, hint: Option<&Field>, spark: Option<&Value>) -> Field {
         let first_leaf = self.next_leaf;
-        if children(decoded.data_type()).is_empty() {
+        if child_fields(decoded.data_type()).is_empty() {
             self.next_leaf += 1;
             let data_type = self.leaf_type(first_leaf, decoded.data_type(), hint, spark);
             let field = decoded.clone().with_data_type(data_type);
             return convert::with_runs(logical::mark_leaf(field, &self.leaves[first_leaf]));
         }
-        let mut hints = hint.map(|hint| children(hint.data_type())).unwrap_or_default().into_iter();
+        let mut hints =
+            hint.map(|hint| child_fields(hint.data_type())).unwrap_or_default().into_iter();
         let mut sparks = spark::children(spark, decoded.data_type()).into_iter();
         let data_type = with_child_fields(decoded.data_type(), |child| {
             self.field(child, hints.next().as_deref(), sparks.next()).into()
