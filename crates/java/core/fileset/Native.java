@@ -1,5 +1,6 @@
 package fileset;
 
+import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
@@ -12,6 +13,12 @@ import java.util.Locale;
 final class Native {
     /** The status of a call on an object that is closed. */
     private static final int CLOSED = -1;
+
+    /** How the folders begin into which the library is unpacked. */
+    private static final String UNPACKED = "fileset-library";
+
+    /** A younger folder may be of a JVM that is about to load its library. */
+    private static final long LOADING_MILLIS = 60_000;
 
     static {
         String given = System.getProperty("fileset.library");
@@ -28,7 +35,7 @@ final class Native {
     /** The JVM gives a file to one class loader only, so each unpacks its own. */
     private static void loadFromJar() {
         String system = System.getProperty("os.name").toLowerCase(Locale.ROOT).split(" ")[0];
-        String processor = System.getProperty("os.arch").replace("amd64", "x86_64");
+        String processor = System.getProperty("os.arch").replace("amd64", "x86_64").replace("arm64", "aarch64");
         String name = System.mapLibraryName("fileset_java");
         String platform = system + "-" + processor;
         try (InputStream packed = Native.class.getResourceAsStream("native/" + platform + "/" + name)) {
@@ -37,17 +44,32 @@ final class Native {
                         + "; build it there, or name a library with -Dfileset.library");
             }
             // Only its owner may enter the folder.
-            Path folder = Files.createTempDirectory("fileset");
+            Path folder = Files.createTempDirectory(UNPACKED);
             Path file = folder.resolve(name);
             try {
                 Files.copy(packed, file);
                 System.load(file.toAbsolutePath().toString());
             } finally {
-                file.toFile().delete();
-                folder.toFile().delete();
+                if (!remove(folder.toFile(), name)) {
+                    removeEarlier(folder.toFile().getParentFile(), name);
+                }
             }
         } catch (IOException failure) {
             throw new UnsatisfiedLinkError("cannot unpack fileset's library into java.io.tmpdir: " + failure);
+        }
+    }
+
+    private static boolean remove(File folder, String library) {
+        new File(folder, library).delete();
+        return folder.delete();
+    }
+
+    /** Windows removes no library that is loaded, so each start clears up after the JVMs that have ended. */
+    private static void removeEarlier(File parent, String library) {
+        long before = System.currentTimeMillis() - LOADING_MILLIS;
+        File[] earlier = parent.listFiles(it -> it.getName().startsWith(UNPACKED) && it.lastModified() < before);
+        for (File folder : earlier == null ? new File[0] : earlier) {
+            remove(folder, library);
         }
     }
 
