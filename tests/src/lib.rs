@@ -5,9 +5,39 @@ pub mod web;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use tempfile::TempDir;
+
+const EMULATED_BIN: &str = "FILESET_TEST_BIN";
+
+/// Makes a symbolic link. On Windows, that needs developer mode.
+pub fn link(original: impl AsRef<Path>, link: impl AsRef<Path>) {
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(original, link).unwrap();
+    #[cfg(windows)]
+    match link.as_ref().with_file_name("").join(&original).is_dir() {
+        true => std::os::windows::fs::symlink_dir(original, link).unwrap(),
+        false => std::os::windows::fs::symlink_file(original, link).unwrap(),
+    }
+}
+
+/// Sends a signal, such as `INT`.
+pub fn send_signal(process: &Child, name: &str) {
+    if cfg!(windows) {
+        panic!("Windows has no signals, so this test must be ignored there");
+    }
+    let script = format!("kill -{name} {}", process.id());
+    assert!(Command::new("bash").args(["-c", &script]).status().unwrap().success());
+}
+
+/// The signal that ended a process, if one did.
+pub fn ending_signal(_status: ExitStatus) -> Option<i32> {
+    cfg_select! {
+        unix => { std::os::unix::process::ExitStatusExt::signal(&_status) }
+        _ => { None }
+    }
+}
 
 /// A new [`Sandbox`] whose `fileset` is the binary built with these tests.
 #[macro_export]
@@ -20,6 +50,7 @@ macro_rules! sandbox {
 /// An empty folder, with `fileset` on the path of the commands that run in it.
 ///
 /// If `FILESET_TEST_STORE` is `s3` or `az`, every name that ends in `.fs` stands for a URL there.
+/// If `FILESET_TEST_BIN` names a folder, the `fileset` there runs, which may start an emulator.
 pub struct Sandbox {
     folder: TempDir,
     bin: TempDir,
@@ -42,7 +73,10 @@ impl Sandbox {
     /// See [`sandbox!`].
     pub fn new(binary: &str) -> Self {
         let (folder, bin) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-        std::os::unix::fs::symlink(binary, bin.path().join("fileset")).unwrap();
+        let command = bin.path().join(format!("fileset{}", std::env::consts::EXE_SUFFIX));
+        if std::env::var_os(EMULATED_BIN).is_none() {
+            link(binary, command);
+        }
         let store = std::env::var("FILESET_TEST_STORE").ok().map(|scheme| {
             stores::new_folders().into_iter().find(|url| url.starts_with(&scheme)).unwrap()
         });
@@ -117,19 +151,21 @@ impl Sandbox {
 
     /// A bash script, ready to be spawned. It stops at the first command that fails.
     pub fn command(&self, script: &str) -> Command {
-        let path = format!("{}:{}", self.bin.path().display(), std::env::var("PATH").unwrap());
+        let bin = std::env::var_os(EMULATED_BIN).map_or(self.bin.path().into(), PathBuf::from);
+        let path = std::env::var_os("PATH").unwrap();
+        let path = std::env::join_paths([bin].into_iter().chain(std::env::split_paths(&path)));
         let mut command = Command::new("bash");
         command.args(["-eo", "pipefail", "-c", &self.with_urls(script)]).current_dir(&self.folder);
-        command.env("PATH", path).stdin(Stdio::null());
+        command.env("PATH", path.unwrap()).stdin(Stdio::null());
         command
     }
 
     /// Runs a bash script.
     pub fn run(&self, script: &str) -> Outcome {
-        use std::os::unix::process::ExitStatusExt;
         let output = self.command(script).output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let status = output.status.code().or(output.status.signal().map(|signal| 128 + signal));
+        let status =
+            output.status.code().or(ending_signal(output.status).map(|signal| 128 + signal));
         Outcome {
             status: status.unwrap(),
             stdout: text(&output.stdout),

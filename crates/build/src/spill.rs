@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use fileset_platform::FileExt;
 
 use crate::error::Error;
 
@@ -56,12 +57,8 @@ impl Spill {
 
     /// Starts reading a piece, so that scattered pieces arrive together.
     pub(crate) fn will_need(&self, extent: Extent) {
-        #[cfg(target_os = "linux")]
         if let Ok(file) = self.file() {
-            let len = std::num::NonZero::new(extent.len as u64);
-            let _ = rustix::fs::fadvise(file, extent.offset, len, rustix::fs::Advice::WillNeed);
+            fileset_platform::will_read(file, extent.offset, extent.len as u64);
         }
-        #[cfg(not(target_os = "linux"))]
-        let _ = extent;
     }
 }

@@ -1,17 +1,15 @@
 //! The names of a fileset's files, and the reading of the small ones.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fileset_format::{Manifest, Pointer};
+use fileset_platform::Directory;
 use fileset_values::{is_remote, without_secrets};
-use rustix::fs::OFlags;
 
-use crate::directory::Directory;
 use crate::error::Error;
 use crate::pin::Pin;
 #[cfg(feature = "remote")]
@@ -151,16 +149,17 @@ impl Folder {
     /// Whether one of its files is there.
     pub fn has(&self, path: &Path) -> bool {
         if_remote!(self, remote => remote.has(path).unwrap_or(false));
-        self.directory().and_then(|directory| directory.metadata(name(path))).is_ok()
+        self.directory().is_ok_and(|directory| directory.has(name(path)))
     }
 
     /// Opens one of its files for reading.
     pub(crate) fn open(&self, path: &Path) -> io::Result<File> {
-        self.directory()?.file(name(path), OFlags::RDONLY, 0)
+        self.directory()?.read(name(path))
     }
 
-    pub(crate) fn open_to_lock(&self, path: &Path) -> io::Result<File> {
-        self.directory()?.file(name(path), OFlags::WRONLY, 0)
+    /// Locks one of its files against all others.
+    pub(crate) fn try_lock(&self, path: &Path) -> Result<File, TryLockError> {
+        self.directory().map_err(TryLockError::Error)?.try_lock(name(path))
     }
 
     /// Empties the page cache of one of its files, but for the pages that some process has mapped.
@@ -168,15 +167,9 @@ impl Folder {
         if self.is_remote() {
             return Ok(());
         }
-        let evict = || {
-            let file = self.open(path)?;
-            // Pages that have yet to be written would stay. A read-only medium has none, and may refuse.
-            let _ = file.sync_data();
-            #[cfg(target_os = "linux")]
-            rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;
-            Ok(())
-        };
-        evict().map_err(Error::reading(path))
+        self.open(path)
+            .and_then(|file| fileset_platform::evict(&file))
+            .map_err(Error::reading(path))
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
@@ -186,8 +179,7 @@ impl Folder {
     }
 
     pub(crate) fn open_lock(&self) -> io::Result<File> {
-        let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE;
-        self.directory()?.file(LOCK.as_ref(), flags, 0o666)
+        self.directory()?.open_lock(LOCK.as_ref())
     }
 
     pub(crate) fn rename(&self, from: &Path, to: &Path) -> Result<(), Error> {
@@ -195,9 +187,13 @@ impl Folder {
         renamed.map_err(Error::io("replace", to))
     }
 
+    /// Windows may keep a file that a reader has mapped. It is then left for a later writer.
     pub(crate) fn remove(&self, path: &Path) -> Result<(), Error> {
         let removed = self.directory().and_then(|directory| directory.remove(name(path)));
-        removed.map_err(Error::io("remove", path))
+        match removed {
+            Err(error) if fileset_platform::is_in_use(&error) => Ok(()),
+            other => other.map_err(Error::io("remove", path)),
+        }
     }
 
     pub(crate) fn pointer_path(&self) -> PathBuf {
@@ -297,20 +293,11 @@ impl Folder {
         if_remote!(self, remote => remote.create(path));
         let create = || {
             let directory = self.directory()?;
-            let model = match directory.metadata(POINTER.as_ref()) {
+            let model = match directory.access(POINTER.as_ref()) {
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
                 model => Some(model?),
             };
-            let mode = model.as_ref().map_or(0o666, |model| model.mode() & 0o700);
-            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-            let file = directory.file(name(path), flags, mode)?;
-            if let Some(model) = model {
-                // Only root may give a file away; anyone may keep its group, if a member.
-                let _ = fchown(&file, Some(model.uid()), Some(model.gid()))
-                    .or_else(|_| fchown(&file, None, Some(model.gid())));
-                file.set_permissions(model.permissions())?;
-            }
-            Ok(file)
+            directory.create_new(name(path), model.as_ref())
         };
         create().map_err(Error::io("create", path))
     }
@@ -322,14 +309,12 @@ impl Folder {
     }
 
     pub(crate) fn sync(&self) -> Result<(), Error> {
-        self.sync_folder(".").map_err(Error::io("sync", &self.path))
+        self.directory().and_then(|it| it.sync()).map_err(Error::io("sync", &self.path))
     }
 
     pub(crate) fn sync_parent(&self) -> Result<(), Error> {
-        self.sync_folder("..").map_err(Error::io("sync", &self.path.join("..")))
-    }
-
-    fn sync_folder(&self, name: &str) -> io::Result<()> {
-        self.directory()?.file(name.as_ref(), OFlags::RDONLY, 0)?.sync_all()
+        self.directory()
+            .and_then(|it| it.sync_parent())
+            .map_err(Error::io("sync", &self.path.join("..")))
     }
 }

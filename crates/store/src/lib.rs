@@ -10,7 +10,6 @@ macro_rules! if_remote {
     };
 }
 
-mod directory;
 mod error;
 mod fetch;
 mod folder;

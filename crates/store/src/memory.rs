@@ -1,5 +1,5 @@
 //! Mapping of partitions, and what the kernel can be asked and told about their pages.
-#![expect(unsafe_code, reason = "mapping files, and one call to libc")]
+#![expect(unsafe_code, reason = "mapping files")]
 
 use std::fs::File;
 use std::io;
@@ -8,18 +8,15 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
-use memmap2::{Advice, Mmap};
+use fileset_platform::Advice;
+pub use fileset_platform::{PAGE_BYTES, pages_read};
+use memmap2::Mmap;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 #[cfg(feature = "remote")]
 use crate::remote::RemotePartition;
 
-/// The unit in which cold reads are counted.
-pub const PAGE_BYTES: usize = 4096;
-#[cfg(target_os = "linux")]
-const LARGE_PAGE_BYTES: usize = 2 << 20;
-
-/// The bytes of one partition. Advice is only ever a hint, so its failures are ignored.
+/// The bytes of one partition.
 #[derive(Debug, Clone)]
 pub struct PartitionBytes {
     buffer: Buffer,
@@ -46,8 +43,8 @@ impl PartitionBytes {
         // SAFETY: published files are never written again, and a removed one lives on in its
         // mappings. Truncation by another program is outside the documented guarantees.
         let mapping = unsafe { Mmap::map(file) }?;
-        let _ = mapping.advise(Advice::Random);
         let len = mapping.len();
+        fileset_platform::advise(&mapping, Advice::Random, 0..len);
         Ok(Self::of_mapping(Arc::new(mapping), len))
     }
 
@@ -75,27 +72,20 @@ impl PartitionBytes {
 
     fn advise(&self, advice: Advice, range: Range<usize>) {
         if let Some(mapping) = self.mapping.as_ref().filter(|_| self.is_all_here()) {
-            let end = range.end.min(self.len());
-            let _ = mapping.advise_range(advice, range.start, end.saturating_sub(range.start));
+            fileset_platform::advise(mapping, advice, range.start..range.end.min(self.len()));
         }
     }
 
     /// Starts reading these bytes, and does not wait.
     pub fn will_need(&self, range: Range<usize>) {
-        // The kernel silently cuts each request to the device's read-ahead size.
-        const STEP: usize = 128 << 10;
-        for start in range.clone().step_by(STEP) {
-            self.advise(Advice::WillNeed, start..range.end.min(start + STEP));
-        }
+        self.advise(Advice::Soon, range);
     }
 
     /// Says that the whole partition is about to be read in order: faults then read ahead, in
     /// large pages where the file system has them.
     pub fn will_scan(&self) {
         self.set_scanned(true);
-        self.advise(Advice::Normal, 0..self.len());
-        #[cfg(target_os = "linux")]
-        self.advise(Advice::HugePage, 0..self.len());
+        self.advise(Advice::Scan, 0..self.len());
     }
 
     /// Reads the whole partition in, and waits.
@@ -103,36 +93,20 @@ impl PartitionBytes {
         // Whoever then reads it is told of a failure.
         let _ = Self::fetch_whole([self]);
         self.will_scan();
-        #[cfg(target_os = "linux")]
-        self.advise(Advice::PopulateRead, 0..self.len());
-        #[cfg(not(target_os = "linux"))]
-        self.will_need(0..self.len());
+        self.advise(Advice::Now, 0..self.len());
     }
 
     /// Undoes [`Self::will_scan`].
     pub fn end_scan(&self) {
         self.set_scanned(false);
-        self.advise(Advice::Random, 0..self.len());
-        #[cfg(target_os = "linux")]
-        self.advise(Advice::NoHugePage, 0..self.len());
+        self.advise(Advice::EndScan, 0..self.len());
     }
 
-    /// Offers the bytes from `start` on as the first pages to give up. With `now`, they go at once,
-    /// unless another process maps them or this one may not write the file.
+    /// See [`fileset_platform::give_up`].
     pub fn give_up(&self, start: usize, now: bool) {
-        #[cfg(target_os = "linux")]
         if let Some(mapping) = &self.mapping {
-            // Advice on part of a large page would split it.
-            let Some(pages) = mapping.get(start / LARGE_PAGE_BYTES * LARGE_PAGE_BYTES..) else {
-                return;
-            };
-            for advice in [libc::MADV_COLD].into_iter().chain(now.then_some(libc::MADV_PAGEOUT)) {
-                // SAFETY: the range lies in the mapping, and this advice changes no contents.
-                unsafe { libc::madvise(pages.as_ptr().cast_mut().cast(), pages.len(), advice) };
-            }
+            fileset_platform::give_up(mapping, start, now);
         }
-        #[cfg(not(target_os = "linux"))]
-        let _ = (start, now);
     }
 }
 
@@ -149,23 +123,6 @@ impl Deref for PartitionBytes {
     fn deref(&self) -> &[u8] {
         &self.buffer
     }
-}
-
-/// A count that grows with each page that this thread reads from storage, by a fault or by advice.
-///
-/// `mincore` cannot serve: it calls every page resident unless the caller may write the file.
-pub fn pages_read() -> u64 {
-    #[cfg(target_os = "linux")]
-    let whose = libc::RUSAGE_THREAD;
-    #[cfg(not(target_os = "linux"))]
-    let whose = libc::RUSAGE_SELF;
-    // SAFETY: `rusage` is plain integers, and the call only fills it in.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(whose, &mut usage);
-        usage
-    };
-    usage.ru_majflt as u64 + usage.ru_inblock as u64 * 512 / PAGE_BYTES as u64
 }
 
 /// The memory that the page cache could have, within the limits of this process's container.

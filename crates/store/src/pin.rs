@@ -2,9 +2,8 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 
-use rustix::io::Errno;
+use fileset_platform::is_removed;
 
 use crate::error::Error;
 use crate::folder::Folder;
@@ -24,7 +23,7 @@ impl Pin {
             // A writer has the lock only while it removes the file. Where there are no locks,
             // reading must still work.
             let _ = manifest.lock_shared();
-            Ok((manifest.metadata()?.nlink() > 0).then_some(Self { _manifest: manifest }))
+            Ok((!is_removed(&manifest)?).then_some(Self { _manifest: manifest }))
         };
         take().or_else(|error: io::Error| match error.kind() {
             io::ErrorKind::NotFound => Ok(None),
@@ -36,20 +35,9 @@ impl Pin {
 /// Keeps readers from pinning a generation until the result is dropped. `None` if one has pinned it.
 pub(crate) fn bar_readers(folder: &Folder, generation: u64) -> Result<Option<File>, Error> {
     let path = folder.manifest_path(generation);
-    let bar = || {
-        let mut manifest = folder.open(&path)?;
-        let mut locked = manifest.try_lock();
-        // NFS gives an exclusive lock only on a file that is open for writing.
-        if matches!(&locked, Err(TryLockError::Error(it)) if Errno::from_io_error(it) == Some(Errno::BADF))
-        {
-            manifest = folder.open_to_lock(&path)?;
-            locked = manifest.try_lock();
-        }
-        match locked {
-            Ok(()) => Ok(Some(manifest)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
-    };
-    bar().map_err(Error::io("lock", &path))
+    match folder.try_lock(&path) {
+        Ok(manifest) => Ok(Some(manifest)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(Error::io("lock", &path)(error)),
+    }
 }

@@ -5,7 +5,6 @@
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
@@ -295,17 +294,22 @@ impl Drop for Transaction {
             let _ = self.finish_syncs();
             let _ = self.clear_debris();
         }
-        let Role::Main { lock: Some(lock), .. } = &self.role else { return };
+        let Role::Main { lock, .. } = &mut self.role else { return };
+        let Some(lock) = lock.take() else { return };
         // The next writer clears whatever cannot be cleared now.
-        let cleared = self.clear_debris().is_ok();
-        if cleared && self.pointer.is_none() && !self.folder.has(&self.folder.pointer_path()) {
+        let is_abandoned = self.clear_debris().is_ok()
+            && self.pointer.is_none()
+            && !self.folder.has(&self.folder.pointer_path());
+        if is_abandoned {
             let _ = self.folder.remove(&self.folder.lock_path());
-            if self.made_folder && !self.folder.is_switched() {
-                let _ = fs::remove_dir(self.folder.path());
-            }
         }
         // Closing is not enough: a child that was forked meanwhile shares the lock.
         let _ = lock.unlock();
+        // On Windows its name may last until it is closed.
+        drop(lock);
+        if is_abandoned && self.made_folder && !self.folder.is_switched() {
+            let _ = fs::remove_dir(self.folder.path());
+        }
     }
 }
 
@@ -322,6 +326,6 @@ fn lock(folder: &Folder) -> Result<File, Error> {
         TryLockError::Error(error) => Error::io("lock", &path)(error),
     })?;
     // A first build that fails removes its lock file, perhaps after we opened it.
-    let held = file.metadata().map_err(Error::io("lock", &path))?;
-    if held.nlink() == 0 { Err(locked()) } else { Ok(file) }
+    let is_removed = fileset_platform::is_removed(&file).map_err(Error::io("lock", &path))?;
+    if is_removed { Err(locked()) } else { Ok(file) }
 }

@@ -9,11 +9,10 @@ mod values;
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, ChildStdin, Stdio};
 use std::time::{Duration, Instant};
 
-use fileset_tests::{Sandbox, sandbox};
+use fileset_tests::{Sandbox, ending_signal, sandbox, send_signal};
 use serde_json::Value;
 
 /// Key 1 is known, and no other.
@@ -68,7 +67,7 @@ impl<'a> Live<'a> {
     }
 
     fn signal(&mut self, name: &str) -> &mut Self {
-        self.sandbox.ok(&format!("kill -{name} {}", self.process.id()));
+        send_signal(&self.process, name);
         self
     }
 
@@ -77,7 +76,7 @@ impl<'a> Live<'a> {
     fn status(&mut self) -> i32 {
         self.until("end", |live| live.process.try_wait().unwrap().is_some());
         let status = self.process.wait().unwrap();
-        status.code().or(status.signal().map(|signal| 128 + signal)).unwrap()
+        status.code().or(ending_signal(status).map(|signal| 128 + signal)).unwrap()
     }
 
     #[track_caller]

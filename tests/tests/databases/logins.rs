@@ -1,7 +1,6 @@
 //! The URLs, variables, password files and kinds of login that users have.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::process::Command;
 
 use crate::admin::Dialect;
@@ -33,7 +32,9 @@ fn build(db: &Db, url: &str, variables: &[(&str, &str)]) -> Run {
 
 fn write_secret(db: &Db, name: &str, text: &str) {
     db.write(name, text);
-    fs::set_permissions(db.path(name), Permissions::from_mode(0o600)).unwrap();
+    #[cfg(unix)]
+    fs::set_permissions(db.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o600))
+        .unwrap();
 }
 
 fn other_clients_urls_serve(db: &Db) {

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
 use fileset::{ErrorKind, Fileset, Resources};
 use fileset_store::{Folder, Transaction};
-use fileset_tests::Sandbox;
+use fileset_tests::{Sandbox, ending_signal, send_signal};
 
 use crate::{numbered, rows, with_fileset};
 
@@ -279,6 +278,7 @@ fn a_file_size_limit_fails_the_writer_and_leaves_no_debris() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn a_second_writer_is_refused_until_the_first_has_died() {
     let sandbox = with_fileset("k,v\n1,old\n", "--key k");
     let mut first = sandbox.command(&format!("exec {INTERRUPTIBLE} fileset update ref.fs"));
@@ -296,8 +296,8 @@ fn a_second_writer_is_refused_until_the_first_has_died() {
         sandbox.says(&format!("fileset {writer}"), 2, &["another process is writing \"ref.fs\""]);
     }
     assert_eq!(rows(&sandbox, "ref.fs"), "1,old");
-    sandbox.ok(&format!("kill -INT {}", first.id()));
-    assert_eq!(first.wait().unwrap().signal(), Some(2));
+    send_signal(&first, "INT");
+    assert_eq!(ending_signal(first.wait().unwrap()), Some(2));
     sandbox.ok("printf 'k,v\\n2,new\\n' | fileset update ref.fs");
     assert_eq!(rows(&sandbox, "ref.fs"), "1,old 2,new");
 }

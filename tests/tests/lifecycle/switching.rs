@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::os::unix::fs::symlink;
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow_array::{RecordBatchIterator, record_batch};
 use fileset::{BuildOptions, BuildPlan, Cell, Fileset, SharedBuild};
-use fileset_tests::Sandbox;
+use fileset_tests::{Sandbox, link};
 
 use crate::{numbered, rows, with_fileset};
 
@@ -68,6 +67,7 @@ fn a_shared_builds_worker_refuses_a_folder_that_is_not_locked() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs symbolic links")]
 fn a_reader_opens_one_fileset_whole_however_often_the_link_moves() {
     let (sandbox, done) = (with_two(), AtomicBool::new(false));
     let read = || {
@@ -79,7 +79,7 @@ fn a_reader_opens_one_fileset_whole_however_often_the_link_moves() {
         scope.spawn(|| {
             let targets = ["new.fs", "ref.fs"].into_iter().cycle();
             for target in targets.take_while(|_| !done.load(Ordering::Relaxed)) {
-                symlink(target, sandbox.path("next")).unwrap();
+                link(target, sandbox.path("next"));
                 std::fs::rename(sandbox.path("next"), sandbox.path("current")).unwrap();
             }
         });

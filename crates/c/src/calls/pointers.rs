@@ -1,7 +1,6 @@
 //! C's arguments and results. By the header's rules, each pointer is null or valid for the call.
 
-use std::ffi::{CStr, OsStr, c_char};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, c_char};
 use std::path::Path;
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
@@ -38,11 +37,14 @@ impl FilesetString {
     }
 
     pub(super) fn path(&self, name: &str) -> Result<&Path> {
-        required(self.bytes().map(OsStr::from_bytes).map(Path::new), name)
+        let path = fileset_platform::path_of_bytes(required(self.bytes(), name)?);
+        path.ok_or_else(|| Failure::usage(format!("{name} is not UTF-8")))
     }
 
     pub(super) fn table(&self) -> Option<Table> {
-        self.bytes().map(|bytes| Path::new(OsStr::from_bytes(bytes)).into())
+        let bytes = self.bytes()?;
+        let shown = String::from_utf8_lossy(bytes);
+        Some(fileset_platform::path_of_bytes(bytes).unwrap_or(Path::new(&*shown)).into())
     }
 }
 

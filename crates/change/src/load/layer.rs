@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use arrow_buffer::{Buffer, MutableBuffer};
 use fileset_build::{Duplicates, Error as BuildError, PartitionWriter, Screen, Sink, Staged};
 use fileset_common::{Error, Phase, Result, parallel};
 use fileset_format::{Definition, PartitionInfo};
+use fileset_platform::FileExt;
 use fileset_store::{OpenLayer, PartitionBytes, Transaction};
 
 use super::Loading;

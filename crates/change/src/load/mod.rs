@@ -4,7 +4,6 @@ mod layer;
 pub mod sift;
 mod source;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use fileset_build::{Budget, Error as BuildError, Rules, Screen, Staging};
@@ -22,11 +21,9 @@ pub use source::SourceRows;
 /// Describes a position in the source.
 pub(crate) type Place<'a> = &'a (dyn Fn(u64) -> String + Sync);
 
-/// For a layer that lasts one run. It spills to `/var/tmp`, since `/tmp` may be memory, which is what
-/// has run out.
+/// For a layer that lasts one run, and so has no folder of its own to spill to.
 pub fn budget_for_this_run(memory_bytes: usize, resources: &Resources) -> Budget {
-    let folder = std::env::var_os("TMPDIR").map_or_else(|| "/var/tmp".into(), PathBuf::from);
-    Budget::new(memory_bytes, resources.thread_count(), folder)
+    Budget::new(memory_bytes, resources.thread_count(), fileset_platform::temporary_folder())
 }
 
 /// Adds to an error what only the fileset that is being changed, and the source, can tell.

@@ -1,8 +1,6 @@
 use std::path::PathBuf;
 
 use fileset::{Address, Feed, FollowOptions, Result};
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use super::{Verdict, shown};
 use crate::console::{Console, counted};
@@ -12,7 +10,7 @@ Examples:
   fileset follow customers.fs env:CRM --table customers
   kcat -C -b broker -t crm.sales.customers -u | fileset follow customers.fs --changes debezium
 
-It runs until SIGINT or SIGTERM, or the end of its input.";
+It runs until Ctrl-C or SIGTERM, or the end of its input.";
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 enum Changes {
@@ -39,8 +37,7 @@ impl Follow {
         let Self { fileset, url, options, .. } = self;
         let feed = url.map_or_else(|| Feed::Debezium(Box::new(std::io::stdin())), Feed::Database);
         let monitor = options.resources.monitor.clone();
-        let mut signals = Signals::new([SIGINT, SIGTERM])?;
-        std::thread::spawn(move || signals.forever().for_each(|_| monitor.cancel()));
+        fileset_platform::on_interrupt(move || monitor.cancel())?;
         let note = |note: &str| console.say(format_args!("note: {note}"));
         let report = fileset::follow(&fileset, feed, &options, note)?;
         console.summarise(format_args!(

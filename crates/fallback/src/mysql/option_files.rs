@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use aws_lc_rs::cipher::{AES_128, DecryptionContext, PaddedBlockDecryptingKey, UnboundCipherKey};
+use fileset_platform::{MYSQL_EXTENSIONS, has_mode, mysql_files};
 
 use crate::database::address::{Address, Variables, settings_in};
 
@@ -14,15 +15,12 @@ pub(super) fn read(
     extra_file: Option<&str>,
     variable: Variables<'_>,
 ) -> Address {
-    let within = |folder, name| variable(folder).map(|folder| Path::new(&folder).join(name));
     let mut groups = vec!["client", "client-server", "client-mariadb", "mysql"];
     groups.extend(login_path);
-    let system = ["/etc/my.cnf", "/etc/mysql/my.cnf"].map(|file| Some(PathBuf::from(file)));
-    let own =
-        [within("MYSQL_HOME", "my.cnf"), within("HOME", ".my.cnf"), extra_file.map(PathBuf::from)];
-    let mut texts: Vec<_> =
-        system.into_iter().chain(own).flatten().map(|it| with_includes(&it, 0)).collect();
-    texts.extend(within("HOME", ".mylogin.cnf").and_then(|it| revealed(&std::fs::read(it).ok()?)));
+    let usual = mysql_files(variable);
+    let files = usual.options.into_iter().chain(extra_file.map(PathBuf::from));
+    let mut texts: Vec<_> = files.map(|it| with_includes(&it, 0)).collect();
+    texts.extend(usual.login.and_then(|it| revealed(&std::fs::read(it).ok()?)));
     let settings = texts.iter().flat_map(|text| settings_in(text, &groups));
     let parameters = settings.map(|(name, value)| match name.trim_start_matches("loose-") {
         "skip-ssl" | "skip_ssl" | "disable-ssl" => ("ssl".to_owned(), "0".to_owned()),
@@ -35,8 +33,7 @@ pub(super) fn read(
 
 /// A file's text, with the files that it includes. The clients pass over one that anyone may write.
 fn with_includes(file: &Path, depth: usize) -> String {
-    #[cfg(unix)]
-    if file.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o002 != 0) {
+    if has_mode(file, 0o002) {
         return String::new();
     }
     let bytes = std::fs::read(file).ok().filter(|_| depth < MAX_INCLUDE_DEPTH).unwrap_or_default();
@@ -48,7 +45,10 @@ fn with_includes(file: &Path, depth: usize) -> String {
             Some(("!include", file)) => vec![file.trim().into()],
             Some(("!includedir", folder)) => {
                 let entries = std::fs::read_dir(folder.trim()).into_iter().flatten().flatten();
-                let is_settings = |file: &PathBuf| file.extension().is_some_and(|it| it == "cnf");
+                let is_settings = |file: &PathBuf| {
+                    file.extension()
+                        .is_some_and(|it| MYSQL_EXTENSIONS.iter().any(|known| it == *known))
+                };
                 entries.map(|entry| entry.path()).filter(is_settings).collect()
             }
             _ => Vec::new(),

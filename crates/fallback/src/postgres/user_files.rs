@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use fileset_platform::{has_mode, postgres_files};
+
 use crate::database::address::{Variables, settings_in};
 use crate::database::driver::Failure;
 
@@ -14,10 +16,10 @@ pub(super) fn service(
     name: &str,
     variable: Variables<'_>,
 ) -> Result<Vec<(String, String)>, Failure> {
-    let own = variable("PGSERVICEFILE").map(PathBuf::from);
-    let folder = variable("PGSYSCONFDIR").unwrap_or_else(|| "/etc/postgresql-common".into());
-    let system = PathBuf::from(folder).join("pg_service.conf");
-    let files = own.or_else(|| in_home(".pg_service.conf", variable)).into_iter().chain([system]);
+    let usual = postgres_files(variable);
+    let own = variable("PGSERVICEFILE").map(PathBuf::from).or(usual.services);
+    let folder = variable("PGSYSCONFDIR").map(PathBuf::from).or(usual.system);
+    let files = own.into_iter().chain(folder.map(|it| it.join("pg_service.conf")));
     let mut found = files.filter_map(|file| std::fs::read_to_string(file).ok()).map(|text| {
         let settings = settings_in(&text, &[name]).into_iter();
         settings.map(|(name, value)| (name.to_owned(), value.to_owned())).collect::<Vec<_>>()
@@ -32,18 +34,14 @@ pub(super) fn password(
     login: [&str; 4],
     variable: Variables<'_>,
 ) -> Result<Option<String>, String> {
-    let file = file.map(PathBuf::from).or_else(|| in_home(".pgpass", variable));
+    let file = file.map(PathBuf::from).or_else(|| postgres_files(variable).passwords);
     let Some((text, file)) = file.and_then(|it| Some((std::fs::read(&it).ok()?, it))) else {
         return Ok(None);
     };
     let text = String::from_utf8_lossy(&text);
     let password =
         text.trim_start_matches('\u{feff}').lines().find_map(|line| matched(line, login));
-    #[cfg(unix)]
-    if password.is_some()
-        && let Ok(metadata) = file.metadata()
-        && std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 != 0
-    {
+    if password.is_some() && has_mode(&file, 0o077) {
         let file = file.display();
         return Err(format!("others may read {file}; run chmod 600 on it"));
     }

@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
 use bytes::Bytes;
+use fileset_platform::FileExt;
 use fileset_remote::Pinned;
 
 use crate::guard::guarded;

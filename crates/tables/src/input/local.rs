@@ -5,15 +5,12 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek};
 use std::ops::Range;
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
-use rustix::buffer::spare_capacity;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{pread, retry_on_intr};
+use fileset_platform::Input;
 
 use super::source::{Medium, Stream};
 use super::stored::too_short;
@@ -31,6 +28,10 @@ impl Stamp {
     fn of(metadata: &Metadata) -> Option<Self> {
         let (bytes, modified) = (metadata.len(), metadata.modified().ok());
         metadata.is_file().then_some(Self { bytes, modified })
+    }
+
+    fn of_open(input: &Input) -> io::Result<Option<Self>> {
+        Ok(input.regular_metadata()?.as_ref().and_then(Self::of))
     }
 }
 
@@ -66,35 +67,25 @@ impl Content for LocalFile {
     }
 
     fn open(&self, _: usize) -> io::Result<Arc<dyn Medium>> {
-        let file = match &self.path {
-            #[cfg(target_os = "linux")]
-            Some(path) if self.stamp.is_none() => open_pipe(path)?,
-            Some(path) => File::open(path)?,
-            None => io::stdin().as_fd().try_clone_to_owned()?.into(),
+        let input = match &self.path {
+            Some(path) if self.stamp.is_none() => Input::open_pipe(path)?,
+            Some(path) => File::open(path)?.into(),
+            None => fileset_platform::standard_input()?.into(),
         };
-        Ok(Arc::new(OpenFile::new(file, self.stamp)?))
+        Ok(Arc::new(OpenFile::new(input, self.stamp)?))
     }
-}
-
-/// Leaves waiting for a writer to the first read, which can time out.
-#[cfg(target_os = "linux")]
-fn open_pipe(path: &std::path::Path) -> io::Result<File> {
-    use rustix::fs::{Mode, OFlags, fcntl_setfl, open};
-    let pipe = open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
-    fcntl_setfl(&pipe, OFlags::empty())?;
-    Ok(pipe.into())
 }
 
 /// Reads a file that has just been written, such as a download.
 #[cfg(feature = "remote")]
 pub(super) fn rewound(mut file: File) -> io::Result<Arc<dyn Medium>> {
     file.rewind()?;
-    Ok(Arc::new(OpenFile::new(file, None)?))
+    Ok(Arc::new(OpenFile::new(file.into(), None)?))
 }
 
 #[derive(Debug)]
 struct OpenFile {
-    file: File,
+    input: Input,
     /// `None` for a pipe or a device.
     stamp: Option<Stamp>,
     /// Standard input may be a file that another program has begun to read.
@@ -103,20 +94,10 @@ struct OpenFile {
 }
 
 impl OpenFile {
-    fn new(file: File, listed: Option<Stamp>) -> io::Result<Self> {
-        let stamp = listed.or(Stamp::of(&file.metadata()?));
-        let is_whole = stamp.is_some() && (&file).stream_position().ok() == Some(0);
-        Ok(Self { file, stamp, is_whole, deadline: Mutex::default() })
-    }
-
-    fn wait(&self) -> io::Result<()> {
-        let deadline = *self.deadline.lock().unwrap_or_else(PoisonError::into_inner);
-        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
-        match poll(&mut [PollFd::new(&self.file, PollFlags::IN)], timeout.as_ref())? {
-            0 => Err(io::ErrorKind::WouldBlock.into()),
-            _ => Ok(()),
-        }
+    fn new(input: Input, listed: Option<Stamp>) -> io::Result<Self> {
+        let stamp = listed.or(Stamp::of_open(&input)?);
+        let is_whole = stamp.is_some() && input.file().stream_position().ok() == Some(0);
+        Ok(Self { input, stamp, is_whole, deadline: Mutex::default() })
     }
 }
 
@@ -134,7 +115,7 @@ impl Medium for OpenFile {
         bytes.try_reserve_exact(len)?;
         while bytes.len() < len {
             let offset = range.start + bytes.len() as u64;
-            if retry_on_intr(|| pread(&self.file, spare_capacity(&mut bytes), offset))? == 0 {
+            if self.input.append_from(offset, &mut bytes)? == 0 {
                 return Err(too_short());
             }
         }
@@ -143,7 +124,7 @@ impl Medium for OpenFile {
     }
 
     fn check(&self) -> io::Result<()> {
-        if self.stamp.is_some() && self.stamp != Stamp::of(&self.file.metadata()?) {
+        if self.stamp.is_some() && self.stamp != Stamp::of_open(&self.input)? {
             return Err(io::Error::other(
                 "the file changed while it was being read; run again once it is complete",
             ));
@@ -166,9 +147,10 @@ impl Read for InOrder {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let open = &self.0;
         if open.is_pipe() {
-            open.wait()?;
+            let deadline = *open.deadline.lock().unwrap_or_else(PoisonError::into_inner);
+            return open.input.read_by(deadline, buffer);
         }
-        let count = (&open.file).read(buffer)?;
+        let count = open.input.read(buffer)?;
         open.check()?;
         Ok(count)
     }

@@ -1,21 +1,19 @@
 //! Where output goes: a file or an object that appears whole or not at all, or a stream written in place.
 
-use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use fileset_platform::{
+    Access, create_new, create_unnamed, is_descriptor, link_unnamed, open_descriptor,
+};
 use fileset_values::{is_remote, printable};
 use tempfile::TempPath;
 
 use super::outlet::{Outlet, Upload};
 use crate::Error;
 use crate::path::shown_path;
-
-/// Before the umask.
-const NEW_FILE_MODE: u32 = 0o666;
 
 #[derive(Debug)]
 pub(super) struct Sink {
@@ -42,8 +40,8 @@ impl Sink {
             }
             Some(path) => (printable(&path.to_string_lossy()), open(path).map(local)),
             None => {
-                let file = io::stdout().as_fd().try_clone_to_owned();
-                ("standard output".to_owned(), file.map(|file| local((file.into(), None))))
+                let file = fileset_platform::standard_output();
+                ("standard output".to_owned(), file.map(|file| local((file, None))))
             }
         };
         match opened {
@@ -84,7 +82,7 @@ impl Sink {
 /// Whether [`Sink::create`] would give a stream.
 pub(super) fn leads_to_stream(path: Option<&Path>) -> bool {
     path.filter(|&path| path != "-").is_none_or(|path| {
-        fs::metadata(path).is_ok_and(|old| !old.is_file()) || follow_links(path).is_none()
+        follow_links(path).is_none() || fs::metadata(path).is_ok_and(|old| !old.is_file())
     })
 }
 
@@ -97,7 +95,7 @@ pub(super) fn publish(sinks: Vec<Sink>) -> Result<(), Error> {
         match (sink.outlet.clone(), sink.draft.take()) {
             (Outlet::Object(upload), _) => uploads.push((upload, sink)),
             (Outlet::File(file), Some(Draft { target, path })) => {
-                let path = path.map_or_else(|| unnamed::link(&file, folder_of(&target)), Ok);
+                let path = path.map_or_else(|| name(&file, folder_of(&target)), Ok);
                 named.push((path.map_err(|cause| sink.error(cause))?, target, sink));
             }
             (Outlet::File(_), None) => {}
@@ -107,9 +105,9 @@ pub(super) fn publish(sinks: Vec<Sink>) -> Result<(), Error> {
     let mut named = named.into_iter().peekable();
     while let Some((path, target, sink)) = named.next() {
         let former = (named.peek().is_some() || !uploads.is_empty()).then(|| Former::keep(&target));
-        if let Err(refusal) = path.persist(&target) {
+        if let Err(cause) = persist(path, &target) {
             replaced.into_iter().for_each(Former::restore);
-            return Err(sink.error(refusal.error));
+            return Err(sink.error(cause));
         }
         replaced.extend(former);
     }
@@ -139,44 +137,42 @@ impl Former {
     /// The failure that led here is the one to report, so this reports none.
     fn restore(self) {
         match self.kept {
-            Some(kept) => drop(kept.persist(self.target)),
+            Some(kept) => drop(persist(kept, &self.target)),
             None => drop(fs::remove_file(self.target)),
         }
     }
 }
 
 fn open(path: &Path) -> io::Result<(File, Option<Draft>)> {
+    let Some(target) = follow_links(path) else { return Ok((open_descriptor(path)?, None)) };
     let old = match fs::metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-        other => Some(other?),
+        Ok(old) if !old.is_file() => return Ok((OpenOptions::new().write(true).open(path)?, None)),
+        other => Some(other.and_then(|_| Access::of(&target))?),
     };
-    let is_replaceable = old.as_ref().is_none_or(Metadata::is_file);
-    let Some(target) = follow_links(path).filter(|_| is_replaceable) else {
-        return Ok((OpenOptions::new().write(true).append(is_replaceable).open(path)?, None));
-    };
-    if target.as_os_str().as_encoded_bytes().ends_with(b"/") {
+    if target.to_string_lossy().ends_with(std::path::is_separator) {
         return Err(io::ErrorKind::IsADirectory.into());
     }
+    let folder = folder_of(&target);
     // A missing folder is told here, where the message names no draft.
-    fs::metadata(folder_of(&target))?;
-    let mode = old.as_ref().map_or(NEW_FILE_MODE, |_| 0o600);
-    let (file, path) = match unnamed::create(folder_of(&target), mode) {
+    fs::metadata(folder)?;
+    let (file, path) = match create_unnamed(folder, old.as_ref()) {
         Some(file) => (file, None),
         None => {
-            let named = draft_names()
-                .permissions(Permissions::from_mode(mode))
-                .tempfile_in(folder_of(&target));
+            let named = draft_names().make_in(folder, |path| create_new(path, old.as_ref()));
             named.map(|named| named.into_parts()).map(|(file, path)| (file, Some(path)))?
         }
     };
-    if let Some(old) = old {
-        // Only root may give a file away. Rights meant for the old group must not pass to another.
-        let kept = fchown(&file, Some(old.uid()), Some(old.gid()))
-            .or_else(|_| fchown(&file, None, Some(old.gid())));
-        let mode = old.mode() & if kept.is_ok() { 0o777 } else { 0o707 | (old.mode() & 0o7) << 3 };
-        file.set_permissions(Permissions::from_mode(mode))?;
-    }
     Ok((file, Some(Draft { target, path })))
+}
+
+/// A link cannot replace a file, so an unnamed one takes a name of its own first.
+fn name(file: &File, folder: &Path) -> io::Result<TempPath> {
+    Ok(draft_names().make_in(folder, |path| link_unnamed(file, path))?.into_temp_path())
+}
+
+fn persist(mut path: TempPath, target: &Path) -> io::Result<()> {
+    fileset_platform::rename(&path, target).map(|()| path.disable_cleanup(true))
 }
 
 /// The file that a path leads to, even if it is not there yet. `None` for an open descriptor such
@@ -185,15 +181,11 @@ fn follow_links(path: &Path) -> Option<PathBuf> {
     const MOST_LINKS: usize = 64;
     let mut path = path.to_owned();
     for _ in 0..MOST_LINKS {
-        let folder = folder_of(&path);
-        let lists_descriptors = |real: PathBuf| {
-            real == Path::new("/dev/fd") || real.starts_with("/proc") && real.ends_with("fd")
-        };
-        if fs::canonicalize(folder).is_ok_and(lists_descriptors) {
+        if is_descriptor(&path) {
             return None;
         }
         match fs::read_link(&path) {
-            Ok(next) => path = folder.join(next),
+            Ok(next) => path = folder_of(&path).join(next),
             Err(_) => break,
         }
     }
@@ -208,45 +200,4 @@ fn draft_names() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".fileset-").suffix(".tmp");
     builder
-}
-
-#[cfg(target_os = "linux")]
-mod unnamed {
-    use std::os::fd::AsRawFd;
-
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
-
-    use super::{File, Path, PathBuf, TempPath, draft_names, io};
-
-    fn descriptor_path(file: &File) -> PathBuf {
-        format!("/proc/self/fd/{}", file.as_raw_fd()).into()
-    }
-
-    /// `None` where the file system has no unnamed files, or they could not be given a name.
-    pub(super) fn create(folder: &Path, mode: u32) -> Option<File> {
-        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-        let file = File::from(open(folder, flags, Mode::from_raw_mode(mode)).ok()?);
-        descriptor_path(&file).exists().then_some(file)
-    }
-
-    /// A link cannot replace a file, so it takes a name of its own first.
-    pub(super) fn link(file: &File, folder: &Path) -> io::Result<TempPath> {
-        let link = |path: &Path| {
-            Ok(linkat(CWD, descriptor_path(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
-        };
-        Ok(draft_names().make_in(folder, link)?.into_temp_path())
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod unnamed {
-    use super::{File, Path, TempPath, io};
-
-    pub(super) fn create(_folder: &Path, _mode: u32) -> Option<File> {
-        None
-    }
-
-    pub(super) fn link(_file: &File, _folder: &Path) -> io::Result<TempPath> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
 }

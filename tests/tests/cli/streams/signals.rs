@@ -93,6 +93,7 @@ fn a_busy_stream_stops_with_every_row_accounted_for() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn a_file_is_not_replaced_by_part_of_a_stream() {
     let sandbox = with_reference();
     sandbox.write("out.csv", "yesterday").write("r.csv", "yesterday");

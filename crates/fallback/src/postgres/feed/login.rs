@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
-use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
 use aws_lc_rs::digest;
@@ -46,9 +45,10 @@ impl Postgres {
     fn dial(&self, host: &Config, mode: SslMode) -> Result<(Wire, Option<Vec<u8>>), Failure> {
         let (port, limit) = (host.get_ports()[0], self.settings.connect_limit);
         let (socket, name): (Socket, _) = match &host.get_hosts()[0] {
+            #[cfg(unix)]
             Host::Unix(folder) => {
                 let path = folder.join(format!(".s.PGSQL.{port}"));
-                (UnixStream::connect(path).map_err(lost)?.into(), None)
+                (std::os::unix::net::UnixStream::connect(path).map_err(lost)?.into(), None)
             }
             Host::Tcp(name) => {
                 let addresses = match host.get_hostaddrs() {

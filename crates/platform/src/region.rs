@@ -1,0 +1,60 @@
+//! Addresses that stay the same while the bytes of a remote file arrive.
+#![expect(unsafe_code, reason = "mapping files, and filling pages of a mapping")]
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use memmap2::{Mmap, MmapOptions};
+
+use crate::system::memory::{advise, fill, overwrite};
+use crate::{Advice, LARGE_PAGE_BYTES};
+
+/// It begins as zeros, which fail every checksum. Single pages are copied into it, and a whole file is
+/// mapped over it. No file with holes is ever mapped: on a full disk, touching a hole can kill the
+/// process. It is read-only between changes, so that it does not count as heap.
+#[derive(Debug)]
+pub struct Region(Arc<Mmap>);
+
+impl Region {
+    /// At least `len` zeros.
+    pub fn of_zeros(len: usize) -> io::Result<Self> {
+        // Linux aligns a multiple of this, which a file's large pages need.
+        let len = if len < LARGE_PAGE_BYTES { len } else { len.next_multiple_of(LARGE_PAGE_BYTES) };
+        let mapping = MmapOptions::new().len(len).no_reserve_swap().map_anon()?.make_read_only()?;
+        advise(&mapping, Advice::EndScan, 0..len);
+        Ok(Self(Arc::new(mapping)))
+    }
+
+    /// A file of the cache that has all `len` bytes.
+    pub fn of_file(file: &File, len: usize) -> io::Result<Self> {
+        // SAFETY: a whole file of the cache is never written again, and is removed only by name.
+        let mapping =
+            unsafe { MmapOptions::new().len(len).no_reserve_swap().map_copy_read_only(file) }?;
+        advise(&mapping, Advice::Random, 0..len);
+        Ok(Self(Arc::new(mapping)))
+    }
+
+    /// Its bytes.
+    pub fn mapping(&self) -> &Arc<Mmap> {
+        &self.0
+    }
+
+    /// Puts a file that has all `len` bytes in its place. Windows cannot map over addresses that are in
+    /// use, so there the bytes are copied.
+    pub fn replace(&mut self, file: &File, len: usize) -> io::Result<()> {
+        assert!(len <= self.0.len());
+        // SAFETY: the range is this region's own, and `&mut self` keeps other writers out. Readers rely
+        // only on bytes that have passed their checksums, and the file has those same bytes.
+        unsafe { fill(&self.0, file, len) }?;
+        advise(&self.0, Advice::Random, 0..self.0.len());
+        Ok(())
+    }
+
+    /// Copies in some of the bytes. The process alone sees them.
+    pub fn write(&mut self, at: usize, bytes: &[u8]) -> io::Result<()> {
+        assert!(at + bytes.len() <= self.0.len());
+        // SAFETY: as for `replace`.
+        unsafe { overwrite(&self.0, at, bytes) }
+    }
+}
