@@ -3,7 +3,6 @@
 mod alternatives;
 mod core;
 mod derived_keys;
-mod docs;
 mod explain;
 mod files;
 mod jobs;
