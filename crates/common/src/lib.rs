@@ -7,6 +7,7 @@ mod error;
 mod monitor;
 mod options;
 pub mod parallel;
+mod spelling;
 mod stats_file;
 mod table;
 mod turn;
@@ -17,8 +18,9 @@ pub use options::{
     Address, Alternative, BuildOptions, DatabaseOpening, FileOpening, FollowOptions, Format,
     Guards, KeyOptions, LookupOptions, OnHit, OnMalformed, OnMiss, Options, Paging, Percent,
     Period, RangeEnd, ReadOptions, Relation, Resources, RunOptions, Size, UpdateOptions, items,
-    to_map,
+    shown, to_map,
 };
+pub use spelling::one_spelling;
 pub use stats_file::StatsFile;
 #[cfg(feature = "files")]
 pub use table::Output;

@@ -9,7 +9,9 @@ use fileset_tables::Reader;
 use fileset_values::{is_remote, without_secrets};
 
 use crate::error::{Error, Result};
-use crate::options::{Address, DatabaseOpening, FileOpening, ReadOptions, Resources, open_files};
+use crate::options::{
+    Address, DatabaseOpening, FileOpening, ReadOptions, Resources, open_files, shown,
+};
 
 /// Rows to read.
 #[non_exhaustive]
@@ -101,7 +103,7 @@ fn names(paths: &[PathBuf]) -> Vec<String> {
 impl fmt::Debug for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Files(paths) => names(paths).fmt(out),
+            Self::Files(paths) => out.debug_list().entries(paths.iter().map(shown)).finish(),
             Self::Database(address) => address.fmt(out),
             Self::Arrow(batches) => batches.schema().fmt(out),
         }
@@ -131,7 +133,7 @@ impl From<&str> for Table {
 
 /// Where a table is written.
 #[cfg(feature = "files")]
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct Output {
     /// The file to write, in the format of its extension [default: standard output]
@@ -140,6 +142,14 @@ pub struct Output {
     /// The output's format: csv, tsv, jsonl, json, parquet, arrow or arrows
     #[cfg_attr(feature = "clap", arg(long))]
     pub format: Option<crate::Format>,
+}
+
+#[cfg(feature = "files")]
+impl fmt::Debug for Output {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.path.as_ref().map(shown);
+        out.debug_struct("Output").field("path", &path).field("format", &self.format).finish()
+    }
 }
 
 #[cfg(feature = "files")]

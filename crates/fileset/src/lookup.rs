@@ -4,13 +4,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fileset_common::{Address, Alternative, Error, LookupOptions, Options, Result};
+use fileset_common::{Address, Alternative, Error, LookupOptions, Options, Result, shown};
 use fileset_fallback::Source;
 
 use crate::fileset::Fileset;
 
 /// What a lookup looks in.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub enum Reference {
     /// A fileset that is open.
@@ -19,6 +19,16 @@ pub enum Reference {
     Path(PathBuf),
     /// A database, which is asked for every key.
     Database(Address),
+}
+
+impl fmt::Debug for Reference {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fileset(fileset) => fileset.fmt(out),
+            Self::Path(path) => out.debug_tuple("Path").field(&shown(path)).finish(),
+            Self::Database(address) => out.debug_tuple("Database").field(address).finish(),
+        }
+    }
 }
 
 impl From<Fileset> for Reference {

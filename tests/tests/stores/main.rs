@@ -5,6 +5,7 @@
 mod cache;
 mod fetching;
 mod objects;
+mod secrets;
 mod served;
 mod sources;
 mod web;

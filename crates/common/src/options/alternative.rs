@@ -1,6 +1,5 @@
 //! A lookup as a job file's table gives it: a reference, and options by name.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +8,6 @@ use serde_json::{Map, Value};
 use super::lookup::LookupOptions;
 use super::named::{Options, list, to_map};
 use super::read::ReadOptions;
-use super::values::Address;
 use crate::error::{Error, Result, quoted};
 
 /// Where to look for the rows that a lookup has missed.
@@ -37,14 +35,6 @@ impl TryFrom<Value> for Alternative {
         read.retain(|name, _| given.contains(name));
         options.reference_option.extend(list("reference_option", read.into()));
         Ok(Self { reference: reference.into(), options })
-    }
-}
-
-impl fmt::Debug for Alternative {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let address = Address::of_path(&self.reference);
-        let reference = address.as_ref().map_or(&self.reference as &dyn fmt::Debug, |it| it);
-        out.debug_tuple("Alternative").field(reference).field(&self.options).finish()
     }
 }
 

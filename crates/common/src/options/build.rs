@@ -57,7 +57,7 @@ pub struct Guards {
 }
 
 /// The options of `build`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct BuildOptions {
@@ -107,7 +107,7 @@ impl BuildOptions {
 }
 
 /// The options of `update`.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct UpdateOptions {

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::build::{Guards, KeyOptions};
 use super::named::Options;
 use super::resources::Resources;
-use super::values::{Address, Period};
+use super::values::Period;
 
 /// The options of `follow`. Those that shape a fileset are for its first build, and must then agree.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct FollowOptions {
@@ -67,11 +67,3 @@ pub struct FollowOptions {
 }
 
 impl Options for FollowOptions {}
-
-impl Address {
-    /// The URL itself, which must not be shown.
-    #[doc(hidden)]
-    pub fn for_feed(&self) -> &str {
-        self.expose()
-    }
-}

@@ -14,7 +14,7 @@ use super::resources::Resources;
 use super::values::{Address, OnHit, OnMiss, Paging, Percent, Period, Size};
 
 /// The options of one lookup.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Lookup"))]
 pub struct LookupOptions {
@@ -126,7 +126,7 @@ pub enum OnMalformed {
 }
 
 /// The options that all the lookups of a `Stage` share.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[cfg_attr(feature = "clap", derive(clap::Args))]
 pub struct RunOptions {

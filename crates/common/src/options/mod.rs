@@ -10,6 +10,7 @@ mod named;
 mod read;
 mod relation;
 mod resources;
+mod shown;
 mod values;
 
 pub use alternative::Alternative;
@@ -21,6 +22,7 @@ pub(crate) use read::open_files;
 pub use read::{FileOpening, ReadOptions};
 pub use relation::{DatabaseOpening, Relation};
 pub use resources::Resources;
+pub use shown::shown;
 pub use values::{Address, Format, OnHit, OnMiss, Paging, Percent, Period, RangeEnd, Size};
 
 /// The items of a list option, each element of which may hold several, between commas.

@@ -145,7 +145,9 @@ impl Address {
         path.to_str().filter(is_url).filter(|text| !fileset_values::is_remote(text)).map(Self::from)
     }
 
-    pub(crate) fn expose(&self) -> &str {
+    /// The URL itself, which must not be shown.
+    #[doc(hidden)]
+    pub fn expose(&self) -> &str {
         &self.0
     }
 }

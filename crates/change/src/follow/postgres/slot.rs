@@ -38,7 +38,7 @@ pub(super) fn slot_name(folder: &str, record: Option<&Record>, options: &FollowO
 }
 
 pub(super) fn feed(address: &Address, slot: &str, options: &FollowOptions) -> Result<Feed> {
-    Ok(Feed::new(address.for_feed(), slot, options.query_timeout.map(|it| it.0))?)
+    Ok(Feed::new(address.expose(), slot, options.query_timeout.map(|it| it.0))?)
 }
 
 pub(crate) fn unfollow(
