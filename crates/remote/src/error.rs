@@ -54,6 +54,11 @@ impl Error {
         &self.url
     }
 
+    pub(crate) fn with_remark(mut self, remark: String) -> Self {
+        self.fault.cause = format!("{}; {remark}", self.fault.cause);
+        self
+    }
+
     /// Why, without the action and the URL.
     pub fn cause(&self) -> &str {
         &self.fault.cause

@@ -9,6 +9,7 @@ mod network;
 mod object;
 mod pinned;
 mod retry;
+mod together;
 mod transport;
 mod upload;
 mod web;

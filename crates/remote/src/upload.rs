@@ -19,7 +19,7 @@ const MOST_AT_ONCE: usize = 8;
 /// An object on its way. Nobody sees it before [`Self::finish`], and dropping it leaves nothing.
 #[derive(Debug)]
 pub struct Upload {
-    object: Object,
+    pub(crate) object: Object,
     memory_bytes: usize,
     buffer: Vec<u8>,
     /// The store's name for the upload, once there is more than one part.

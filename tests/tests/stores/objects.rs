@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use fileset_remote::{Kind, Object};
+use fileset_remote::{Kind, Object, Upload};
 use fileset_tests::stores::new_folders;
 
 use crate::{noise, read_all};
@@ -71,5 +71,32 @@ fn of_racing_conditional_puts_exactly_one_succeeds() {
             assert_eq!(object.read().unwrap().0, format!("{round} {winner}"));
             version = outcomes[winner].clone().ok();
         }
+    }
+}
+
+#[test]
+#[ignore = "needs tools/stores"]
+fn objects_that_cannot_all_appear_leave_what_was_there() {
+    for folder in folders() {
+        let [old, new, main] = ["old é", "new", "main"].map(|name| folder.join(name).unwrap());
+        let nowhere = Object::parse(&folder.to_string().replace("//test/", "//absent/")).unwrap();
+        let finish = |objects: [&Object; 3]| {
+            let uploads = objects.map(|object| {
+                let mut upload = object.upload(0).unwrap();
+                upload.write_all(b"after").map(|()| upload).unwrap()
+            });
+            Upload::finish_together(uploads.into()).map_err(|(number, _)| number)
+        };
+        let contents = || {
+            let listed = folder.list().unwrap();
+            Vec::from_iter(listed.iter().map(|it| it.object.read().unwrap().0))
+        };
+        old.put("before".into()).unwrap();
+        assert_eq!(finish([&old, &new, &nowhere]), Err(2));
+        assert_eq!(contents(), ["before"]);
+        assert_eq!(finish([&nowhere, &old, &main]), Err(0));
+        assert_eq!(contents(), ["before"]);
+        assert_eq!(finish([&old, &new, &main]), Ok(()));
+        assert_eq!(contents(), ["after"; 3]);
     }
 }
