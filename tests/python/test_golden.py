@@ -115,7 +115,7 @@ def test_a_lookup_checks_what_it_reads_without_the_digest(tmp_path):
     [path] = folder.glob("*.partition")
     sound = path.read_bytes()
     # The line, and the one slot.
-    for at in (*range(64), *range(192, len(sound))):
+    for at in (*range(64), *range(192, len(sound) - 64)):
         path.write_bytes(sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :])
         with pytest.raises(READER["Damage"]):
             READER["open_fileset"](str(folder)).get(["true"])

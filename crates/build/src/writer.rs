@@ -7,8 +7,8 @@ use fileset_format::filter::{self, BLOCK_BYTES, BLOCKS_PER_LINE};
 use fileset_format::line::{KEYS_PER_LINE, Placer};
 use fileset_format::tree::{self, Scale};
 use fileset_format::{
-    Digest, HEADER_BYTES, Layout, Marks, PartitionInfo, Row, Shape, line_of, seal, write_header,
-    write_heap_value,
+    Digest, Guide, HEADER_BYTES, Layout, Marks, PartitionInfo, Row, Shape, line_of, seal,
+    write_header, write_heap_value,
 };
 use fileset_keys::{Point, Span};
 
@@ -126,6 +126,8 @@ pub struct PartitionWriter<S> {
     bits: u32,
     info: PartitionInfo,
     lines: Vec<u8>,
+    /// The offset after each line's stretch.
+    ends: Vec<u64>,
     filter: Vec<[u8; BLOCK_BYTES]>,
     /// The line in hand, and the hash and the entry of each of its keys.
     line: usize,
@@ -157,6 +159,7 @@ impl<S: Sink> PartitionWriter<S> {
             bits: plan.hash_bits(),
             info,
             lines: Vec::new(),
+            ends: Vec::new(),
             filter: vec![[0; BLOCK_BYTES]; lines as usize * BLOCKS_PER_LINE],
             line: 0,
             hashes: Vec::new(),
@@ -208,13 +211,15 @@ impl<S: Sink> PartitionWriter<S> {
 
     /// Writes the slots of the key in hand, if it has any.
     pub(crate) fn end_run(&mut self, hash: u64) -> Result<(), Error> {
+        if self.run.count == 0 {
+            return Ok(());
+        }
+        // Earlier lines end first, so that the run lies in its own line's stretch.
+        self.begin_entry(hash)?;
         let (out, layout, run) = (&mut self.out, &self.layout, &mut self.run);
         let slot_bytes = layout.slot_bytes();
         let (count, (low, high)) =
             (std::mem::take(&mut run.count), std::mem::take(&mut run.starts));
-        if count == 0 {
-            return Ok(());
-        }
         let has_tree = self.shape == Shape::Ordered && count >= tree::MIN_SLOTS;
         let (start, scale, mut leaves, mut done) =
             (out.align_for(slot_bytes), Scale::new(low, high), vec![], 0);
@@ -239,7 +244,6 @@ impl<S: Sink> PartitionWriter<S> {
             out.align_for(tree::NODE_BYTES);
             tree::write(&mut out.buffer, scale, &leaves);
         }
-        self.begin_entry(hash)?;
         write_header(&mut self.entries, hash, start, count as u64);
         Ok(())
     }
@@ -267,6 +271,8 @@ impl<S: Sink> PartitionWriter<S> {
         let mut line = self.placer.line(start).ok_or(Error::Crowded)?;
         seal(&mut line, self.info.salt.wrapping_add(self.lines.len() as u64));
         self.lines.extend_from_slice(&line);
+        self.out.buffer.extend_from_slice(&line);
+        self.ends.push(self.out.position());
         self.info.keys += self.hashes.len() as u64;
         self.line += 1;
         self.hashes.clear();
@@ -297,9 +303,8 @@ impl<S: Sink> PartitionWriter<S> {
         if !is_all_here {
             out.sink.replace_start(&index).map_err(Error::Write)?;
         }
-        let info =
-            PartitionInfo { bytes: out.written, digest: out.digest.finish(&index), ..self.info };
-        Ok((out.sink, info))
+        let (digest, guide) = (out.digest.finish(&index), Guide::new(&self.info, &self.ends));
+        Ok((out.sink, PartitionInfo { bytes: out.written, digest, guide, ..self.info }))
     }
 }
 

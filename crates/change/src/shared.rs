@@ -8,8 +8,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{Int32Array, RecordBatch, RecordBatchReader};
 use fileset_build::{Budget, Plan, Rules, Staged};
-use fileset_common::{BuildOptions, Error, ErrorKind, Opening, Result, StatsFile, Table};
-use fileset_format::{Layer, Manifest, PartitionInfo, hash_key, partition_of};
+use fileset_common::{BuildOptions, Error, ErrorKind, Opening, Result, StatsFile, Table, shown};
+use fileset_format::{Guide, Layer, Manifest, PartitionInfo, hash_key, partition_of};
 use fileset_keys::Keys;
 use fileset_lookup::derived::{Lets, Projection};
 use fileset_lookup::properties::now_unix_millis;
@@ -41,7 +41,7 @@ pub struct SharedBuild {
     stats: StatsFile,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Settings {
     folder: PathBuf,
     /// A file that is in the locked folder until the build ends, and in no other.
@@ -50,11 +50,17 @@ struct Settings {
     options: BuildOptions,
 }
 
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_tuple("Settings").field(&shown(&self.folder)).field(&self.options).finish()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Receipt {
     number: usize,
     /// The fields of [`PartitionInfo`], in order.
-    info: [u64; 7],
+    info: ([u64; 7], [u32; 16], u32),
     longest_texts: Vec<u32>,
     null_keys: u64,
     duplicates: u64,
@@ -142,8 +148,9 @@ impl SharedBuild {
             )));
         }
         let info = |receipt: &Receipt| {
-            let [token, salt, bytes, lines, keys, rows, digest] = receipt.info;
-            PartitionInfo { token, salt, bytes, lines, keys, rows, digest }
+            let ([token, salt, bytes, lines, keys, rows, digest], posts, reach) = receipt.info;
+            let guide = Guide { posts, reach };
+            PartitionInfo { token, salt, bytes, lines, keys, rows, digest, guide }
         };
         let partitions = receipts.iter().map(info).collect();
         let mut layer = Layer { partitions, ..self.layer };
@@ -270,8 +277,8 @@ impl BuildPlan {
             written.map_err(|error| explain(error, definition, &place))?;
         check_duplicates(&duplicates, definition, &place)?;
         folder.finishing(file, path)?()?;
-        let PartitionInfo { salt, bytes, lines, keys, rows, digest, .. } = info;
-        let info = [token, salt, bytes, lines, keys, rows, digest];
+        let PartitionInfo { salt, bytes, lines, keys, rows, digest, guide, .. } = info;
+        let info = ([token, salt, bytes, lines, keys, rows, digest], guide.posts, guide.reach);
         let receipt = Receipt {
             number,
             info,

@@ -7,6 +7,7 @@ mod checksum;
 mod codec;
 pub mod filter;
 pub mod format1;
+mod guide;
 mod layout;
 mod leb128;
 pub mod line;
@@ -26,6 +27,7 @@ pub use checksum::{Damage, Digest, hash_key, hash_row, seal};
 pub use codec::{
     Codec, Coding, EncodedRows, Gather, GatherError, Picker, RowEncoder, RowTooLarge, Stored,
 };
+pub use guide::Guide;
 pub use layout::{Census, Layout, Profile};
 pub use manifest::{
     Column, Definition, FORMAT_VERSION, Layer, Manifest, Matching, OnDuplicate, OpenError, Shape,

@@ -6,6 +6,7 @@ use rkyv::{Archive, Deserialize, Serialize};
 
 use crate::checksum::{Damage, Digest, hash_key};
 use crate::filter::{self, BLOCK_BYTES, BLOCKS_PER_LINE};
+use crate::guide::Guide;
 use crate::line::{LINE_BYTES, Line};
 use crate::manifest::Shape;
 use crate::row::Storage;
@@ -46,6 +47,8 @@ pub struct PartitionInfo {
     pub rows: u64,
     /// Of all its bytes.
     pub digest: u64,
+    /// About where the rows of each line lie.
+    pub guide: Guide,
 }
 
 impl PartitionInfo {

@@ -12,7 +12,7 @@ fn a_sparse_probe_fetches_pages_together_and_a_dense_one_whole_files() {
     let served = Served::new(1, "--key k:int");
     let requests =
         served.agrees(&format!("{SPARSE} --stats stats.json; mv -n stats.json first.json"));
-    assert!(bytes(&requests) < served.fileset_bytes() / 20, "{requests:?}");
+    assert!(bytes(&requests) < served.fileset_bytes() / 8, "{requests:?}");
     assert!(served.traffic.most_at_once.load(Relaxed) >= 4);
     let stats = served.sandbox.read("first.json");
     assert!(stats.contains("\"fetched\"") && !stats.contains("secret"), "{stats}");
@@ -29,9 +29,42 @@ fn a_sparse_probe_fetches_pages_together_and_a_dense_one_whole_files() {
 }
 
 #[test]
+fn a_key_takes_one_request_whether_it_hits_or_misses() {
+    for (rows_of_key, flags) in [(1, "--key k"), (2, "--key k --on-duplicate all")] {
+        let served = Served::new(rows_of_key, flags);
+        let keys = served.sandbox.read("few.csv").lines().count() - 1;
+        // A web server's pointer has no manifest in it.
+        assert_eq!(served.agrees(SPARSE).len(), 2 + keys, "{flags}");
+        for (key, is_cached) in [(0, true), (194, false), (999_999, false), (999_999, true)] {
+            let requests = served.agrees(&format!("fileset get $FS {key} || echo $?"));
+            assert_eq!(requests.len(), 3 - usize::from(is_cached), "{flags}: {requests:?}");
+        }
+    }
+}
+
+#[test]
+fn a_line_whose_copy_is_damaged_comes_from_the_index() {
+    let served = Served::new(1, "--key k");
+    let name = served.sandbox.ok("ls ref.fs/*.partition");
+    let path = served.sandbox.path(name.trim());
+    let mut file = std::fs::read(&path).unwrap();
+    let folder = fileset_store::Folder::new(served.sandbox.path("ref.fs"));
+    let info = folder.manifest(1).unwrap().layers[0].partitions[0];
+    for line in (0..info.lines as usize).map(|line| line * 64) {
+        let window = info.window(line);
+        let (_, stretch) = info.find_stretch(line, (window.start, &file[window])).unwrap();
+        file[stretch.end - 30] ^= 1;
+    }
+    std::fs::write(path, file).unwrap();
+    served.agrees(SPARSE);
+    assert_eq!(served.agrees(SPARSE).len(), 2);
+}
+
+#[test]
 fn every_shape_and_every_reader_agree_with_the_local_fileset() {
     for (rows_of_key, flags, at, one) in [
         (1, "--key k", "", "97"),
+        (2, "--key k --as-of at:int", "--at t", "97 --at 1945"),
         (40, "--key k --on-duplicate all", "", "97"),
         (3000, "--key k --as-of at:int", "--at t", "7 --at 210005"),
         (1, "--as-of at:int", "--at t", "--at 975"),

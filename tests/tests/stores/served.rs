@@ -33,8 +33,8 @@ impl Served {
     pub(crate) fn new(rows_of_key: usize, flags: &str) -> Self {
         let (sandbox, traffic) = (sandbox!(), Arc::new(Traffic::default()));
         let row = |n: usize| {
-            let text =
-                format!("{:x}", n * 0x9e37_79b9).repeat(if n.is_multiple_of(97) { 500 } else { 4 });
+            let length = [(97 * 67, 500), (97, 40)].into_iter().find(|it| n.is_multiple_of(it.0));
+            let text = format!("{:x}", n * 0x9e37_79b9).repeat(length.map_or(4, |it| it.1));
             format!("{},{},{text}\n", n / rows_of_key, n * 10)
         };
         let probes = |step| -> String {

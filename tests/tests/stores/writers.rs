@@ -158,6 +158,34 @@ fn a_warm_reader_asks_only_for_the_pointer_and_notices_a_new_fileset() {
 
 #[test]
 #[ignore = "needs tools/stores"]
+fn a_new_machine_takes_two_round_trips_after_a_build_or_a_rollback() {
+    let site = Site::new();
+    for writer in
+        ["(echo k; seq 50000) | fileset build -o $FS --key k", "put x; fileset rollback $FS"]
+    {
+        site.says(&format!("{writer}; rm -r cache"), 0, &[]);
+        site.proxy.set("");
+        assert_eq!(site.says("fileset get $FS 43210", 0, &[]), "k\n43210\n");
+        let requests = site.proxy.set("");
+        assert!(requests.len() == 2 && requests[1].bytes < 20_000, "{requests:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs tools/stores"]
+fn a_writer_puts_its_stats_in_a_store_or_refuses_before_it_publishes() {
+    let site = Site::new();
+    let update = "printf 'k\\nx\\n' | fileset update $FS --stats";
+    site.says(&format!("{update} $FS.stats/"), 2, &["folder"]);
+    let said = site.says(&format!("{update} 'http://127.0.0.1:1/a?sig=hush' 2>&1"), 2, &[]);
+    assert!(said.contains("only read") && !said.contains("hush"), "{said}");
+    site.says(&format!("{update} $FS.json"), 0, &["generation 2"]);
+    let (stats, _) = Object::parse(&format!("{}.json", site.url)).unwrap().read().unwrap();
+    assert_eq!(serde_json::from_slice::<serde_json::Value>(&stats).unwrap()["generation"], 2);
+}
+
+#[test]
+#[ignore = "needs tools/stores"]
 fn retired_files_stay_for_their_time_and_then_go() {
     let site = Site::new();
     let build = "printf 'k\\nx\\n' | FILESET_RETAIN=1s fileset build -o $FS --key k --keep 1";
@@ -178,7 +206,8 @@ fn damage_can_be_left_by_rollback_or_build_and_never_entered() {
     for file in folder.list().unwrap().iter().filter(|it| is_lost(it.object.name())) {
         file.object.delete().unwrap();
     }
-    site.says("fileset get $FS x", 2, &["g3.manifest", "roll it back"]);
+    // The pointer has a copy of the current manifest.
+    site.says("fileset get $FS x; fileset verify $FS", 1, &["g3.manifest"]);
     site.says(
         "fileset rollback $FS; fileset get $FS x; fileset rollback $FS",
         2,

@@ -25,6 +25,8 @@ const DEFAULT_BOUND_BYTES: u64 = 10 << 30;
 /// A file with holes where pages have not been fetched.
 pub(super) const PAGES: &str = "pages";
 pub(super) const WHOLE: &str = "partition";
+/// An empty file, locked by the process that is fetching a partition.
+pub(super) const TURN: &str = "turn";
 
 #[derive(Debug)]
 pub(super) struct Cache {

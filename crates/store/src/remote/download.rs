@@ -8,9 +8,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use fileset_format::line::LINE_BYTES;
 use fileset_remote::Kind;
 
-use super::cache::{self, PAGES, WHOLE};
+use super::cache::{self, TURN, WHOLE};
 use super::layer::{Origin, Part, RemotePartition};
 use super::lock;
 use crate::error::Error;
@@ -29,6 +30,11 @@ impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
         Self::Here(error)
     }
+}
+
+/// What a thread gave. Its panic goes on in this one.
+pub(super) fn join<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// One process's turn at fetching a partition, so that others need not fetch it too.
@@ -88,7 +94,8 @@ impl Part {
         let mut state = lock(&self.state);
         self.has_changed.store(true, SeqCst);
         file.map_or(Ok(()), |file| state.region.replace(file, self.len))?;
-        (state.whole, state.pages) = (Some(origin), Default::default());
+        state.whole = Some(origin);
+        (state.pages, state.lines) = Default::default();
         self.is_whole.store(true, SeqCst);
         Ok(())
     }
@@ -99,8 +106,9 @@ impl Part {
         let (file, _) = cache::open_entry(path).filter(|(_, it)| it.len() == self.len as u64)?;
         let mut state = lock(&self.state);
         let mut cached = [0; crate::PAGE_BYTES];
-        for start in state.pages.keys().map(|page| page * crate::PAGE_BYTES) {
-            let own = &state.region.mapping()[start..self.len.min(start + crate::PAGE_BYTES)];
+        let pages = state.pages.keys().map(|page| (page * crate::PAGE_BYTES, crate::PAGE_BYTES));
+        for (start, len) in pages.chain(state.lines.iter().map(|&line| (line, LINE_BYTES))) {
+            let own = &state.region.mapping()[start..self.len.min(start + len)];
             file.read_exact_at(&mut cached[..own.len()], start as u64).ok()?;
             (*own == cached[..own.len()]).then_some(())?;
         }
@@ -130,10 +138,9 @@ impl RemotePartition {
                 |lane| (lane, thread::Builder::new().spawn_scoped(scope, move || fetch(lane)));
             let others: Vec<_> = lanes.map(Vec::as_slice).map(spawn).collect();
             fetch(own)?;
-            others.into_iter().try_for_each(|(lane, thread)| match thread {
-                Ok(thread) => thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it)),
-                Err(_) => fetch(lane),
-            })
+            others
+                .into_iter()
+                .try_for_each(|(lane, thread)| thread.map_or_else(|_| fetch(lane), join))
         })
     }
 
@@ -159,8 +166,8 @@ impl RemotePartition {
         let (folder, bytes) = (cache.folder(), part.len as u64);
         let memory_bytes = cache.transfer_bytes() / self.layer.parts.len().min(LANES);
         if let Some(folder) = folder {
-            let (whole, pages) = (part.entry(folder, WHOLE), part.entry(folder, PAGES));
-            let _turn = Turn::take(&pages);
+            let (whole, turn) = (part.entry(folder, WHOLE), part.entry(folder, TURN));
+            let _turn = Turn::take(&turn);
             let filled = if least == Origin::Cache && part.adopt_cached(&whole).is_some() {
                 Some(Ok(()))
             } else {
@@ -169,7 +176,10 @@ impl RemotePartition {
                     part.fill(file.as_file(), memory_bytes).map(|()| drop(file.persist(whole)))
                 })
             };
-            let _ = fs::remove_file(pages);
+            let _ = fs::remove_file(turn);
+            if self.layer.parts.iter().all(|part| part.is_whole.load(SeqCst)) {
+                let _ = fs::remove_file(self.layer.pages_entry(folder));
+            }
             if let Some(outcome @ (Ok(()) | Err(Stop::Store(_)))) = filled {
                 return outcome;
             }

@@ -7,6 +7,7 @@ mod cache;
 mod download;
 mod layer;
 mod notes;
+mod pages;
 mod region;
 mod writing;
 
@@ -150,12 +151,13 @@ impl Remote {
         self.site.cache.scratch_folder()
     }
 
-    /// The cache serves only where the pointer has vouched for the bytes.
+    /// A copy, the pointer's own or the cache's, serves only where the pointer has vouched for its bytes.
     fn manifest(&self, path: &Path, generation: u64) -> io::Result<Vec<u8>> {
-        let digest = self.notes().digests.get(&generation).copied();
+        let Notes { digests, copy, .. } = self.notes();
+        let digest = digests.get(&generation).copied();
         let is_it = |bytes: &[u8]| Some(xxh3_64(bytes)) == digest;
-        let cached = digest.and_then(|digest| self.site.cache.read_manifest(digest));
-        if let Some(bytes) = cached.filter(|bytes| is_it(bytes)) {
+        let cached = || self.site.cache.read_manifest(digest?).filter(|bytes| is_it(bytes));
+        if let Some(bytes) = copy.filter(|bytes| is_it(bytes)).or_else(cached) {
             return Ok(bytes);
         }
         let (bytes, _) = self.site.object(path)?.read()?;

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::hash::{BuildHasher, RandomState};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use xxhash_rust::xxh3::xxh3_64;
+
 /// The state of the fileset at one time. What it did not need then, no reader has opened since.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Mark {
@@ -17,6 +20,8 @@ pub(super) struct Mark {
 pub(super) struct Notes {
     /// Of each kept generation's manifest.
     pub(super) digests: BTreeMap<u64, u64>,
+    /// The current generation's manifest, which saves a new reader a round trip.
+    pub(super) copy: Option<Vec<u8>>,
     pub(super) mark: Option<Mark>,
 }
 
@@ -39,10 +44,19 @@ impl Notes {
                 ("mark", Ok(&[unix_seconds, up_to, ref kept @ ..])) => {
                     notes.mark = Some(Mark { unix_seconds, up_to, kept: kept.to_vec() });
                 }
+                ("copy", _) => notes.copy = BASE64_STANDARD.decode(rest).ok(),
                 _ => {}
             }
         }
         notes
+    }
+
+    /// Takes the manifest of the generation that is becoming current.
+    pub(super) fn set_current(&mut self, generation: u64, manifest: &[u8]) {
+        /// Every reload fetches the pointer, so it must stay small.
+        const MOST_COPIED_BYTES: usize = 48 << 10;
+        self.digests.insert(generation, xxh3_64(manifest));
+        self.copy = (manifest.len() <= MOST_COPIED_BYTES).then(|| manifest.to_vec());
     }
 
     /// No two calls give the same text, so a pointer never returns to a version that it had.
@@ -54,6 +68,9 @@ impl Notes {
         if let Some(Mark { unix_seconds, up_to, kept }) = &self.mark {
             let kept: String = kept.iter().map(|generation| format!(" {generation}")).collect();
             let _ = writeln!(lines, "mark {unix_seconds} {up_to}{kept}");
+        }
+        if let Some(manifest) = &self.copy {
+            let _ = writeln!(lines, "copy {}", BASE64_STANDARD.encode(manifest));
         }
         lines
     }

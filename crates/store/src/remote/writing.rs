@@ -13,7 +13,6 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use fileset_format::{Manifest, Pointer};
 use fileset_remote::{Bytes, Object};
 use tempfile::{NamedTempFile, TempPath};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::cache::{self, WHOLE};
 use super::notes::{self, Mark, Notes};
@@ -79,6 +78,7 @@ impl Remote {
         let path = &self.site.path;
         retention()?;
         let object = self.site.folder.clone().map_err(failed("write", path))?;
+        // This takes no request, and refuses a place that is read-only.
         object.upload(0).map_err(failed("write", path))?;
         if let Some(last) = pointer.and_then(|pointer| pointer.kept.iter().max()) {
             // A writer that was killed may have left a manifest.
@@ -178,7 +178,7 @@ impl Remote {
 
         let (mut notes, names) =
             (self.notes(), file_names(folder, manifest).collect::<HashSet<_>>());
-        notes.digests.insert(manifest.generation, xxh3_64(&bytes));
+        notes.set_current(manifest.generation, &bytes);
         let mut own: HashMap<_, _> =
             lock(&self.site.unpublished).files.extract_if(|it, _| names.contains(it)).collect();
         let expired = self.advance_mark(&mut notes, pointer)?;
@@ -232,7 +232,10 @@ impl Remote {
 
     /// Replaces the pointer, unless another writer has done so since it was read.
     pub(crate) fn point_at(&self, folder: &Folder, pointer: &Pointer) -> Result<(), Error> {
-        self.replace_pointer(folder, pointer, self.notes())
+        let (mut notes, path) = (self.notes(), folder.manifest_path(pointer.current));
+        let manifest = self.manifest(&path, pointer.current).map_err(Error::reading(&path))?;
+        notes.set_current(pointer.current, &manifest);
+        self.replace_pointer(folder, pointer, notes)
     }
 
     fn replace_pointer(
