@@ -28,6 +28,8 @@ class Job:
     """What a run writes, if it does not return it."""
     timed: str = ""
     """What is inside the time, for the report."""
+    apart_seconds: float = 0
+    """What the target sets apart, measured on its own. It is taken off the time."""
 
 
 Entrant = Callable[[], AbstractContextManager[Job]]
@@ -84,7 +86,7 @@ def enter(contest: Contest, entrant: str, repeat: int) -> Entry:
     try:
         with contest.entrants[entrant]() as job:
             seconds, output = fastest(job, repeat)
-            entry = Entry(seconds / contest.calls, job.timed)
+            entry = Entry((seconds - job.apart_seconds) / contest.calls, job.timed)
             if written := job.written or (isinstance(output, Path) and not job.result and output):
                 entry.bytes_written = size_of(written)
             if output is not None:

@@ -3,6 +3,7 @@
 import atexit
 import os
 import subprocess
+import timeit
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,26 +55,52 @@ def fill_store(binary: Path, lookup_file: Path, key: str) -> int:
     return sum(file.size for file in files)
 
 
+def pointer_seconds(bench: Bench) -> float:
+    """What a process takes to ask for a pointer: one that finds none in the store, less one on disk."""
+
+    def fastest(place: str | Path) -> float:
+        return min(
+            timeit.repeat(lambda: bench.fileset("info", place, status=2), number=1, repeat=20)
+        )
+
+    set_delay(0)
+    seconds = fastest("s3://test/absent.fs") - fastest(bench.output / "absent.fs")
+    if len(set_delay(0)) != 20:
+        raise RuntimeError("more was timed than the pointer's request")
+    return max(seconds, 0)
+
+
 @contextmanager
 def remote(bench: Bench, source: Path, lookup: Lookup, is_warm: bool) -> Iterator[Job]:
     size = fill_store(bench.binary, lookup.reference, lookup.key_spec)
     output = bench.output / f"out{source.suffix}"
     with scratch(bench.data / "timed-cache") as folder:
-        under = ["env", f"FILESET_CACHE={folder}"]
-        run = ours.probe(bench, output, FILESET, source, *ours.flags(lookup), under=under)
+        os.environ["FILESET_CACHE"] = str(folder)
+        run = ours.probe(bench, output, FILESET, source, *ours.flags(lookup))
         remove(folder)
         set_delay(0)
         run()
-        # The local side has no request to make, so the pointer's is not delayed.
         replies = set_delay(0 if is_warm else DELAY_SECONDS)
         if is_warm:
             os.sync()
-            yield Job(run, timed=f"{ours.PROCESS}, with the cache that its last run left")
+            apart = pointer_seconds(bench)
+            timed = f"{ours.PROCESS}, cached, less {apart * 1e3:.2f} ms for the pointer's request"
+            yield Job(run, timed=timed, apart_seconds=apart)
         else:
             fetched = (
                 f"{len(replies)} requests for {sum(replies) / size:.2%} of {size / 1e6:.0f} MB"
             )
             yield Job(run, lambda: remove(folder), timed=f"{ours.PROCESS}, no cache; {fetched}")
+
+
+@contextmanager
+def local(bench: Bench, source: Path, lookup: Lookup) -> Iterator[Job]:
+    """The same command, on a fileset that is on the disk."""
+    output, fileset = bench.output / f"out{source.suffix}", ours.built(bench, lookup)
+    run = ours.probe(bench, output, fileset, source, *ours.flags(lookup))
+    run()
+    os.sync()
+    yield Job(run, timed=ours.PROCESS)
 
 
 @contextmanager
@@ -112,6 +139,6 @@ def warm(keys: int, bench: Bench) -> Contest:
     source, lookup = tables(bench, keys)
     entrants = {
         OURS: lambda: remote(bench, source, lookup, is_warm=True),
-        "local": lambda: ours.files(bench, source, [lookup], bench.output / f"out{source.suffix}"),
+        "local": lambda: local(bench, source, lookup),
     }
     return Contest(data.ENRICHED, entrants)
