@@ -52,6 +52,7 @@ pub(crate) struct Cli {
 }
 
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Make a fileset from files or a database
     #[command(after_help = build::EXAMPLES)]
