@@ -69,11 +69,29 @@ impl Line<'_> {
     }
 }
 
+/// Some bits twice over, so that any rotation of them is read with two shifts.
+struct Ring([u64; 4]);
+
+impl Ring {
+    #[inline(always)]
+    fn new(bits: u128, count: usize) -> Self {
+        let (low, high) = (bits | bits.unbounded_shl(count as u32), bits >> (MAX_PLACED - count));
+        Self([low as u64, (low >> 64) as u64, high as u64, (high >> 64) as u64])
+    }
+
+    #[inline(always)]
+    fn from(&self, bit: usize) -> u128 {
+        let joined = |low: u64, high: u64| u128::from(high) << 64 | u128::from(low);
+        let word = |at: usize| (joined(self.0[at], self.0[at + 1]) >> (bit % 64)) as u64;
+        joined(word(bit / 64 % 2), word(bit / 64 % 2 + 1))
+    }
+}
+
 /// Finds the pilots of one line after another.
 #[derive(Debug, Default)]
 pub struct Placer {
-    /// The numbers of each bucket's keys.
-    buckets: [Vec<u32>; BUCKETS],
+    /// The hashes of each bucket's keys.
+    buckets: [Vec<u64>; BUCKETS],
     pilots: [u16; BUCKETS],
     placed: usize,
     entries: Vec<u32>,
@@ -83,14 +101,14 @@ impl Placer {
     /// Gives the number of the key for each entry. The keys are in order of hash, then of bytes.
     pub fn place(&mut self, hashes: &[u64]) -> &[u32] {
         self.buckets.iter_mut().for_each(Vec::clear);
-        (0..).zip(hashes).for_each(|(key, &hash)| self.buckets[bucket_of(hash)].push(key));
+        hashes.iter().for_each(|&hash| self.buckets[bucket_of(hash)].push(hash));
         // The largest go first, while there is most room. The sort is of unique numbers.
         let mut turns: [u64; BUCKETS] =
             std::array::from_fn(|at| !(self.buckets[at].len() as u64) << 8 | at as u64);
         turns.sort_unstable();
         let turns = turns.map(|turn| turn as u8 as usize);
         (self.pilots, self.placed) = ([0; BUCKETS], hashes.len());
-        while let Err(bucket) = self.find_pilots(hashes, &turns) {
+        while let Err(bucket) = self.find_pilots(&turns) {
             self.pilots[bucket] = CROWDED;
             self.placed -= self.buckets[bucket].len();
         }
@@ -106,31 +124,29 @@ impl Placer {
     }
 
     /// Fails with a bucket that has no pilot.
-    fn find_pilots(&mut self, hashes: &[u64], turns: &[usize]) -> Result<(), usize> {
+    fn find_pilots(&mut self, turns: &[usize]) -> Result<(), usize> {
         let placed = self.placed;
         let all = u128::MAX.unbounded_shr(MAX_PLACED.saturating_sub(placed) as u32);
-        let rotate_down =
-            |bits: u128, by: usize| (bits >> by | bits.unbounded_shl((placed - by) as u32)) & all;
         let mut free = all;
         for &bucket in turns {
-            let keys = &self.buckets[bucket];
-            if self.pilots[bucket] == CROWDED || keys.is_empty() {
+            let hashes = &self.buckets[bucket];
+            if self.pilots[bucket] == CROWDED || hashes.is_empty() {
                 continue;
+            } else if placed > MAX_PLACED {
+                return Err(bucket);
             }
             // All rotations are tried at once: one bit for each under which every key lands free.
+            let ring = Ring::new(free, placed);
             let try_function = |function: u8| {
-                let (mut rotations, mut taken) = (all, 0_u128);
-                for &key in keys {
-                    let entry = unrotated(hashes[key as usize], function, placed);
-                    rotations &= rotate_down(free, entry);
-                    taken |= 1 << entry;
-                }
-                let fits = rotations != 0 && taken.count_ones() as usize == keys.len();
-                fits.then(|| (function, rotations.trailing_zeros() as usize, taken))
+                let entries = hashes.iter().map(|&hash| unrotated(hash, function, placed));
+                let rotations = entries.clone().fold(all, |so_far, it| so_far & ring.from(it));
+                let take =
+                    |taken: u128, it: usize| (taken >> it & 1 == 0).then_some(taken | 1 << it);
+                let taken = (rotations != 0).then(|| { entries }.try_fold(0, take))??;
+                Some((function, rotations.trailing_zeros() as usize, taken))
             };
-            let found = (0..if placed > MAX_PLACED { 0 } else { u8::MAX }).find_map(try_function);
-            let (function, rotation, taken) = found.ok_or(bucket)?;
-            free &= !rotate_down(taken, (placed - rotation) % placed);
+            let (function, rotation, taken) = (0..u8::MAX).find_map(try_function).ok_or(bucket)?;
+            free &= !(taken << rotation | taken.unbounded_shr((placed - rotation) as u32));
             self.pilots[bucket] = u16::from_le_bytes([rotation as u8, function]);
         }
         Ok(())

@@ -174,8 +174,16 @@ impl<'a, 'r> Emitter<'a, 'r> {
                     Err(error) => return self.append(pending, repeated_bytes).and(Err(error)),
                 }
             }
-            let point = engine.fileset.point_to_cover(asked.points.get(row).copied().flatten());
             let found = answers.found[row];
+            if let (1, Some(bytes)) = (found.count, self.narrow_bytes)
+                && pending.len() + 1 < Gather::BLOCK_ROWS
+            {
+                pending.push(found.first);
+                pending_bytes += bytes;
+                self.repeat(start + row, outcome, 1);
+                continue;
+            }
+            let point = engine.fileset.point_to_cover(asked.points.get(row).copied().flatten());
             let input_bytes =
                 if found.count < FEW_REPEATS { 0 } else { self.batch.row_bytes(start + row) };
             let most_at_once =

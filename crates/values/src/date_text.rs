@@ -3,6 +3,7 @@
 use chrono::format::{Item, ParseErrorKind, Parsed, parse_and_remainder};
 use chrono::{Datelike, NaiveDate, Timelike};
 
+use crate::number_text::digit_pairs;
 use crate::scanner::{Scanner, value_of};
 use crate::time_text::time_after_date;
 use crate::{Misread, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Zone, parse_plain_integer};
@@ -28,28 +29,35 @@ const WEEKDAYS: [&str; 7] =
 /// Reads `YYYY-MM-DD` as days since 1970: the common case, done quickly.
 #[inline(always)]
 pub fn parse_plain_date(text: &[u8]) -> Option<i64> {
-    let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
-    let number: u32 = parse_plain_integer(&[y0, y1, y2, y3, m0, m1, d0, d1])?.try_into().ok()?;
-    days(number / 10_000, number / 100 % 100, number % 100)
+    let [_, _, _, _, b'-', _, _, b'-', _, _] = text else { return None };
+    let [first, last] = [text.first_chunk()?, text.last_chunk()?].map(|it| u64::from_le_bytes(*it));
+    let [century, year, month, day] =
+        pairs(first & 0xffff_ffff | first >> 8 & 0xffff << 32 | last & 0xffff << 48)?;
+    days(century * 100 + year, month, day)
+}
+
+#[inline(always)]
+fn pairs(digits: u64) -> Option<[u32; 4]> {
+    digit_pairs(digits).map(|pairs| [0, 16, 32, 48].map(|shift| u32::from((pairs >> shift) as u8)))
 }
 
 /// Reads `YYYY-MM-DD HH:MM:SS`, perhaps with a `T`, a fraction or a `Z`: the common case, done
 /// quickly.
-#[inline]
+#[inline(always)]
 pub fn parse_plain_timestamp(text: &[u8]) -> Option<Moment> {
     const NANOS_PER_LAST_DIGIT: [u32; 9] =
         [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
     let (text, zone) =
         text.strip_suffix(b"Z").map_or((text, Zone::Naive), |it| (it, Zone::Offset(0)));
     let (date, time) = text.split_first_chunk::<10>()?;
-    let &[b'T' | b' ', h0, h1, b':', m0, m1, b':', s0, s1, ref fraction @ ..] = time else {
+    let [b'T' | b' ', _, _, b':', _, _, b':', _, _, fraction @ ..] = time else { return None };
+    let clock = u64::from_le_bytes(*time[1..].first_chunk()?);
+    let [hour @ ..24, minute @ ..60, second @ ..60, _] =
+        pairs(clock & 0xffff | clock >> 8 & 0xffff << 16 | clock >> 48 << 32 | clock << 48)?
+    else {
         return None;
     };
-    let pair = |tens: u8, ones: u8, limit: i64| {
-        let value = i64::from(tens.wrapping_sub(b'0')) * 10 + i64::from(ones.wrapping_sub(b'0'));
-        (ones.is_ascii_digit() && value < limit).then_some(value)
-    };
-    let seconds = pair(h0, h1, 24)? * 3600 + pair(m0, m1, 60)? * 60 + pair(s0, s1, 60)?;
+    let seconds = i64::from(hour * 3600 + minute * 60 + second);
     let nanos = match fraction {
         [] => 0,
         [b'.', digits @ ..] if digits.first()?.is_ascii_digit() => {

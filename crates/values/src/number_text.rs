@@ -11,7 +11,6 @@ const PLAIN_GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'
 pub fn parse_plain_integer(text: &[u8]) -> Option<i64> {
     match text {
         [b'-', digits @ ..] => 0_i64.checked_sub_unsigned(many_digits(digits)?),
-        digits if digits.len() <= 8 => few_digits(digits).map(u64::cast_signed),
         digits => many_digits(digits)?.try_into().ok(),
     }
 }
@@ -30,39 +29,45 @@ fn few_digits(digits: &[u8]) -> Option<u64> {
             placed(count.checked_sub(1)?) | placed(count / 2) | placed(0)
         }
     };
-    eight_digits(word << (64 - 8 * count) | ZEROS.unbounded_shr(8 * count as u32))
+    first_digits(word, count)
 }
 
-#[inline]
+/// Reads the first `count` digits of a word.
+#[inline(always)]
+fn first_digits(word: u64, count: usize) -> Option<u64> {
+    eight_digits(word << (64 - 8 * count) | ZEROS >> 8 >> (8 * count - 8))
+}
+
+#[inline(always)]
 fn many_digits(digits: &[u8]) -> Option<u64> {
-    const POWERS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
-    let Some(last) = digits.last_chunk::<8>() else { return few_digits(digits) };
-    if digits.len() > 19 {
-        return None;
-    }
-    let (eights, rest) = digits.as_chunks::<8>();
-    let mut size = 0_u64;
-    for eight in eights {
-        size = size * 100_000_000 + eight_digits(u64::from_le_bytes(*eight))?;
-    }
-    // Rereads the last eight bytes, with those already counted turned to zeros.
-    let counted = u64::MAX >> (8 * rest.len());
-    let word = (u64::from_le_bytes(*last) & !counted) | (ZEROS & counted);
-    Some(size * POWERS[rest.len()] + eight_digits(word)?)
+    const EIGHT: u64 = 100_000_000;
+    let word = |at: usize| digits[at..].first_chunk().copied().map(u64::from_le_bytes);
+    let (high, count) = match digits.len() {
+        ..=8 => return few_digits(digits),
+        count @ ..=16 => (first_digits(word(0)?, count - 8)?, count),
+        count @ ..=19 => {
+            (first_digits(word(0)?, count - 16)? * EIGHT + eight_digits(word(count - 16)?)?, count)
+        }
+        _ => return None,
+    };
+    Some(high * EIGHT + eight_digits(word(count - 8)?)?)
 }
 
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
-/// Adds neighbouring digits, then pairs, then fours, within one word.
-#[inline]
-fn eight_digits(word: u64) -> Option<u64> {
+/// Reads eight digits as four numbers below 100, each in 16 bits.
+#[inline(always)]
+pub(crate) fn digit_pairs(word: u64) -> Option<u64> {
     let digits = word ^ ZEROS;
-    if (digits | digits.wrapping_add(0x0606_0606_0606_0606)) & 0xf0f0_f0f0_f0f0_f0f0 != 0 {
-        return None;
-    }
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    Some((fours & 0xffff) * 10_000 + (fours >> 32))
+    let others = (digits | digits.wrapping_add(0x0606_0606_0606_0606)) & 0xf0f0_f0f0_f0f0_f0f0;
+    (others == 0).then(|| (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff)
+}
+
+/// Adds neighbouring pairs, then fours, within one word.
+#[inline(always)]
+fn eight_digits(word: u64) -> Option<u64> {
+    let fours = (digit_pairs(word)?.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
 }
 
 /// Reads trimmed text as a number: with a sign, grouped digits, a fraction or an exponent.

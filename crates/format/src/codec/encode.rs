@@ -182,37 +182,37 @@ impl RowEncoder {
         let EncodedRows { bytes, starts } = out;
         starts.clear();
         starts.push(0);
-        for row in 0..keys.len() {
-            let text_bytes: usize = texts.iter().map(|cells| cells.ranges[row].len()).sum();
-            match loose.texts_at + keys.get(row).len() + rank(row).len() + text_bytes {
-                len @ ..=MAX_ROW_BYTES => starts.push(starts[row] + len),
-                _ => return Err(RowTooLarge { row }),
-            }
+        // Each row's size, and then its end.
+        starts
+            .extend((0..keys.len()).map(|it| loose.texts_at + keys.get(it).len() + rank(it).len()));
+        for Cells { ranges, .. } in &texts {
+            starts[1..].iter_mut().zip(ranges).for_each(|(size, it)| *size += it.end - it.start);
         }
+        let mut end = 0;
+        for (row, size) in starts[1..].iter_mut().enumerate() {
+            if *size > MAX_ROW_BYTES {
+                return Err(RowTooLarge { row });
+            }
+            end += *size;
+            *size = end;
+        }
+        let texts: Vec<_> = texts.iter().map(|it| (it.bytes.as_slice(), &it.ranges[..])).collect();
         bytes.clear();
         bytes.resize(starts[keys.len()] + BLOCK_BYTES, 0);
         let starts = &starts[..keys.len()];
         for (row, &start) in starts.iter().enumerate() {
-            let (out, mut end) = (&mut bytes[start..], loose.texts_at);
+            let out = &mut bytes[start..];
             // The last row's blocks may have run on into this one.
             out[..BLOCK_BYTES].fill(0);
-            let mut number = 0;
-            let mut push = |source: &[u8], len: usize| {
-                match source.first_chunk::<BLOCK_BYTES>().filter(|_| len <= BLOCK_BYTES) {
-                    Some(block) => out[end..end + BLOCK_BYTES].copy_from_slice(block),
-                    None if len == 8 => out[end..end + 8].copy_from_slice(&source[..8]),
-                    None => out[end..end + len].copy_from_slice(&source[..len]),
-                }
-                end += len;
-                loose.write_loose_end(out, number, end - loose.texts_at);
-                number += 1;
-            };
-            push(keys.get(row), keys.get(row).len());
+            let (head, room) = out.split_at_mut(loose.texts_at);
+            let (key, mut ends) =
+                (keys.get(row), head[loose.ends_at..].as_chunks_mut().0.iter_mut());
+            let mut end = copy_text((key, 0..key.len()), (room, 0), ends.next());
             if has_rank {
-                push(rank(row), rank(row).len());
+                end = copy_text((rank(row), 0..rank(row).len()), (room, end), ends.next());
             }
-            for Cells { bytes, ranges, .. } in &texts {
-                push(&bytes[ranges[row].start..], ranges[row].len());
+            for ((bytes, ranges), noted_end) in texts.iter().zip(ends) {
+                end = copy_text((bytes, ranges[row].clone()), (room, end), Some(noted_end));
             }
         }
         for (column, row, word) in marked {
@@ -235,6 +235,23 @@ impl RowEncoder {
         }
         Ok(())
     }
+}
+
+/// Copies a text to `at` in a row's room for them, and notes and returns its end.
+#[inline(always)]
+fn copy_text(
+    (source, Range { start, end }): (&[u8], Range<usize>),
+    (room, at): (&mut [u8], usize),
+    noted_end: Option<&mut [u8; 4]>,
+) -> usize {
+    let len = end - start;
+    match source.get(start..start + BLOCK_BYTES).filter(|_| len <= BLOCK_BYTES) {
+        Some(block) => room[at..at + BLOCK_BYTES].copy_from_slice(block),
+        None if len == 8 => room[at..at + 8].copy_from_slice(&source[start..start + 8]),
+        None => room[at..at + len].copy_from_slice(&source[start..end]),
+    }
+    noted_end.into_iter().for_each(|noted| *noted = ((at + len) as u32).to_le_bytes());
+    at + len
 }
 
 fn write_numbers(values: &[u8], width: usize, starts: &[usize], rows: &mut [u8], field: &Field) {

@@ -1,7 +1,6 @@
 //! Gathering of variable-size values: text, binary, categories and nested values.
 #![expect(unsafe_code, reason = "text is copied into memory that was not cleared first")]
 
-use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BinaryArray, Int32Array};
@@ -18,6 +17,19 @@ use crate::row::Row;
 
 /// Values are copied as blocks of one size, which needs as many readable bytes.
 pub(super) const MAX_BLOCK_BYTES: usize = 128;
+
+/// For a value of each size, where its steps of 16 bytes begin. They stop at its end, as the next cache
+/// line may not have been fetched. Worked out for each value, they would compile to branches.
+static STEPS: [[u8; MAX_BLOCK_BYTES / 16]; MAX_BLOCK_BYTES + 1] = {
+    let (mut steps, mut at) = ([[0; MAX_BLOCK_BYTES / 16]; MAX_BLOCK_BYTES + 1], 0);
+    while at < steps.len() * steps[0].len() {
+        let (len, step) = (at / steps[0].len(), at % steps[0].len());
+        let last = len.saturating_sub(16);
+        steps[len][step] = if 16 * step < last { 16 * step } else { last } as u8;
+        at += 1;
+    }
+    steps
+};
 
 /// A column of strings, or of codes into strings.
 pub(super) struct TextColumn {
@@ -178,13 +190,10 @@ impl TextColumn {
             ) else {
                 break;
             };
-            // The steps stop at the value's end, as the next cache line may not have been fetched.
-            let last = select_unpredictable(value_len < 16, 16, value_len) - 16;
-            for at in (0..BYTES)
-                .step_by(16)
-                .map(|at| if at + 16 == BYTES && at > 0 { last } else { at.min(last) })
-            {
-                room[at..at + 16].write_copy_of_slice(&block[at..at + 16]);
+            room[..16].write_copy_of_slice(&block[..16]);
+            for &at in &STEPS[value_len][1..BYTES / 16] {
+                let step = usize::from(at)..usize::from(at) + 16;
+                room[step.clone()].write_copy_of_slice(&block[step]);
             }
             len += value_len;
             offsets[done] = (before + len) as i32;

@@ -53,7 +53,7 @@ pub struct Layout {
     fixed_texts: Vec<usize>,
     fixed_text_bytes: usize,
     pub(crate) varying_texts: Vec<usize>,
-    ends_at: usize,
+    pub(crate) ends_at: usize,
     /// For each eight bytes of ends, the bits that send a value to the heap.
     heap_bits: Vec<u64>,
     /// Where the texts that vary begin.

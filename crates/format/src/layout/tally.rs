@@ -1,7 +1,5 @@
 //! The extremes of loose rows, kept in whole words so that a row is counted quickly.
 
-use std::hint::select_unpredictable;
-
 use super::profile::{Extremes, SET, UNSET};
 use super::{Flag, Layout};
 use crate::checksum::bytes_at;
@@ -56,8 +54,9 @@ impl Tally {
         }
         for Narrow { at, mask, null, least, greatest, .. } in &mut self.narrow {
             let distance = word(*at) & *mask;
-            let (low, high) = select_unpredictable(null.is_set(row), (!0, 0), (distance, distance));
-            (*least, *greatest) = (low.min(*least), high.max(*greatest));
+            if ((distance < *least) | (distance > *greatest)) & !null.is_set(row) {
+                (*least, *greatest) = (distance.min(*least), distance.max(*greatest));
+            }
         }
         for (field, least, greatest) in &mut self.wide {
             if !loose.fields[*field].null.is_set(row) {
@@ -68,7 +67,9 @@ impl Tally {
         let mut start = 0;
         for ([shortest, longest], end) in self.texts.iter_mut().zip(loose.loose_ends(row)) {
             let len = end - std::mem::replace(&mut start, end);
-            (*shortest, *longest) = (len.min(*shortest), len.max(*longest));
+            if (len < *shortest) | (len > *longest) {
+                (*shortest, *longest) = (len.min(*shortest), len.max(*longest));
+            }
             each_text(len as usize);
         }
     }

@@ -17,7 +17,7 @@ use super::define::Defined;
 use super::fault::Fault;
 
 /// Rows are encoded this many at a time, which keeps them in cache.
-const BLOCK_ROWS: usize = 1024;
+const BLOCK_ROWS: usize = 384;
 
 /// The rows that a source had.
 #[derive(Debug, Clone, Copy, Default)]
