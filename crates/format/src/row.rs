@@ -151,15 +151,10 @@ impl Storage {
     #[inline(always)]
     pub fn prefetch(&self, at: usize, len: usize) {
         const MOST_BYTES: usize = 4096;
+        let last = len.clamp(1, MOST_BYTES) - 1;
         prefetch(&self.bytes, at);
-        prefetch(&self.bytes, at.wrapping_add(len.min(MOST_BYTES)).wrapping_sub(1));
-        if len > 64 {
-            let mut step = 64;
-            while step < len.min(MOST_BYTES) {
-                prefetch(&self.bytes, at.wrapping_add(step));
-                step += 64;
-            }
-        }
+        prefetch(&self.bytes, at.wrapping_add(last));
+        (1..=last / 64).for_each(|line| prefetch(&self.bytes, at.wrapping_add(64 * line)));
     }
 
     /// The length of the heap's value at `at`, unchecked.

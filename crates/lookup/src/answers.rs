@@ -41,10 +41,10 @@ impl Asked {
         let Self { columns, keys, points, point_faults, outcomes, wanted } = self;
         outcomes.clear();
         outcomes.resize(slice.len(), Outcome::Miss);
-        binding
-            .conditions
-            .iter()
-            .for_each(|condition| condition.apply(sliced(condition.column), keys, outcomes));
+        for condition in &binding.conditions {
+            let tested = outcomes.iter_mut().zip(condition.holds(sliced(condition.column), keys));
+            tested.filter(|(_, holds)| !holds).for_each(|(it, _)| *it = Outcome::Skipped);
+        }
         *columns = binding.keys.iter().map(|&column| sliced(column)).collect();
         points.clear();
         point_faults.clear();

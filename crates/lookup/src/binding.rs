@@ -4,21 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
-use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field, FieldRef};
 use fileset_common::{Error, Result, quoted};
 use fileset_expressions::Context;
-use fileset_format::Gather;
-use fileset_keys::{KeyEncoder, KeySpec, KeyState, Keys};
 use fileset_tables::Places;
-use fileset_values::{NameIndex, Spelling};
+use fileset_values::NameIndex;
 
-use crate::columns::Test;
+use crate::condition::{Condition, Test};
 use crate::decoded::Decoding;
 use crate::derived::{Derived, Lets, Scope};
 use crate::engine::Engine;
-use crate::outcome::Outcome;
-use crate::view::View;
 
 /// The columns of the rows so far.
 pub struct Names {
@@ -77,60 +72,6 @@ fn find(scope: &mut Scope<'_>, name: &str, flag: &str) -> Result<(usize, FieldRe
     Ok((column, scope.field(column).clone()))
 }
 
-/// A `--when` test, which compares as a key of the column's type would.
-pub(crate) struct Condition {
-    pub(crate) column: usize,
-    equal: bool,
-    encoder: KeyEncoder,
-    value: Keys,
-}
-
-impl Condition {
-    fn new(test: &Test, scope: &mut Scope<'_>, spelling: &Spelling) -> Result<Self> {
-        let (column, field) = find(scope, &test.column, "--when")?;
-        let text: ArrayRef = Arc::new(StringArray::from(vec![&*test.value]));
-        let spec =
-            KeySpec { name: field.name().clone(), key_type: None, exact: false, nocase: false };
-        let part =
-            spec.resolve(&field, &arrow_array::new_empty_array(field.data_type()), spelling)?;
-        let (encoder, mut value) = (KeyEncoder::new(&[part], spelling), Keys::default());
-        encoder.encode(&[text], 1, &mut value);
-        if let Some(fault) = value.faults().first() {
-            return Err(Error::usage(format!("--when, column {}: {fault}", quoted(field.name()))));
-        }
-        Ok(Self { column, equal: test.equal, encoder, value })
-    }
-
-    /// Marks as skipped the rows that fail the test. An empty value stands for null.
-    pub(crate) fn apply(&self, values: ArrayRef, keys: &mut Keys, outcomes: &mut [Outcome]) {
-        self.encoder.encode(&[values], outcomes.len(), keys);
-        let (state, value) = (self.value.state(0), self.value.get(0));
-        for (row, outcome) in outcomes.iter_mut().enumerate() {
-            let equal =
-                keys.state(row) == state && state != KeyState::NoMatch && keys.get(row) == value;
-            if equal != self.equal {
-                *outcome = Outcome::Skipped;
-            }
-        }
-    }
-}
-
-impl Engine {
-    /// The most that the columns which it adds take in one row of its fileset.
-    pub fn widest_row_bytes(&self) -> usize {
-        let widest = self.with_alternatives().map(|it| it.fileset.widest_row_bytes(&it.columns));
-        widest.max().unwrap_or(0)
-    }
-}
-
-impl View {
-    /// The most that these columns take in one row, once they are gathered.
-    pub fn widest_row_bytes(&self, columns: &[usize]) -> usize {
-        let gather = Gather::new(self.codec(), columns, 0);
-        self.layers().iter().map(|layer| gather.widest_row_bytes(layer.layout())).max().unwrap_or(0)
-    }
-}
-
 /// Where one lookup finds its columns in a batch, and what it adds. Every generation shares it.
 pub struct Binding {
     pub(crate) keys: Vec<usize>,
@@ -179,6 +120,11 @@ impl Binding {
         self
     }
 
+    /// Whether it has made such a copy, and answers from that.
+    pub fn has_copy(&self) -> bool {
+        self.decoding.has_copy()
+    }
+
     /// A binding that adds nothing.
     fn reading(
         engine: &Engine,
@@ -210,7 +156,10 @@ impl Binding {
             points.check(field.data_type()).map_err(in_column(&field))?;
             at = Some(column);
         }
-        let condition = |test| Condition::new(test, &mut scope, &engine.setup.spelling);
+        let condition = |test: &Test| {
+            let (column, field) = find(&mut scope, &test.column, "--when")?;
+            test.bind(column, &field, &engine.setup.spelling).map_err(|it| it.within("--when"))
+        };
         let conditions = engine.setup.tests.iter().map(condition).collect::<Result<_>>()?;
         let (derived, first_minted, (added, otherwise)) =
             (scope.derived, i64::MAX.into(), Default::default());

@@ -1,4 +1,4 @@
-//! The options that name columns: `--on`, `--select`, `--default` and `--when`.
+//! The options that name columns: `--on`, `--select` and `--default`.
 
 use arrow_schema::Schema;
 use fileset_common::{Error, Result, items, quoted};
@@ -169,32 +169,4 @@ pub(crate) fn default<'a>(
         return Err(Error::usage(format!("--default cannot set the key column {}", quoted(name))));
     }
     Ok((column, value))
-}
-
-/// An item of `--when`.
-#[derive(Debug, Clone)]
-pub(crate) struct Test {
-    pub(crate) column: String,
-    pub(crate) equal: bool,
-    pub(crate) value: String,
-}
-
-impl Test {
-    pub(crate) fn parse(item: &str) -> Result<Self> {
-        // `kind==web` would otherwise compare with "=web", and skip every row.
-        let test = item
-            .split_once('=')
-            .filter(|(column, value)| !value.starts_with('=') && !column.ends_with(['<', '>']));
-        let Some((column, value)) = test else {
-            let message =
-                format!("--when is written COL=VALUE or COL!=VALUE, not {}", quoted(item));
-            return Err(Error::usage(message));
-        };
-        let negated = column.strip_suffix('!');
-        Ok(Self {
-            column: negated.unwrap_or(column).trim().into(),
-            equal: negated.is_none(),
-            value: value.into(),
-        })
-    }
 }

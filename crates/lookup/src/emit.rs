@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow_array::StringArray;
-use arrow_schema::FieldRef;
 use fileset_common::parallel::Emit;
 use fileset_common::{Error, OnMiss, Result};
 use fileset_format::{Gather, Picker, Row};
@@ -25,13 +24,6 @@ pub enum Emitted {
     Rows(Batch),
     /// The rows that it turned away.
     Rejects(Vec<Reject>),
-}
-
-impl Engine {
-    /// The selected columns, before any suffix.
-    pub fn selected_fields(&self) -> &[FieldRef] {
-        &self.fields
-    }
 }
 
 pub(crate) struct Emitter<'a, 'r> {

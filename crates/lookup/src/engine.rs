@@ -186,6 +186,17 @@ impl Engine {
         self.with_alternatives().flat_map(|engine| &engine.database)
     }
 
+    /// The selected columns, before any suffix.
+    pub fn selected_fields(&self) -> &[FieldRef] {
+        &self.fields
+    }
+
+    /// The most that the columns which it adds take in one row of its fileset.
+    pub fn widest_row_bytes(&self) -> usize {
+        let widest = self.with_alternatives().map(|it| it.fileset.widest_row_bytes(&it.columns));
+        widest.max().unwrap_or(0)
+    }
+
     /// A size that no gathered row passes, if that is so small that rows need not be measured.
     pub(crate) fn narrow_row_bytes(
         &self,

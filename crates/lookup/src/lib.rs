@@ -10,6 +10,7 @@ mod answers;
 mod attempt;
 mod binding;
 mod columns;
+mod condition;
 mod database;
 mod decoded;
 pub mod derived;
@@ -29,6 +30,7 @@ mod view;
 
 pub use binding::{Binding, Names};
 pub use columns::{key_inputs, key_names, pair_with_key, split_selection};
+pub use condition::{Condition, Test};
 pub use emit::Emitted;
 pub use engine::Engine;
 pub use get::{Cell, Record};

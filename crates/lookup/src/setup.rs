@@ -10,7 +10,7 @@ use fileset_fallback::Source;
 use fileset_probe::Way;
 use fileset_values::Spelling;
 
-use crate::columns::Test;
+use crate::condition::Test;
 use crate::derived::Lets;
 use crate::saved::Saved;
 use crate::view::View;
@@ -75,7 +75,8 @@ impl Setup {
         check_together(options)?;
         let lets = Lets::parse(&options.lets)?;
         let (on_miss, spelling) = (on_miss(options)?, run.read.spelling()?);
-        let tests = options.when.iter().map(|item| Test::parse(item)).collect::<Result<_>>()?;
+        let tests =
+            options.when.iter().map(|item| Test::parse(item, "--when")).collect::<Result<_>>()?;
         let OpenReference { fileset, source, name, notes, reference_files } = open()?;
         if source.is_none() && options.save_fetched.is_some() {
             return Err(Error::usage("--save-fetched needs --fallback"));

@@ -273,11 +273,18 @@ impl View {
         Ok(has)
     }
 
+    /// The most that these columns take in one row, once they are gathered.
+    pub fn widest_row_bytes(&self, columns: &[usize]) -> usize {
+        self.widest_in(&Gather::new(self.codec(), columns, 0)).unwrap_or(0)
+    }
+
+    fn widest_in(&self, gather: &Gather<'_>) -> Option<usize> {
+        self.layers().iter().map(|layer| gather.widest_row_bytes(layer.layout())).max()
+    }
+
     /// The most room that a row takes in a gather, if a block of such rows is well within a limit.
     pub fn narrow_row_bytes(&self, gather: &Gather<'_>, limit_bytes: usize) -> Option<usize> {
-        let widest = self.layers().iter().map(|layer| gather.widest_row_bytes(layer.layout()));
-        widest
-            .max()
+        self.widest_in(gather)
             .map(|bytes| bytes + 1)
             .filter(|&bytes| bytes <= limit_bytes / 2 / Gather::BLOCK_ROWS)
     }

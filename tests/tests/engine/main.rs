@@ -3,6 +3,7 @@
 mod allocation;
 mod collisions;
 mod damage;
+mod decoded;
 mod equality;
 mod spans;
 mod spilling;

@@ -243,12 +243,7 @@ impl Codec {
 
     /// Appends a loose row that hides `key` in older layers.
     pub fn write_tombstone(&self, key: &[u8], out: &mut Vec<u8>) {
-        let (start, loose) = (out.len(), self.loose());
-        out.extend_from_slice(&self.null.bytes[..loose.texts_at]);
-        out.extend_from_slice(key);
-        let row = &mut out[start..];
-        loose.fields[KEY].number.write(row, Marks::TOMBSTONE.0.into());
-        (0..loose.varying_texts.len()).for_each(|text| loose.write_loose_end(row, text, key.len()));
+        self.write_ranked_tombstone(key, &[], out);
     }
 
     /// Appends a slot's row as a loose one.

@@ -48,6 +48,10 @@ struct Progress {
 }
 
 impl Decoding {
+    pub(crate) fn has_copy(&self) -> bool {
+        lock(&self.progress).as_ref().is_some_and(|progress| progress.copy.is_some())
+    }
+
     /// The copy for a batch of so many rows, if there is one. While one thread makes it, the others
     /// go on without.
     pub(crate) fn for_batch(&self, engine: &Engine, rows: usize) -> Option<Arc<Decoded>> {
