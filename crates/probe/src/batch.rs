@@ -1,5 +1,7 @@
 //! Batched lookups through all layers, newest first.
 
+use std::sync::Arc;
+
 use fileset_format::{Damage, Matches, Shape, prefetch};
 use fileset_store::OpenLayer;
 
@@ -61,18 +63,25 @@ impl<'a> Prober<'a> {
             let (first, upper) = (std::mem::replace(&mut start, step.end), &index.layers[1..]);
             // A screen is made by reading the upper layers whole.
             let is_at_hand = !upper.is_empty() && !is_cold && !index.paging.is_remote();
-            if let Some(screen) = is_at_hand.then(|| index.screen.get(upper, count)).flatten() {
-                step.start += screen.sift(&mut wanted[step.clone()], candidates);
+            let screen = is_at_hand.then(|| index.screen.get(upper, count)).flatten();
+            if let Some(screen) = screen {
+                step.start += screen.sift(&mut wanted[step.clone()]);
+                ask_ahead(upper, &wanted[step.clone()]);
             }
+            // Keys that pass the screen, and are in no newer layer, are mostly in the oldest.
+            let first_filtered = if screen.is_some() { 2 } else { 1 };
             for (number, layer) in index.layers.iter().enumerate().rev() {
                 if number == 0 {
                     step.start = first;
                 }
                 let (mut asked, left) = (&wanted[step.clone()], step.len());
-                if (number > 0 || is_cold || *is_missing) && !layer.is_fenced() {
+                let is_doubtful = number >= first_filtered || number == 0 && *is_missing;
+                if (is_doubtful || is_cold) && !layer.is_fenced() {
                     step.end =
                         step.start + filter(layer, &mut wanted[step.clone()], candidates, is_cold);
                     asked = candidates;
+                } else {
+                    step.end = step.start;
                 }
                 if is_cold {
                     advise(index, layer, (questions, asked), columns);
@@ -96,6 +105,21 @@ impl<'a> Prober<'a> {
             watch.observe(&index.paging, count);
         }
         Ok(())
+    }
+}
+
+/// The keys that pass the screen are too few to fill each other's waits, so all the upper layers are
+/// asked at once: the oldest for its lines, and the others for their filters.
+fn ask_ahead(upper: &[Arc<OpenLayer>], keys: &[Wanted]) {
+    for (number, layer) in upper.iter().enumerate().rev().filter(|(_, it)| !it.is_fenced()) {
+        for &Wanted { hash, .. } in keys.iter().take(2 * GROUP) {
+            let partition = layer.partition_for(hash);
+            let at = match number {
+                0 => partition.line_offset(hash),
+                _ => partition.filter_offset(hash),
+            };
+            prefetch(partition.storage().bytes(), at);
+        }
     }
 }
 

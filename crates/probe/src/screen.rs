@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use fileset_format::{Damage, hash_key};
+use fileset_format::{Damage, hash_key, prefetch};
 use fileset_store::OpenLayer;
 
 use crate::index::Wanted;
@@ -17,6 +17,8 @@ use crate::scan::each_key;
 const MOST_KEYS_A_WORD: u64 = 8;
 const MOST_WORDS: u64 = 1 << 20;
 const FEWEST_LOOKUPS: u64 = 1024;
+/// A lookup that goes without the screen loses about the time that adding so many keys takes.
+const KEYS_A_LOOKUP: u64 = 4;
 
 /// A Bloom filter with three bits of one word for each key.
 #[derive(Debug, Default)]
@@ -24,26 +26,41 @@ pub(crate) struct Bits(Box<[AtomicU64]>);
 
 impl Bits {
     #[inline(always)]
+    fn word_of(&self, hash: u64) -> usize {
+        (hash >> 18) as usize & (self.0.len() - 1)
+    }
+
+    #[inline(always)]
     fn place(&self, hash: u64) -> (&AtomicU64, u64) {
         let bits = 1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63);
-        (&self.0[(hash >> 18) as usize & (self.0.len() - 1)], bits)
+        (&self.0[self.word_of(hash)], bits)
     }
 
     /// Puts first the keys that no upper layer has, and returns how many they are.
-    pub(crate) fn sift(&self, wanted: &mut [Wanted], others: &mut Vec<Wanted>) -> usize {
-        others.clear();
-        let mut sure = 0;
-        for at in 0..wanted.len() {
-            let key = wanted[at];
-            let (word, bits) = self.place(key.hash);
-            if word.load(Relaxed) & bits == bits {
-                others.push(key);
-            } else {
-                wanted[sure] = key;
-                sure += 1;
+    #[inline(never)]
+    pub(crate) fn sift(&self, wanted: &mut [Wanted]) -> usize {
+        const STEP: usize = 256;
+        // The base's slots keep pushing the words out of the nearer caches.
+        let ask = |keys: &[Wanted]| {
+            keys.iter().for_each(|key| prefetch(&self.0, 8 * self.word_of(key.hash)));
+        };
+        let (mut sure, mut end) = (wanted.len(), wanted.len());
+        ask(&wanted[end.saturating_sub(STEP)..]);
+        while end > 0 {
+            let start = end.saturating_sub(STEP);
+            ask(&wanted[start.saturating_sub(STEP)..start]);
+            let (mut flagged, mut count) = ([0_u8; STEP], 0);
+            for (at, key) in wanted[start..end].iter().enumerate() {
+                let (word, bits) = self.place(key.hash);
+                flagged[count % STEP] = at as u8;
+                count += usize::from(word.load(Relaxed) & bits == bits);
             }
+            for &at in flagged[..count].iter().rev() {
+                sure -= 1;
+                wanted.swap(start + usize::from(at), sure);
+            }
+            end = start;
         }
-        wanted[sure..].copy_from_slice(others);
         sure
     }
 }
@@ -94,7 +111,8 @@ impl Screen {
         };
         let new: Vec<_> = upper.iter().filter(is_new).collect();
         shared.lookups += lookups;
-        if shared.lookups < new.iter().copied().map(keys_of).sum::<u64>().max(FEWEST_LOOKUPS) {
+        let new_keys: u64 = new.iter().copied().map(keys_of).sum();
+        if shared.lookups < FEWEST_LOOKUPS.max(new_keys / KEYS_A_LOOKUP) {
             return;
         }
         if is_full {
