@@ -15,6 +15,11 @@ from .table import FILESET, MARKS_A_SECOND, SOURCE, Site, running, sql, watching
 
 CHANGES_A_SECOND = 1000
 HOT_KEYS = 50_000
+# A follower writes the base again once the layers above it are this part of it, but not at its start.
+TIDY_SHARE = 1 / 64
+SECONDS_BEFORE_TIDYING = 5
+# It frees the old base in this time.
+SECONDS_OF_FREEING = 4
 
 
 def timed(*command: str | Path) -> float:
@@ -68,21 +73,36 @@ def delay(site: Site, options: argparse.Namespace) -> None:
     )
 
 
+def change_a_share(site: Site, share: float) -> None:
+    """Leaves so many of the rows in upper layers."""
+    timed(*site.follow("--once"))
+    timed(FILESET, "compact", "-q", site.fileset)
+    sql(f"UPDATE followed SET score = score + 1 WHERE id BETWEEN 1 AND {int(site.rows * share)}")
+    timed(*site.follow("--once"))
+
+
 def rewrite(site: Site, _: argparse.Namespace) -> None:
-    """One transaction changes so many rows that the base is merged anew, while others go on."""
-    base = min(site.fileset.glob("*.partition"), key=lambda file: file.stat().st_mtime)
-    changes = site.rows * 26 // 100
-    sql(f"UPDATE followed SET score = score + 1 WHERE id BETWEEN 1 AND {changes}")
-    started = time.monotonic()
-    with running(*site.follow()), watching(site) as watch:
-        print(f"one transaction of {changes:,} changes: {time.monotonic() - started:.1f} s")
-        if not base.exists():
-            raise SystemExit("the base was merged before the follower had caught up")
-        with site.writing(CHANGES_A_SECOND - MARKS_A_SECOND, site.rows):
-            delays = watch.mark(lambda seconds: seconds < 1 or base.exists() and seconds < 60)
-    if base.exists():
-        raise SystemExit("the base was not merged")
-    print(f"commit to probe, while the base is merged: {spread(delays)}")
+    """The delay from the start of a merge of the whole base until the old one has been freed."""
+    change_a_share(site, 1.2 * TIDY_SHARE)
+    base = max(site.fileset.glob("*.partition"), key=lambda file: file.stat().st_size)
+    merge_seconds = 0.0
+
+    def goes_on(seconds: float) -> bool:
+        nonlocal merge_seconds
+        merge_seconds = seconds if base.exists() else merge_seconds
+        return seconds < min(merge_seconds + SECONDS_OF_FREEING, 120)
+
+    begins = time.monotonic() + SECONDS_BEFORE_TIDYING
+    with (
+        running(*site.follow()),
+        watching(site) as watch,
+        site.writing(CHANGES_A_SECOND - MARKS_A_SECOND, site.rows),
+    ):
+        time.sleep(max(0, begins - time.monotonic()))
+        delays = watch.mark(goes_on)
+    if base.exists() or not merge_seconds:
+        raise SystemExit("the base was not merged while the marks were made")
+    print(f"commit to probe, while the base is merged in {merge_seconds:.1f} s: {spread(delays)}")
 
 
 def probe(site: Site, options: argparse.Namespace) -> None:
@@ -99,7 +119,7 @@ def probe(site: Site, options: argparse.Namespace) -> None:
         timed(FILESET, "dump", "-q", held, "-o", keys)
     if not still.exists():
         timed(FILESET, "build", "-q", *SOURCE, "--key=id", "-o", still)
-    timed(*site.follow("--once"))
+    change_a_share(site, options.upper_share)
     # Both then have the same size of page, whatever memory was free when they were written.
     for fileset in [still, site.fileset]:
         timed(FILESET, "warm", "-q", fileset)
@@ -118,7 +138,8 @@ def probe(site: Site, options: argparse.Namespace) -> None:
                 followed = best(site.fileset, threads)
         print(
             f"probe of {site.rows:,} keys, --threads {threads}: {followed:.2f} s while it follows,"
-            f" in {info(site)['layers']} layers; {alone / followed:.0%} of its speed on a fresh"
+            f" with {options.upper_share:.1%} of the keys in upper layers;"
+            f" {alone / followed:.0%} of its speed on a fresh"
             f" build beside the same writers ({alone:.2f} s), and {idle / followed:.0%} of that"
             f" on an idle machine ({idle:.2f} s)"
         )
@@ -174,6 +195,12 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20_000_000)
     parser.add_argument("--backlog", type=int, default=500_000, help="the changes to catch up on")
     parser.add_argument("--seconds", type=float, default=60, help="how long to measure the delay")
+    parser.add_argument(
+        "--upper-share",
+        type=float,
+        default=0.9 * TIDY_SHARE,
+        help="the keys in upper layers for `probe` [default: nearly as many as a follower allows]",
+    )
     parser.add_argument("--generations", type=int, default=20_000, help="how many to soak for")
     parser.add_argument("--data", type=Path, help="a folder on a disk, to keep between runs")
     options = parser.parse_args()

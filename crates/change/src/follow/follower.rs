@@ -14,6 +14,7 @@ use fileset_values::Spelling;
 use super::FollowReport;
 use super::merges::{MOST_MERGES, Merges};
 use super::pending::{Pending, Rows};
+use super::retired::Retired;
 use crate::compact::merge;
 use crate::load::Destination;
 use crate::provenance::MADE_BY;
@@ -31,6 +32,7 @@ pub(super) struct Follower<'a> {
     pub(super) view: View,
     pending: Pending,
     merges: Merges,
+    retired: Retired,
     /// Whether it has taken changes since the last publication.
     pub(super) has_changes: bool,
     /// Whether it has written a layer since then.
@@ -56,19 +58,20 @@ impl<'a> Follower<'a> {
         // An earlier attempt may have written under the number that comes next.
         transaction.clear_debris()?;
         let view = current_view(transaction, &resources)?;
-        let (pending, merges) = (Pending::new(&view, spelling)?, Merges::default());
-        let (has_changes, published_at) = (false, Instant::now());
         let has_written = view.manifest().format1.is_some();
+        // Readers of a remote fileset would have to fetch each new base.
+        let tidies = !options.once && !transaction.folder().is_remote();
         let mut this = Self {
             transaction,
             options,
             resources,
+            pending: Pending::new(&view, spelling)?,
             view,
-            pending,
-            merges,
-            has_changes,
+            merges: Merges::new(tidies),
+            retired: Retired::default(),
+            has_changes: false,
             has_written,
-            published_at,
+            published_at: Instant::now(),
         };
         // The rows of a format 1 generation are only in this process, so far.
         if has_written {
@@ -93,6 +96,7 @@ impl<'a> Follower<'a> {
     }
 
     fn restack(&mut self, manifest: Manifest, layers: Vec<Arc<OpenLayer>>) -> Result<()> {
+        self.retired.add(self.view.layers(), &layers);
         self.view = with_layers(&self.view, manifest, layers)?;
         Ok(())
     }
@@ -116,7 +120,8 @@ impl<'a> Follower<'a> {
 
     /// Removes every row.
     pub(super) fn truncate(&mut self) -> Result<()> {
-        (self.merges, self.has_changes) = (Merges::default(), true);
+        self.has_changes = true;
+        self.merges.abandon();
         self.pending.clear();
         let Changes { manifest, loading, .. } = self.begin_layer()?;
         let destination = Destination::Fileset(self.transaction);
@@ -169,6 +174,7 @@ impl<'a> Follower<'a> {
     /// Writes what is held, and waits for every merge that is due, unless it is cancelled. Says whether
     /// any merge is yet to be published.
     pub(super) fn settle(&mut self) -> Result<bool> {
+        self.merges.tidies_at = None;
         self.write(true)?;
         while !self.merges.is_idle() && self.options.resources.monitor.advance(0).is_ok() {
             std::thread::sleep(Duration::from_millis(2));
@@ -195,6 +201,7 @@ impl<'a> Follower<'a> {
         report.null_keys += std::mem::take(&mut self.pending.null_keys);
         self.merges.unpublished.clear();
         self.transaction.clear_debris()?;
+        self.retired.free(self.transaction)?;
         (self.has_changes, self.has_written, self.published_at) = (false, false, Instant::now());
         self.restack(manifest, self.view.layers().to_vec())
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use fileset_common::{Monitor, Resources, Result};
 use fileset_lookup::View;
@@ -17,6 +18,12 @@ const TOP_BYTES: u64 = 256 << 10;
 const UPPER_LAYERS: usize = 3;
 /// The base is written again when the layers above it reach this part of it.
 const BASE_RATIO: u64 = 4;
+/// Keys in upper layers are slower to look up. So the base is also *tidied*, written again at this part
+/// of it, as often as a steady rate of writing allows.
+const TIDY_RATIO: u64 = 64;
+const TIDY_BYTES_A_SECOND: u64 = 4 << 20;
+/// A short run does not tidy, and a small base is not tidied all the time.
+const LEAST_TIDY_PAUSE: Duration = Duration::from_secs(5);
 /// One for the base, and one for each size of layer that fills while a larger one is written.
 pub(super) const MOST_MERGES: usize = 3;
 
@@ -24,10 +31,10 @@ pub(super) const MOST_MERGES: usize = 3;
 ///
 /// A middle layer takes those above it when they reach the geometric mean of its size and the top's,
 /// where writing it and writing them cost about the same.
-fn due(bytes: &[u64], free: usize) -> Option<usize> {
+fn due(bytes: &[u64], free: usize, base_ratio: u64) -> Option<usize> {
     let is_outgrown = |&first: &usize| match (bytes[first], bytes[first + 1..].iter().sum::<u64>())
     {
-        (base, above) if first == 0 => above * BASE_RATIO >= base,
+        (base, above) if first == 0 => above * base_ratio >= base,
         (own, above) => above >= own.saturating_mul(TOP_BYTES).isqrt().min(own),
     };
     let lowest = free.max(1);
@@ -43,14 +50,27 @@ struct Merge {
 }
 
 /// The merges that are running, lowest first. Dropping it ends them.
-#[derive(Default)]
 pub(super) struct Merges {
     running: Vec<Merge>,
     /// Keep the files of finished merges, until a generation has them.
     pub(super) unpublished: Vec<Transaction>,
+    /// When the base may next be tidied, if ever.
+    pub(super) tidies_at: Option<Instant>,
 }
 
 impl Merges {
+    pub(super) fn new(tidies: bool) -> Self {
+        let tidies_at = tidies.then(|| Instant::now() + LEAST_TIDY_PAUSE);
+        Self { running: Vec::new(), unpublished: Vec::new(), tidies_at }
+    }
+
+    /// Ends those that are running, and forgets those that have finished.
+    pub(super) fn abandon(&mut self) {
+        self.running.iter().for_each(|merge| merge.monitor.cancel());
+        self.running.drain(..).for_each(|merge| drop(merge.thread.join()));
+        self.unpublished.clear();
+    }
+
     fn first_free(&self) -> usize {
         self.running.last().map_or(0, |merge| merge.inputs.end)
     }
@@ -73,8 +93,13 @@ impl Merges {
         resources: &Resources,
     ) -> Result<()> {
         let bytes: Vec<_> = view.layers().iter().map(|layer| layer.file_bytes()).collect();
-        let first = due(&bytes, self.first_free()).filter(|_| self.running.len() < MOST_MERGES);
-        let Some(first) = first else { return Ok(()) };
+        let may_tidy = self.tidies_at.is_some_and(|time| Instant::now() >= time);
+        let first = due(&bytes, self.first_free(), if may_tidy { TIDY_RATIO } else { BASE_RATIO });
+        let Some(first) = first.filter(|_| self.running.len() < MOST_MERGES) else { return Ok(()) };
+        if let Some(time) = self.tidies_at.as_mut().filter(|_| first == 0) {
+            let pause = Duration::from_secs(bytes[0] / TIDY_BYTES_A_SECOND);
+            *time = Instant::now() + pause.max(LEAST_TIDY_PAUSE);
+        }
         // The number in hand may be that of a layer which is not yet published.
         transaction.skip_generation();
         let (view, mut branch, monitor) = (view.clone(), transaction.branch(), Monitor::default());
@@ -111,8 +136,7 @@ impl Merges {
 
 impl Drop for Merges {
     fn drop(&mut self) {
-        self.running.iter().for_each(|merge| merge.monitor.cancel());
-        self.running.drain(..).for_each(|merge| drop(merge.thread.join()));
+        self.abandon();
     }
 }
 
@@ -126,7 +150,7 @@ mod tests {
         let steps = 3 * (1 << 30) / TOP_BYTES;
         for _ in 0..steps {
             layers.push(TOP_BYTES);
-            while let Some(first) = due(&layers, 0) {
+            while let Some(first) = due(&layers, 0, BASE_RATIO) {
                 let merged: u64 = layers.drain(first..).sum();
                 (written, bases) = (written + merged, bases + u64::from(first == 0));
                 layers.push(merged);

@@ -10,6 +10,7 @@ mod pending;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod recipe;
+mod retired;
 
 use std::io::Read;
 use std::path::Path;
