@@ -4,6 +4,7 @@
 //! `tools/servers run --only postgres cargo test --workspace --test follow -- --ignored`
 
 mod debezium;
+mod owner;
 mod postgres;
 mod reloading;
 mod stops;
@@ -135,12 +136,13 @@ impl Site {
         running
     }
 
-    /// The numbers of slots and of publications.
+    /// The numbers of slots and of publications. A guard's function may stay only with the latter.
     #[track_caller]
     fn leftovers(&self) -> String {
         self.sql(
             "SELECT (SELECT count(*) FROM pg_replication_slots WHERE database = current_database()), \
-             (SELECT count(*) FROM pg_publication)",
+             (SELECT count(*) FROM (SELECT pubname FROM pg_publication \
+             UNION SELECT proname FROM pg_proc WHERE proname LIKE 'fileset%') AS names)",
         )
     }
 

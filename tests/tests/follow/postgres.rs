@@ -178,6 +178,26 @@ fn what_the_log_does_not_tell_is_read_again() {
     assert!(plain.sandbox.read("stats.json").contains("\"builds\": 0"));
     plain.sql("ALTER TABLE t ALTER v TYPE int USING v * 100");
     plain.assert_equals_a_rebuild("--key id");
+
+    plain.sql("CREATE TYPE mood AS ENUM ('sad'); ALTER TABLE t ADD m mood DEFAULT 'sad'");
+    plain.ok(&format!("{FOLLOW} --once --rebuild"));
+    plain.sql("ALTER TYPE mood ADD VALUE 'ok' BEFORE 'sad'; INSERT INTO t VALUES (2, 2, 'ok')");
+    plain.says(&format!("{FOLLOW} --once"), 0, &["1 change"]);
+    plain.sql("ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'");
+    plain.ok(&format!("{FOLLOW} --once"));
+    assert_eq!(rows(&plain.sandbox), "1,100,sad 2,2,fine");
+}
+
+#[test]
+#[ignore = "needs tools/servers"]
+fn catching_up_includes_commits_that_did_not_wait_for_the_disk() {
+    let site = Site::new("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 0)");
+    site.ok(&format!("{FOLLOW} --once"));
+    for round in 1..4 {
+        site.sql("SET synchronous_commit = off; UPDATE t SET v = v + 1");
+        site.ok(&format!("{FOLLOW} --once"));
+        assert_eq!(rows(&site.sandbox), format!("1,{round}"));
+    }
 }
 
 #[test]
@@ -216,8 +236,8 @@ fn a_fileset_that_was_built_by_hand_keeps_its_options_and_a_role_needs_no_more_t
     site.says(&follow, 2, &[&format!("ALTER ROLE \"{role}\" REPLICATION")]);
     site.sql(&format!("ALTER ROLE {role} REPLICATION"));
     let create = format!("CREATE PUBLICATION \"fileset_{role}\" FOR TABLE ONLY public.t");
-    site.says(&follow, 2, &["owner", &create]);
-    site.sql(&create);
+    let refusal = site.sandbox.says(&site.script(&follow), 2, &[&create]).stderr;
+    site.sql(refusal.split_once("owner run ").unwrap().1);
     site.ok(&follow);
     site.sql(
         "ALTER TABLE t DROP w, ADD z int, ALTER v SET NOT NULL; INSERT INTO t VALUES (2, 'b', 0)",

@@ -14,7 +14,7 @@ fn a_table_that_cannot_be_followed_is_refused_before_anything_is_made() {
          CREATE TABLE nothing (id int PRIMARY KEY); ALTER TABLE nothing REPLICA IDENTITY NOTHING;
          CREATE TABLE deferred (id int PRIMARY KEY DEFERRABLE); CREATE UNLOGGED TABLE quick (id int PRIMARY KEY);
          CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE heir () INHERITS (parent);
-         CREATE TABLE t (id int PRIMARY KEY, v text, twice int GENERATED ALWAYS AS (2 * id) STORED);
+         CREATE TABLE t (id int PRIMARY KEY, v text);
          INSERT INTO t VALUES (1, 'a'), (2, 'a')",
     );
     for (flags, status, words) in [
@@ -26,7 +26,6 @@ fn a_table_that_cannot_be_followed_is_refused_before_anything_is_made() {
         ("quick", 2, "unlogged"),
         ("parent", 2, "inherit"),
         ("absent", 2, "no table \"absent\""),
-        ("t", 2, "generated column \"twice\""),
         ("t --key v --select id", 2, "old \"v\""),
         ("t --select v --on-duplicate last", 2, "--on-duplicate all"),
         ("t --select v --type v:int", 1, "\"a\""),
@@ -70,6 +69,21 @@ fn a_changed_schema_stops_it_whether_it_runs_or_not() {
         site.ok(&format!("{FOLLOW} --rebuild --once"));
         site.assert_equals_a_rebuild("--key id");
     }
+}
+
+#[test]
+#[ignore = "needs tools/servers"]
+fn a_table_that_gives_its_name_to_another_is_followed_further_only_by_its_new_one() {
+    let site = Site::new(TABLE);
+    let follower = site.follow("--heartbeat 50ms");
+    site.sql(&format!("ALTER TABLE t RENAME TO old; {TABLE}"));
+    assert_eq!(follower.status(), Some(2));
+    assert!(site.sandbox.read("log").contains("--table public.old"));
+    site.sql("UPDATE old SET v = 'old'; UPDATE t SET v = 'new'");
+    site.ok("fileset follow ref.fs env:DB --once --table public.old");
+    assert_eq!(rows(&site.sandbox), "1,old");
+    site.ok(&format!("{FOLLOW} --once --rebuild"));
+    assert_eq!((rows(&site.sandbox), site.leftovers()), ("1,new".into(), "1|1".into()));
 }
 
 #[test]

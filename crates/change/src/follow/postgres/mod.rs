@@ -29,6 +29,9 @@ const STEP: Duration = Duration::from_millis(200);
 const FIRST_PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
+const UNGUARDED: &str = "this role may not make an event trigger, so `fileset unfollow` before you leave the \
+                         table with no replica identity, or PostgreSQL will refuse its updates";
+
 /// Why an attempt has ended.
 enum Stop {
     Feed(FeedError),
@@ -109,7 +112,9 @@ pub(super) fn follow(
         match stop {
             Stop::Own(error) => return Err(if was_reading { stuck(error) } else { error }),
             Stop::Stale => {
-                (this.run.note)("the table or a partition has been rewritten, so it is read again");
+                (this.run.note)(
+                    "the table has changed in a way that the log does not tell, so it is read again",
+                );
                 this.must_build = true;
             }
             Stop::Feed(_) if this.run.is_cancelled() => return Ok(()),
@@ -151,11 +156,13 @@ impl Following<'_, '_> {
         }
         let streamed = self.stream(&mut connection, &system);
         if let Err(Stop::Feed(FeedError::Changed(_))) = streamed {
-            // No reader can pass such a change, so the slot would only fill the server's disk. And if
-            // the table has lost its identity, the publication makes its updates fail.
-            if connection.drop_slot().and_then(|_| connection.drop_publication()).is_ok() {
-                (self.run.note)(&format!("dropped the slot and the publication {}", self.slot));
-            }
+            // No reader can pass such a change, so the slot would only fill the server's disk. And with
+            // no guard, the publication of a table that has lost its identity makes its updates fail.
+            let dropped = connection.drop_publication().map(drop).and(connection.drop_slot());
+            (self.run.note)(&match dropped {
+                Ok(_) => format!("dropped the slot and the publication {}", self.slot),
+                Err(error) => self.feed.explain(error).to_string(),
+            });
         }
         streamed
     }
@@ -175,8 +182,10 @@ impl Following<'_, '_> {
         };
         record(&table)?;
         connection.drop_slot()?;
-        connection.publish(&table)?;
         let mut build = || {
+            if !connection.publish(&table)? {
+                (self.run.note)(UNGUARDED);
+            }
             let record = record(&connection.shape(table.id)?)?;
             let mut patience = Some(Instant::now() + LONGEST_PAUSE);
             let beginning = connection.begin(|| {
@@ -225,6 +234,9 @@ impl Following<'_, '_> {
             return Err(is_other("on another server").into());
         } else if connection.find(options.table.as_ref().unwrap_or(&record.table))? != record.id {
             return Err(is_other("as it was made, which is another table").into());
+        }
+        if options.once {
+            connection.await_commits()?;
         }
         let (asked, table) = (now_unix_millis(), connection.shape(record.id)?);
         let is_sound = record.keep_up(&table);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use fileset_common::{BuildOptions, Error, quoted};
 use fileset_fallback::feed::{ColumnShape, FeedError, TableShape};
-use fileset_format::Manifest;
+use fileset_format::{Manifest, hash_key};
 use fileset_lookup::derived::Lets;
 use fileset_lookup::properties::Properties;
 use fileset_lookup::rows::KeyPlan;
@@ -31,11 +31,11 @@ impl Needs {
     pub(super) fn of(recipe: &BuildOptions) -> Result<Self, Error> {
         let (keys, plan, lets) =
             (&recipe.keys, KeyPlan::new(&recipe.keys)?, Lets::parse(&recipe.lets)?);
-        let policy = keys.on_duplicate.as_deref().unwrap_or("error");
+        let policy = keys.on_duplicate.as_deref().unwrap_or("error").trim().to_ascii_lowercase();
         let is_ordered = keys.as_of.is_some()
             || !keys.range.is_empty()
-            || keys.key.iter().any(|key| key.contains(":cidr"));
-        if !is_ordered && !["error", "all"].contains(&policy) {
+            || keys.key.iter().any(|key| key.to_ascii_lowercase().contains(":cidr"));
+        if !is_ordered && !["error", "all"].contains(&&*policy) {
             return Err(Error::usage(format!(
                 "--on-duplicate {policy} drops rows that a later deletion would call for; follow a \
                  unique key, or keep every row with --on-duplicate all"
@@ -59,6 +59,15 @@ struct Column {
     stamp: String,
     /// Whether the log must have its old value.
     identity: bool,
+    /// How many labels its enum has, and their hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    labels: Option<(usize, u64)>,
+}
+
+/// Tells whether any of an enum's first labels has been renamed.
+fn digest(labels: &[String], count: usize) -> Option<(usize, u64)> {
+    let first = labels.get(..count).filter(|it| !it.is_empty())?;
+    Some((count, hash_key(first.join("\0").as_bytes())))
 }
 
 /// The property `follows`.
@@ -146,7 +155,8 @@ impl Record {
         }
         let mut columns = Vec::new();
         for (at, column) in table.columns.iter().enumerate().filter(|(at, _)| read.contains(at)) {
-            let ColumnShape { name, number, sql_type, stamp, is_generated, .. } = column.clone();
+            let ColumnShape { name, number, sql_type, stamp, labels, is_generated, .. } =
+                column.clone();
             if is_generated {
                 return Err(format!(
                     "the log leaves out the generated column {}; leave it out with --select, and compute \
@@ -154,7 +164,8 @@ impl Record {
                     quoted(&name)
                 ));
             }
-            columns.push(Column { name, number, sql_type, stamp, identity: naming.contains(&at) });
+            let (identity, labels) = (naming.contains(&at), digest(&labels, labels.len()));
+            columns.push(Column { name, number, sql_type, stamp, identity, labels });
         }
         Ok(Self {
             slot: slot.into(),
@@ -171,15 +182,13 @@ impl Record {
 
     /// The columns to read from the log.
     pub(super) fn shapes(&self) -> Vec<ColumnShape> {
-        let shape = |Column { name, number, sql_type, stamp, identity }| ColumnShape {
-            name,
-            number,
-            sql_type,
-            stamp,
-            is_generated: false,
-            is_identity: identity,
+        let shape = |column: &Column| ColumnShape {
+            name: column.name.clone(),
+            sql_type: column.sql_type.clone(),
+            is_identity: column.identity,
+            ..ColumnShape::default()
         };
-        self.columns.iter().cloned().map(shape).collect()
+        self.columns.iter().map(shape).collect()
     }
 
     /// Takes note of the table as it is now. Returns false if its rows may have changed with no word in
@@ -191,7 +200,7 @@ impl Record {
         let changed = |name: &str, how: &str| {
             Err(FeedError::Changed(format!("the table's column {} {how}", quoted(name))))
         };
-        let mut is_altered = false;
+        let (mut is_altered, mut is_relabelled) = (false, false);
         for own in &mut self.columns {
             match table.columns.iter().find(|it| (&it.name, it.number) == (&own.name, own.number)) {
                 None => return changed(&own.name, "has been dropped or renamed"),
@@ -202,12 +211,17 @@ impl Record {
                     return changed(&own.name, "has left the replica identity");
                 }
                 Some(now) => {
-                    is_altered |= std::mem::replace(&mut own.stamp, now.stamp.clone()) != now.stamp
+                    is_altered |= std::mem::replace(&mut own.stamp, now.stamp.clone()) != now.stamp;
+                    is_relabelled |=
+                        own.labels.is_some_and(|it| digest(&now.labels, it.0) != Some(it));
+                    own.labels = digest(&now.labels, now.labels.len());
                 }
             }
         }
         if let Some(new) = table.columns.get(self.columns.len()).filter(|_| self.whole) {
             return changed(&new.name, "is new");
+        } else if table.is_suspended {
+            return Ok(false);
         } else if table.membership != self.membership {
             let slot = &self.slot;
             return Err(FeedError::Lost(format!(
@@ -218,6 +232,6 @@ impl Record {
         let is_rewritten =
             std::mem::replace(&mut self.storage, table.storage.clone()) != table.storage;
         self.table.clone_from(&table.name);
-        Ok(!(is_rewritten && (is_altered || table.is_partitioned)))
+        Ok(!(is_relabelled || is_rewritten && (is_altered || table.is_partitioned)))
     }
 }

@@ -31,7 +31,8 @@ pub(super) fn slot_name(folder: &str, record: Option<&Record>, options: &FollowO
     given.or(record.map(|record| record.slot.clone())).unwrap_or_else(|| {
         let place =
             if is_remote(folder) { folder.into() } else { format!("{}:{folder}", host_name()) };
-        let own = folder.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
+        let own =
+            folder.rsplit(std::path::is_separator).next().unwrap_or_default().to_ascii_lowercase();
         let stem = own.trim_end_matches(".fs").chars().filter(char::is_ascii_alphanumeric).take(32);
         format!("fileset_{}_{:016x}", stem.collect::<String>(), hash_key(place.as_bytes()))
     })
@@ -57,9 +58,12 @@ pub(crate) fn unfollow(
     let feed = feed(address, &slot, options)?;
     let drop_both = || {
         let mut connection = feed.connect()?;
+        let (had_slot, [had_publication, had_guard]) =
+            (connection.drop_slot()?, connection.drop_publication()?);
         let dropped = [
-            ("replication slot", connection.drop_slot()?),
-            ("publication", connection.drop_publication()?),
+            ("replication slot", had_slot),
+            ("publication", had_publication),
+            ("event trigger", had_guard),
         ];
         let dropped = dropped.into_iter().filter(|(_, was_there)| *was_there);
         let dropped: Vec<_> = dropped.map(|(kind, _)| format!("the {kind} {slot}")).collect();

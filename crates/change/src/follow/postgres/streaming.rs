@@ -36,6 +36,14 @@ impl Watch {
 
     fn look(&mut self, connection: &Connection<'_>) -> Result<(), Stop> {
         let (asked, table) = (now_unix_millis(), connection.shape(self.record.id)?);
+        // Another table may be about to take its name, and which of them is meant would be a guess.
+        if table.name != self.record.table {
+            let (old, new) = (&self.record.table, &table.name);
+            return Err(Stop::Feed(FeedError::Lasting(format!(
+                "{old} has been renamed, and the fileset is whole; run `fileset follow` again with \
+                 --table {new} to go on, or with --rebuild for a table that has taken its place"
+            ))));
+        }
         self.record.keep_up(&table)?.then_some(()).ok_or(Stop::Stale)?;
         if self.marked.elapsed() >= self.heartbeat && self.marks.len() < MOST_MARKS {
             self.marks.push_back((table.position, asked));

@@ -3,6 +3,7 @@
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod login;
+mod publication;
 mod shape;
 mod slot;
 mod stream;

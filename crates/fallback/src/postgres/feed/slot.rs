@@ -1,9 +1,9 @@
-//! Making, checking and dropping the slot and the publication.
+//! Making, checking and dropping the slot.
 
 use std::time::{Duration, Instant};
 
 use super::wire::{Wire, malformed};
-use super::{Connection, FeedError, TableShape, parse_position, position_text};
+use super::{Connection, FeedError, parse_position, position_text};
 use crate::database::driver::Failure;
 use crate::database::sql::quote;
 
@@ -17,28 +17,6 @@ pub struct Beginning {
 }
 
 impl Connection<'_> {
-    /// Publishes a table, unless the publication has it already.
-    pub fn publish(&self, table: &TableShape) -> Result<(), FeedError> {
-        if table.membership.is_some() {
-            return Ok(());
-        }
-        let (name, whole) = (quote(&self.feed.name, '"'), &table.name);
-        let create = match table.is_partitioned {
-            true => format!(
-                "CREATE PUBLICATION {name} FOR TABLE {whole} WITH (publish_via_partition_root)"
-            ),
-            false => format!("CREATE PUBLICATION {name} FOR TABLE ONLY {whole}"),
-        };
-        self.run(&format!("DROP PUBLICATION IF EXISTS {name}; {create}")).map_err(|error| {
-            match error {
-                FeedError::Lasting(cause) => {
-                    FeedError::Lasting(format!("{cause}; have the table's owner run {create}"))
-                }
-                other => other,
-            }
-        })
-    }
-
     /// Makes the slot. That waits for the transactions that are running, for as long as `goes_on` says.
     pub fn begin(&self, goes_on: impl FnMut() -> bool) -> Result<Beginning, FeedError> {
         let (mut wire, name) = (self.replicate()?.0, quote(&self.feed.name, '"'));
@@ -79,17 +57,21 @@ impl Connection<'_> {
         }
     }
 
-    /// Drops the publication, and says whether there was one.
-    pub fn drop_publication(&self) -> Result<bool, FeedError> {
-        let sql = "SELECT pubname::text FROM pg_catalog.pg_publication WHERE pubname = $1::name";
-        let Some([name]) = self.ask(sql, &[&self.feed.name])? else { return Ok(false) };
-        let drop = format!("DROP PUBLICATION {}", quote(&name, '"'));
-        self.run(&drop).map(|()| true).map_err(|error| match error {
-            FeedError::Lasting(cause) => {
-                FeedError::Lasting(format!("{cause}; have its owner run {drop}"))
-            }
-            other => other,
-        })
+    /// Waits until the log can be read as far as it has been written, since a commit need not wait for
+    /// that. What no commit has followed may stay unreadable, so it waits no longer than a commit would.
+    pub fn await_commits(&self) -> Result<(), FeedError> {
+        let sql = "SELECT pg_current_wal_insert_lsn()::text, setting \
+                   FROM pg_catalog.pg_settings WHERE name = 'wal_writer_delay'";
+        let [end, millis] = self.ask(sql, &[])?.ok_or_else(malformed)?;
+        let delay = Duration::from_millis(millis.parse().map_err(|_| malformed())?);
+        let (deadline, sql) = (
+            Instant::now() + 3 * delay,
+            "SELECT '' WHERE pg_current_wal_flush_lsn() >= $1::pg_lsn",
+        );
+        while self.ask::<1>(sql, &[&end])?.is_none() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(())
     }
 
     /// Fails unless the slot still has every change from this position on.

@@ -109,6 +109,7 @@ impl Wire {
                 Ok(read) => self.unread.end += read,
                 Err(error) => match error.kind() {
                     ErrorKind::WouldBlock | ErrorKind::Interrupted => return Ok(false),
+                    ErrorKind::TimedOut if cfg!(windows) => return Ok(false),
                     _ => return Err(lost(error)),
                 },
             }
