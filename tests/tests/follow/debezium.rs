@@ -97,6 +97,8 @@ fn a_schema_says_how_each_value_is_encoded_and_can_make_the_fileset() {
             json!("01:02:03.000004"),
         ),
         (typed("int32", format!("{time}Time")), json!(3723004), json!("01:02:03.004")),
+        (typed("int64", format!("{time}MicroTime")), json!(-360001000000_i64), json!("-100:00:01")),
+        (typed("int32", format!("{time}Date")), json!(-2147472692), json!("infinity")),
         (money.clone(), json!("z8c="), json!(-123.45)),
         (money, json!(1.25), json!(1.25)),
         (
@@ -157,6 +159,7 @@ fn with_no_schema_an_encoding_is_known_or_told_and_never_guessed() {
         ("1.50", "v:decimal", json!("1234"), "--encoded v:plain", Ok("1234.00")),
         ("1.50", "v:decimal", json!("12.25"), "", Ok("12.25")),
         ("1.50", "v:decimal", json!({"scale": 1, "value": "MDk="}), "", Ok("1234.50")),
+        ("0", "v:int", json!(true), "", Ok("1")),
         ("8001", "id:int", json!("3011"), "", Ok("3011")),
         ("name", "id:int", json!("MDk="), "", Ok("MDk=")),
     ] {
@@ -189,6 +192,11 @@ fn mongodbs_documents_are_read_from_their_strings() {
     assert_eq!(rows(&sandbox), "596e275826f08b2730779e1f,1004,1970-01-02T00:00:00Z,");
     given(&sandbox, &[deletion]).says(FOLLOW, 2, &["print each message's key"]);
     given(&sandbox, &[put(Value::Null)]).says(FOLLOW, 2, &["change_streams_update_full"]);
+    // An update has no document if that has been deleted since, or if none is ever looked up.
+    let [update, deletion] = [json!({"op": "u", "updateDescription": {}}), json!({"op": "d"})]
+        .map(|event| format!("{}\t{event}", json!({"id": "8"})));
+    given(&sandbox, &[&update, &deletion]).ok(FOLLOW);
+    given(&sandbox, &[update]).says(FOLLOW, 2, &["line 1", "change_streams_update_full"]);
 }
 
 #[test]
@@ -200,6 +208,36 @@ fn a_placeholder_keeps_the_stored_value() {
     given(&sandbox, &[put(json!({"id": 1, "n": 1, "long": unavailable})), moved]).ok(FOLLOW);
     assert_eq!(rows(&sandbox), "2,2,kept");
     sandbox.says(FOLLOW, 2, &["line 1", "REPLICA IDENTITY FULL"]);
+    // A changed primary key is a deletion and an insert, from one place in the log.
+    let moved = |from: i64, to: i64, lsn: i64| {
+        let after = json!({"id": to, "n": 3, "long": unavailable});
+        [
+            json!({"op": "d", "before": {"id": from}, "source": {"lsn": 7}}),
+            json!({"op": "c", "after": after, "source": {"lsn": lsn}}),
+        ]
+    };
+    given(&sandbox, &moved(2, 3, 7)).ok(&format!("{FOLLOW}; {FOLLOW}"));
+    assert_eq!(rows(&sandbox), "3,3,kept");
+    given(&sandbox, &moved(3, 4, 8)).says(FOLLOW, 2, &["line 2", "leaves out a long value"]);
+}
+
+#[test]
+fn what_postgresqls_connector_makes_up_for_an_old_row_is_not_believed() {
+    let deletion = |row| json!({"op": "d", "before": row, "source": {"connector": "postgresql"}});
+    let sandbox = with_fileset("id,ver\n0,5\n1,5\n", "--key id --on-duplicate max:ver");
+    let rows_with_defaults = [json!({"id": 0, "ver": 0}), json!({"id": 1, "ver": 1})];
+    given(&sandbox, &rows_with_defaults.map(deletion)).ok(FOLLOW);
+    assert_eq!(rows(&sandbox), "");
+
+    let sandbox = with_fileset("id,code,v\n1,0,a\n2,7,b\n", "--key code");
+    let keyed = |id: i64, event: Value| format!("{}\t{event}", json!({"id": id}));
+    let partial = deletion(json!({"id": 2, "code": 0, "v": ""}));
+    let update = put(json!({"id": 2, "code": 8, "v": "b"}));
+    for line in [partial.to_string(), keyed(2, partial), keyed(2, update)] {
+        given(&sandbox, &[line]).says(FOLLOW, 2, &["lacks the fileset's key"]);
+    }
+    given(&sandbox, &[keyed(1, deletion(json!({"id": 1, "code": 0, "v": "a"})))]).ok(FOLLOW);
+    assert_eq!(rows(&sandbox), "2,7,b");
 }
 
 #[test]

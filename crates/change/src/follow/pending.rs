@@ -35,6 +35,14 @@ pub(super) enum Action {
     Delete,
     /// The next row is this one, changed. If its key is another, this key is deleted.
     Leave,
+    /// As `Put`, of the row that has just left or been deleted.
+    Arrive,
+}
+
+impl Action {
+    fn gives_row(self) -> bool {
+        matches!(self, Self::Add | Self::Put | Self::Arrive)
+    }
 }
 
 /// Rows of a feed, in its order.
@@ -210,7 +218,7 @@ impl Pending {
         for (at, (row, (action, lacking))) in loose.iter().zip(&rows.actions).enumerate() {
             let located = |error: Error| error.within((rows.place)(at));
             let Some(row) = row else {
-                self.null_keys += u64::from(matches!(action, Action::Add | Action::Put));
+                self.null_keys += u64::from(action.gives_row());
                 self.removed = None;
                 continue;
             };
@@ -239,7 +247,8 @@ impl Pending {
         (action, bytes, kept): (Action, &[u8], &[usize]),
         next: Option<&Option<Loose>>,
     ) -> Result<bool, BuildError> {
-        let (codec, removed) = (&*rules.codec, self.removed.take());
+        let (codec, removed) =
+            (&*rules.codec, self.removed.take().filter(|_| action != Action::Put));
         let (row, is_versioned) = (codec.row(bytes), is_versioned(view));
         let name = name_of(view, &row)?;
         match next {
@@ -270,11 +279,11 @@ impl Pending {
                 return Ok(true);
             }
             Action::Delete | Action::Leave => {
-                self.removed = live.filter(|_| action == Action::Leave).cloned();
+                self.removed = live.cloned();
                 tombstone_of(codec, &row, &mut new)?;
             }
             _ if kept.is_empty() => new.extend(bytes),
-            _ => match removed.as_ref().or(live.filter(|_| action == Action::Put)) {
+            _ => match removed.as_ref().or(live.filter(|_| action != Action::Add)) {
                 Some(earlier) => {
                     codec.write_completed((&row, &codec.row(earlier)), kept, &mut new)?
                 }
@@ -291,7 +300,7 @@ impl Pending {
         } else if action != Action::Add {
             rows.clear();
         }
-        rows.extend(matches!(action, Action::Add | Action::Put).then_some(new));
+        rows.extend(action.gives_row().then_some(new));
         Ok(true)
     }
 

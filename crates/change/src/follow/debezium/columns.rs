@@ -10,13 +10,16 @@ use fileset_values::{Cells, Kind, Scalar, Spelling, find_name};
 use serde_json::value::RawValue;
 
 use super::encoding::{Encoding, Schema};
-use super::envelope::{Object, object};
+use super::envelope::{Object, key_fields, object, unquoted};
 use super::value::{Target, Value, is_placeholder};
 use crate::scan::scan_columns;
 use crate::update::sources::{all_columns, deleting_columns, names};
 
-/// What PostgreSQL's connector puts in place of an old value that it lacks and that cannot be null.
-const STAND_INS: [&str; 3] = ["0", "\"\"", "\"AA==\""];
+/// What PostgreSQL's connector puts in place of an old value that it lacks, if the column has no default.
+fn is_stand_in(value: &RawValue) -> bool {
+    ["null", "0", "0.0", "false", "\"\"", "\"AA==\"", "\"1970-01-01T00:00:00Z\""]
+        .contains(&value.get())
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -132,14 +135,22 @@ impl Columns {
         Ok(Self(read.into_iter().zip(encodings).map(column).collect()))
     }
 
-    /// The fields of an image that no column reads.
-    pub(super) fn unread<'a>(&self, image: Image<'a>) -> impl Iterator<Item = &'a String> {
-        let is_read = |field: &str| {
-            let outer =
-                |name: &str| name.split('.').next().unwrap_or_default().trim().to_lowercase();
-            self.0.iter().any(|column| outer(&column.name) == outer(field))
+    /// What a person should know of rows like this one.
+    pub(super) fn notes(&self, image: Image<'_>) -> Vec<String> {
+        let outer = |name: &str| name.split('.').next().unwrap_or_default().trim().to_lowercase();
+        let note = |field: &String| {
+            let name = quoted(field);
+            if !self.0.iter().any(|column| outer(&column.name) == outer(field)) {
+                return Some(format!("left out the column {name}, which the fileset lacks"));
+            }
+            image.schema?.member(field)?.may_hide_nulls().then(|| {
+                format!(
+                    "a null in the column {name} arrives as its default, unless the connector has \
+                     value.converter.replace.null.with.default=false"
+                )
+            })
         };
-        image.fields.keys().filter(move |field| !is_read(field))
+        image.fields.keys().filter_map(note).collect()
     }
 
     fn value(
@@ -180,14 +191,46 @@ impl Columns {
         Ok((values, lacking))
     }
 
-    /// What names a row as it was, and its version. `None` unless the image has its key.
-    pub(super) fn old_row(&self, image: Image<'_>) -> Result<Option<Vec<Value>>, String> {
+    /// Whether the key in an old row of PostgreSQL's may only stand in for one that is not logged. A
+    /// true value outside the message's `key` shows that the whole row is.
+    pub(super) fn may_lack_key(&self, image: Image<'_>, key: Option<&str>) -> bool {
+        let mut naming = self.0.iter().filter(|column| column.role == Role::Naming);
+        if !naming.all(|it| image.find(&it.name).is_some_and(|(value, _)| is_stand_in(value))) {
+            return false;
+        }
+        let mut real = image.fields.iter().filter(|(_, value)| !is_stand_in(value));
+        match key.and_then(key_fields) {
+            Some((key, _)) => real.all(|(name, _)| key.contains_key(name)),
+            None => real.next().is_some(),
+        }
+    }
+
+    /// The row that a Kafka message's key names. MongoDB's has the document's `_id`, as JSON, in `id`.
+    pub(super) fn row_of_key(&self, key: &str) -> Result<Option<Vec<Value>>, String> {
+        let Some((fields, schema)) = key_fields(key) else { return Ok(None) };
+        let image = Image { fields: &fields, schema: schema.as_ref(), is_document: false };
+        let own = self.old_row(image, false)?;
+        let Some(id) = fields.get("id").filter(|_| own.is_none() && fields.len() == 1) else {
+            return Ok(own);
+        };
+        let document = format!("{{\"_id\":{}}}", unquoted(id));
+        let Some(fields) = object(&document) else { return Ok(None) };
+        self.old_row(Image { fields: &fields, schema: None, is_document: true }, false)
+    }
+
+    /// What names a row as it was, and its version if that can be trusted. `None` unless the image has
+    /// its key.
+    pub(super) fn old_row(
+        &self,
+        image: Image<'_>,
+        has_version: bool,
+    ) -> Result<Option<Vec<Value>>, String> {
         let mut values = Vec::with_capacity(self.0.len());
         for column in &self.0 {
             let found = image.find(&column.name).filter(|_| column.role != Role::Other);
             values.push(match (column.role, found) {
                 (Role::Naming, None) => return Ok(None),
-                (Role::Version, Some((value, _))) if STAND_INS.contains(&value.get()) => {
+                (Role::Version, Some((value, _))) if !has_version || is_stand_in(value) => {
                     Value::Null
                 }
                 (_, Some(found)) => Self::value(column, image, found)?,

@@ -17,6 +17,8 @@ pub(super) struct Schema {
     pub(super) field: String,
     pub(super) fields: Vec<Schema>,
     pub(super) items: Option<Box<Schema>>,
+    optional: bool,
+    default: Option<serde_json::Value>,
     parameters: Option<BTreeMap<String, serde_json::Value>>,
 }
 
@@ -63,6 +65,11 @@ impl FromStr for Encoding {
 impl Schema {
     pub(super) fn member(&self, name: &str) -> Option<&Self> {
         self.fields.iter().find(|it| it.field == name)
+    }
+
+    /// Whether Kafka's converter, unless it is told not to, writes a default in place of its nulls.
+    pub(super) fn may_hide_nulls(&self) -> bool {
+        self.optional && self.default.is_some()
     }
 
     fn parameter(&self, name: &str) -> Option<i32> {

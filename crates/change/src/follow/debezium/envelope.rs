@@ -40,6 +40,9 @@ pub(super) struct Envelope<'a> {
     pub(super) before: Option<&'a RawValue>,
     pub(super) after: Option<&'a RawValue>,
     pub(super) source: Option<&'a RawValue>,
+    /// What an update of MongoDB's has changed.
+    #[serde(rename = "updateDescription")]
+    pub(super) description: Option<&'a RawValue>,
 }
 
 /// What a line that has no `op` is.
@@ -94,11 +97,21 @@ pub(super) fn split(line: &str) -> Result<(Option<&str>, Option<&str>), String> 
     }
 }
 
+/// The fields of a Kafka message's key, and their schema.
+pub(super) fn key_fields(key: &str) -> Option<(Object<'_>, Option<Schema>)> {
+    let outer = object(key)?;
+    let Some((payload, schema)) = outer.get("payload").zip(outer.get("schema")) else {
+        return Some((outer, None));
+    };
+    Some((object(payload.get())?, serde_json::from_str(schema.get()).ok()))
+}
+
 /// Which table an event is of, and where in the source's log.
 pub(super) struct Origin {
     /// Its database, schema and table, as far as it says.
     pub(super) table: Vec<String>,
     pub(super) position: Option<String>,
+    pub(super) is_postgres: bool,
 }
 
 impl Origin {
@@ -112,6 +125,7 @@ impl Origin {
         let position = POSITION.iter().filter_map(|name| Some(format!("{name}={}", value(name)?)));
         Self {
             table: TABLE.into_iter().filter_map(value).map(Cow::into_owned).collect(),
+            is_postgres: value("connector").is_some_and(|it| it == "postgresql"),
             position: Some(position.collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty()),
         }
     }

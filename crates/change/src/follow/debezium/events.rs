@@ -1,6 +1,7 @@
 //! From lines of input to rows and what to do with them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use arrow_schema::{DataType, Field};
 use fileset_common::quoted;
@@ -12,6 +13,10 @@ use super::value::Value;
 use crate::follow::pending::Action;
 
 const MOST_NOTES: usize = 100;
+const NO_ROW: &str =
+    "the event has no row in `after`; for MongoDB, set capture.mode=change_streams_update_full";
+const NO_OLD_KEY: &str = "the event lacks the fileset's key in `before`; key the fileset by the table's \
+                          primary key, log whole old rows, or print each message's key before its value";
 
 /// What has been read, and not yet taken.
 #[derive(Default)]
@@ -27,6 +32,16 @@ pub(super) struct Read {
     pub(super) notes: Vec<String>,
 }
 
+/// MongoDB's connector looks each updated document up, unless it is told not to. It finds none if that
+/// has been deleted since, in which case the deletion follows.
+#[derive(Default)]
+struct Lookups {
+    /// Whether any has found its document.
+    are_made: bool,
+    /// Until then, the messages' keys of those that have not, and when each came.
+    failed: HashMap<Option<String>, (Instant, u64)>,
+}
+
 /// Reads events in their order.
 #[derive(Default)]
 pub(super) struct Events {
@@ -37,8 +52,12 @@ pub(super) struct Events {
     schema: RowSchema,
     /// How many fields the last row had.
     width: usize,
-    /// The columns and tables that are known to be left out.
     noted: HashSet<String>,
+    /// The `source` of the last event, if it was a deletion. A changed key is that and an insert.
+    deletion: Option<String>,
+    /// Whether the messages' keys are known to name the fileset's rows.
+    has_own_keys: bool,
+    lookups: Lookups,
     pub(super) line: u64,
     pub(super) position: Option<String>,
     /// `None` until there is a fileset. The first row then only gives `first_fields`.
@@ -66,6 +85,24 @@ fn fields_of(json: &str, image: Image<'_>) -> Vec<Field> {
 impl Events {
     pub(super) fn of(wanted: Option<String>) -> Self {
         Self { wanted, ..Self::default() }
+    }
+
+    /// Fails, with its line, if an update had no document, and its deletion is overdue.
+    pub(super) fn check_lookups(&self, has_ended: bool) -> Result<(), (u64, String)> {
+        const PATIENCE: Duration = Duration::from_secs(10);
+        match self.lookups.failed.values().min() {
+            Some((time, line)) if has_ended || time.elapsed() > PATIENCE => {
+                Err((*line, NO_ROW.into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Says a thing once, unless much has been said.
+    fn note(&mut self, note: String) {
+        if self.noted.len() < MOST_NOTES && self.noted.insert(note.clone()) {
+            self.read.notes.push(note);
+        }
     }
 
     /// Reads one line. If it fails, nothing of it has been read.
@@ -114,9 +151,7 @@ impl Events {
             return Ok(true);
         } else if self.wanted.as_ref().is_some_and(|name| !origin.is_of(name)) {
             let table = quoted(&origin.table.join("."));
-            if self.noted.len() < MOST_NOTES && self.noted.insert(table.clone()) {
-                self.read.notes.push(format!("passed over the events of {table}; see --table"));
-            }
+            self.note(format!("passed over the events of {table}; see --table"));
             return Ok(false);
         }
         // Shards of one table have one name, in several databases.
@@ -154,44 +189,59 @@ impl Events {
         let [old, new] = [&old_fields, &new_fields]
             .map(|it| Some(Image { fields: it.as_ref()?, schema, is_document }));
         let Some(columns) = &self.columns else {
+            if schema.is_none() && !is_document && new.is_some() {
+                self.read.notes.push(
+                    "the events have no schema, so a date, time or decimal is stored as Debezium encodes it, \
+                     unless --type names its column"
+                        .into(),
+                );
+            }
             self.first_fields =
                 after.as_deref().zip(new).map(|(json, image)| fields_of(json, image));
             return Ok(());
         };
-        let old = || old.map_or(Ok(None), |old| columns.old_row(old));
-        let mut rows = Vec::new();
+        // PostgreSQL's connector makes up an old version that it lacks, even from a column's default.
+        let old_row = |old| columns.old_row(old, !origin.is_postgres);
+        let row_of_key = || key.map_or(Ok(None), |key| columns.row_of_key(key));
+        let (source, mut rows, mut notes) =
+            (event.source.map(RawValue::get), Vec::new(), Vec::new());
         match (op, new) {
             ("c" | "r" | "u", Some(new)) => {
-                if op == "u" {
-                    rows.extend(old()?.map(|row| (row, Action::Leave, Vec::new())));
+                let left = old.filter(|_| op == "u").map_or(Ok(None), old_row)?;
+                if op == "u"
+                    && left.is_none()
+                    && !self.has_own_keys
+                    && key.and_then(object).is_some()
+                {
+                    row_of_key()?.ok_or(NO_OLD_KEY)?;
+                    self.has_own_keys = true;
                 }
+                let has_moved =
+                    left.is_some() || source.is_some() && self.deletion.as_deref() == source;
+                rows.extend(left.map(|row| (row, Action::Leave, Vec::new())));
                 let (row, lacking) = columns.new_row(new)?;
-                rows.push((row, Action::Put, lacking));
+                rows.push((row, if has_moved { Action::Arrive } else { Action::Put }, lacking));
                 if std::mem::replace(&mut self.width, new.fields.len()) != new.fields.len() {
-                    let unread = columns.unread(new).filter(|it| {
-                        self.noted.len() < MOST_NOTES && self.noted.insert((*it).clone())
-                    });
-                    let note = |name: &String| {
-                        format!("left out the column {}, which the fileset lacks", quoted(name))
-                    };
-                    self.read.notes.extend(unread.map(note));
+                    notes = columns.notes(new);
+                }
+                if event.description.is_some() {
+                    self.lookups = Lookups { are_made: true, failed: HashMap::new() };
                 }
             }
-            ("c" | "r" | "u", None) => {
-                return Err("the event has no row in `after`; for MongoDB, set \
-                            capture.mode=change_streams_update_full"
-                    .into());
+            ("u", None) if event.description.is_some() => {
+                if !self.lookups.are_made {
+                    let key = key.map(str::to_owned);
+                    self.lookups.failed.entry(key).or_insert((Instant::now(), self.line));
+                }
             }
+            ("c" | "r" | "u", None) => return Err(NO_ROW.into()),
             ("d", _) => {
-                let row = match old()? {
-                    None => key.map_or(Ok(None), |key| row_of_key(columns, key))?,
-                    found => found,
-                };
-                let row = row.ok_or(
-                    "the deletion lacks the fileset's key in `before`; key the fileset by the table's \
-                     primary key, log whole old rows, or print each message's key before its value",
-                )?;
-                rows.push((row, Action::Delete, Vec::new()));
+                let old =
+                    old.filter(|old| !(origin.is_postgres && columns.may_lack_key(*old, key)));
+                let row =
+                    old.map_or(Ok(None), old_row)?.map_or_else(row_of_key, |it| Ok(Some(it)))?;
+                rows.push((row.ok_or(NO_OLD_KEY)?, Action::Delete, Vec::new()));
+                self.lookups.failed.remove(&key.map(str::to_owned));
             }
             ("t", _) => {
                 let Read { is_truncated, rows, actions, lines, .. } = &mut self.read;
@@ -200,6 +250,8 @@ impl Events {
             }
             _ => return Err(format!("the operation {} is not known", quoted(op))),
         }
+        notes.into_iter().for_each(|note| self.note(note));
+        self.deletion = source.filter(|_| op == "d").map(str::to_owned);
         for (row, action, lacking) in rows {
             self.read.rows.push(row);
             self.read.actions.push((action, lacking));
@@ -209,20 +261,4 @@ impl Events {
         self.position = origin.position.or(self.position.take());
         Ok(())
     }
-}
-
-/// The row that a Kafka message's key names. MongoDB's has the document's `_id`, as JSON, in `id`.
-fn row_of_key(columns: &Columns, key: &str) -> Result<Option<Vec<Value>>, String> {
-    let Some(outer) = object(key) else { return Ok(None) };
-    let payload = outer.get("payload").filter(|_| outer.contains_key("schema"));
-    let schema = payload.and_then(|_| serde_json::from_str(outer["schema"].get()).ok());
-    let fields = payload.and_then(|it| object(it.get())).unwrap_or_else(|| outer.clone());
-    let own =
-        columns.old_row(Image { fields: &fields, schema: schema.as_ref(), is_document: false })?;
-    let Some(id) = fields.get("id").filter(|_| own.is_none() && fields.len() == 1) else {
-        return Ok(own);
-    };
-    let document = format!("{{\"_id\":{}}}", unquoted(id));
-    let Some(fields) = object(&document) else { return Ok(None) };
-    columns.old_row(Image { fields: &fields, schema: None, is_document: true })
 }

@@ -109,7 +109,10 @@ pub(super) fn follow(
     let (mut has_heartbeats, mut fresh_at, mut stamped) = (false, None, Instant::now());
     loop {
         let is_last = run.is_cancelled();
-        let outcome = read(&mut lines, &mut events, &follower, is_last);
+        let outcome = read(&mut lines, &mut events, &follower, is_last).and_then(|has_ended| {
+            events.check_lookups(has_ended).map_err(|(line, why)| in_line(line)(why))?;
+            Ok(has_ended)
+        });
         let heard = take(&mut events, &mut follower, &spelling, run);
         has_heartbeats |= heard.as_ref().is_ok_and(|heard| heard.heartbeat);
         let is_silent = !heard.as_ref().is_ok_and(|heard| heard.anything);

@@ -21,6 +21,8 @@ const PLACEHOLDERS: [&str; 3] = [
 ];
 /// PostgreSQL's infinite timestamps, as its JDBC driver has them.
 const INFINITIES: [i64; 2] = [9_223_372_036_825_200_000, -9_223_372_036_832_400_000];
+/// Its infinite dates, which have overflowed on their way.
+const INFINITE_DAYS: [i64; 2] = [-2_147_472_692, -2_147_472_691];
 /// The days from the year 0 to the year 9999. In any finer unit, only 1970's first midnight is among them.
 const DAYS: std::ops::RangeInclusive<i64> = -719_528..=2_932_896;
 
@@ -93,6 +95,14 @@ fn timestamp(ticks: i64, unit: TimeUnit, zone: Zone) -> String {
     moment.to_string()
 }
 
+/// MySQL's times are spans too, of up to 838 hours either way.
+fn time(nanos: i64) -> Option<String> {
+    const HOUR: i64 = 3_600_000_000_000;
+    let (hours, sign) = (nanos.checked_abs()? / HOUR, if nanos < 0 { "-" } else { "" });
+    let within = Scalar::Time(nanos.abs() % HOUR).to_string();
+    (hours <= 838).then(|| format!("{sign}{hours:02}{}", &within[2..]))
+}
+
 impl Target {
     pub(super) fn of(field: &Field, encoding: Option<Encoding>) -> Self {
         use DataType::*;
@@ -122,7 +132,11 @@ impl Target {
             ))
         };
         match (self.meaning, is_string) {
-            (Kind::Date, false) if text.parse().is_ok_and(|days| DAYS.contains(&days)) => {
+            (Kind::Date, false)
+                if text
+                    .parse()
+                    .is_ok_and(|it| DAYS.contains(&it) || INFINITE_DAYS.contains(&it)) =>
+            {
                 Ok(Encoding::Days)
             }
             (Kind::Date | Kind::Timestamp | Kind::Time, false) => {
@@ -170,17 +184,22 @@ impl Target {
             Encoding::Interval if is_number => text.into(),
             Encoding::Bits | Encoding::Interval => return None,
             Encoding::Decimal(scale) if is_string => decimal(text, scale)?,
+            Encoding::Days if count()? == INFINITE_DAYS[0] => "infinity".into(),
+            Encoding::Days if count()? == INFINITE_DAYS[1] => "-infinity".into(),
             Encoding::Days => Scalar::Date(i32::try_from(count()?).ok()?.into()).to_string(),
             Encoding::Ticks(unit) if self.meaning != Kind::Time => {
                 timestamp(count()?, unit, Zone::Naive)
             }
             Encoding::Ticks(unit) | Encoding::TimeOfDay(unit) => {
-                let nanos = count()?.checked_mul(1_000_000_000 / ticks_per_second(unit))?;
-                (0..=86_400_000_000_000)
-                    .contains(&nanos)
-                    .then(|| Scalar::Time(nanos).to_string())?
+                time(count()?.checked_mul(1_000_000_000 / ticks_per_second(unit))?)?
             }
             Encoding::Unzoned => text.trim_end_matches('Z').into(),
+            // MySQL's BIT(1).
+            Encoding::Plain
+                if self.meaning == Kind::Int && !is_string && text.parse::<bool>().is_ok() =>
+            {
+                u8::from(text == "true").to_string()
+            }
             Encoding::Plain | Encoding::Decimal(_) => return Some(self.bytes_or_text(text)),
         }))
     }
