@@ -1,4 +1,4 @@
-//! Merging layers, and stepping back a generation.
+//! Merging layers.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,12 +8,12 @@ use fileset_common::{Guards, Phase, Resources, Result, parallel};
 use fileset_format::{Manifest, Shape, hash_key};
 use fileset_lookup::View;
 use fileset_probe::History;
-use fileset_store::{Location, OpenLayer, Snapshot, Transaction};
+use fileset_store::{OpenLayer, Transaction};
 
 use crate::build::BuildReport;
 use crate::load::{Destination, Loading};
 use crate::provenance::MADE_BY;
-use crate::publish::{begin_change, budget, publish, writable};
+use crate::publish::{begin_change, budget, publish};
 use crate::scan::{Piece, Scanning, Stop};
 use crate::update::{STORED, Stretches};
 
@@ -29,17 +29,6 @@ pub fn compact(path: impl AsRef<Path>, resources: &Resources) -> Result<BuildRep
     let mut manifest = Manifest { generation, layers, format1: None, ..current.manifest().clone() };
     manifest.properties.insert(MADE_BY.into(), "compact".into());
     Ok(BuildReport::of(&publish(&mut transaction, manifest, &Guards::default(), resources)?, true))
-}
-
-/// Makes the generation before the current one current, and returns its number. It passes over those
-/// that an update which changed nothing has repeated.
-pub fn rollback(path: impl AsRef<Path>) -> Result<u64> {
-    let transaction = Transaction::change(writable(path.as_ref())?)?;
-    let earlier = transaction.earlier_generation()?;
-    // A generation that does not open must not become the current one.
-    Snapshot::open(&Location { folder: transaction.folder().clone(), generation: Some(earlier) })?;
-    transaction.roll_back()?;
-    Ok(earlier)
 }
 
 /// The first of the layers that should now be merged with all above it, if any should.

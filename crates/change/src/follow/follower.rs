@@ -13,8 +13,9 @@ use fileset_values::Spelling;
 
 use super::FollowReport;
 use super::merges::{MOST_MERGES, Merges};
-use super::pending::{Pending, Rows};
+use super::pending::Pending;
 use super::retired::Retired;
+use super::rows::Rows;
 use crate::compact::merge;
 use crate::load::Destination;
 use crate::provenance::MADE_BY;

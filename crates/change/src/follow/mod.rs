@@ -1,6 +1,6 @@
 //! Keeps a fileset equal to a table, from a feed of its changes.
 //!
-//! A feed (`postgres`, `debezium`) gives rows to a `follower`, which holds them as `pending` until it
+//! A feed (`postgres`, `debezium`) gives `rows` to a `follower`, which holds them as `pending` until it
 //! writes them as a layer. It publishes between transactions, while `merges` run beside it.
 
 mod debezium;
@@ -11,15 +11,20 @@ mod pending;
 mod postgres;
 mod recipe;
 mod retired;
+mod rows;
 
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use fileset_common::{Address, ErrorKind, FollowOptions, Result, StatsFile, when_free};
 use fileset_store::Transaction;
 use serde::Serialize;
 
 use crate::publish::writable;
+
+/// The longest that a signal goes unnoticed.
+const STEP: Duration = Duration::from_millis(100);
 
 /// Where changes come from.
 #[non_exhaustive]

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use arrow_array::RecordBatch;
 use fileset_build::{Error as BuildError, Rules};
 use fileset_common::{Error, ErrorKind, Result, quoted};
 use fileset_format::{Codec, Damage, OnDuplicate, Row, Shape, hash_key};
@@ -14,45 +13,11 @@ use fileset_lookup::rows::{Fault, RowMaker};
 use fileset_probe::History;
 use fileset_values::{NameIndex, Spelling};
 
+use super::rows::{Action, Rows};
+use crate::columns::{all_columns, names};
 use crate::load::explain_within;
-use crate::update::Changes;
 use crate::update::log::{LogOrder, newest_slot, supersede};
-use crate::update::sources::{all_columns, fetch_pages, names, tombstone_of};
-
-/// What is done with a row of a feed.
-///
-/// An exact feed gives each change once, so it can `Remove` and `Add` among the several rows of a key.
-/// Any other may repeat itself, so it says what a key is to have.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[cfg_attr(
-    not(feature = "postgres"),
-    expect(dead_code, reason = "only PostgreSQL's feed is exact")
-)]
-pub(super) enum Action {
-    Add,
-    Remove,
-    Put,
-    Delete,
-    /// The next row is this one, changed. If its key is another, this key is deleted.
-    Leave,
-    /// As `Put`, of the row that has just left or been deleted.
-    Arrive,
-}
-
-impl Action {
-    fn gives_row(self) -> bool {
-        matches!(self, Self::Add | Self::Put | Self::Arrive)
-    }
-}
-
-/// Rows of a feed, in its order.
-pub(super) struct Rows<'a> {
-    /// The source's columns.
-    pub(super) batch: RecordBatch,
-    /// For each row: what to do, and the columns whose long values the feed left out as unchanged.
-    pub(super) actions: Vec<(Action, Vec<usize>)>,
-    pub(super) place: &'a dyn Fn(usize) -> String,
-}
+use crate::update::{Changes, fetch_pages, tombstone_of};
 
 /// A key, and for ranges, as-of rows and networks the start that tells its rows apart.
 type Name = (Vec<u8>, (Point, Point));

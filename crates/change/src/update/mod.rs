@@ -1,11 +1,12 @@
 //! Upserts and deletes, as a new layer.
 
+mod changes;
 mod delete_when;
 mod layer;
 pub(crate) mod log;
 mod patch;
 mod repeat;
-pub(crate) mod sources;
+mod sources;
 mod tally;
 mod widen;
 
@@ -24,7 +25,7 @@ use fileset_values::Spelling;
 pub(crate) use patch::{STORED, Stretches};
 use serde::Serialize;
 
-pub(crate) use self::sources::Changes;
+pub(crate) use self::changes::{Changes, fetch_pages, tombstone_of};
 use crate::compact::{merge, merge_from};
 use crate::load::Destination;
 use crate::provenance::MADE_BY;

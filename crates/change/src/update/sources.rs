@@ -2,43 +2,29 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use fileset_build::Rules;
 use fileset_common::{
-    DatabaseOpening, Error, ErrorKind, Opening, Resources, Result, Table, UpdateOptions, quoted,
+    DatabaseOpening, Error, ErrorKind, Opening, Result, Table, UpdateOptions, quoted,
 };
-use fileset_format::{Codec, Damage, Definition, Manifest, OnDuplicate, Row, Shape, hash_key};
-use fileset_keys::{KeyState, Keys, Point, Span};
+use fileset_format::{OnDuplicate, hash_key};
+use fileset_keys::{KeyState, Point, Span};
 use fileset_lookup::View;
 use fileset_lookup::rows::{Fault, RowCounts, RowMaker};
 use fileset_store::Transaction;
-use fileset_tables::{Batch, Places};
+use fileset_tables::Batch;
 use fileset_values::{Kind, NameIndex, Spelling, is_uuid};
 
 use super::UpdateReport;
+use super::changes::{Changes, fetch_pages, tombstone_of};
 use super::delete_when::DeleteWhen;
 use super::log::{BEFORE_LOG, LogOrder};
 use super::patch::WHOLE_KEY;
 use super::widen::widen;
-use crate::load::{Loading, SourceRows};
-use crate::publish::budget;
+use crate::columns::{all_columns, deleting_columns, names};
+use crate::load::SourceRows;
 use crate::reading::Reading;
 use crate::since::{Since, note_other_rows};
 
 const WHOLE_ROWS: &str = "an update replaces whole rows, so it needs every column";
-
-/// All that an update was given.
-pub(crate) struct Changes {
-    /// The generation to follow, with types for any columns that had none.
-    pub(super) current: View,
-    /// Its manifest, with what has been learnt from the source.
-    pub(crate) manifest: Manifest,
-    pub(crate) loading: Loading,
-    /// For a log, whose changes apply in its order.
-    pub(crate) log: Option<LogOrder>,
-    pub(super) places: Option<Places>,
-    pub(super) report: UpdateReport,
-}
 
 /// How an update's tables are read.
 struct Readers<'a> {
@@ -46,35 +32,6 @@ struct Readers<'a> {
     reading: Reading,
     spelling: Spelling,
     delete_when: Option<DeleteWhen>,
-}
-
-pub(crate) fn names(fileset: &View, columns: &[usize]) -> Vec<String> {
-    let schema = &fileset.definition().schema;
-    columns.iter().map(|&column| schema.field(column).name().clone()).collect()
-}
-
-pub(crate) fn all_columns(fileset: &View) -> Vec<usize> {
-    (0..fileset.definition().schema.fields().len()).collect()
-}
-
-/// The columns that say which row a deletion is of, and in which version.
-pub(crate) fn deleting_columns(definition: &Definition) -> Vec<usize> {
-    let named = definition.key.iter().chain(definition.ordered_column());
-    let mut columns: Vec<_> = named.map(|column| column.index).collect();
-    if let OnDuplicate::Best { column, .. } = definition.on_duplicate {
-        columns.push(column);
-    }
-    columns
-}
-
-/// Replaces `out` with the tombstone that deletes a loose row.
-pub(crate) fn tombstone_of(codec: &Codec, row: &Row<'_>, out: &mut Vec<u8>) -> Result<(), Damage> {
-    out.clear();
-    codec.write_ranked_tombstone(row.key()?, row.rank()?, out);
-    if codec.is_ordered() {
-        codec.place(out, row.span(), 0);
-    }
-    Ok(())
 }
 
 impl Readers<'_> {
@@ -139,44 +96,6 @@ impl Readers<'_> {
 }
 
 impl Changes {
-    pub(crate) fn new(
-        current: View,
-        resources: &Resources,
-        transaction: &Transaction,
-    ) -> Result<Self> {
-        let (budget, rules) =
-            (budget(resources, transaction.folder())?, Rules::of(current.definition()));
-        let loading = Loading {
-            seed: 2 * transaction.generation(),
-            ..Loading::new(budget, rules, &resources.monitor)
-        };
-        let layers = current.layers().iter().map(|open| open.layer.clone()).collect();
-        let manifest = Manifest { layers, ..current.manifest().clone() };
-        let report = UpdateReport::default();
-        Ok(Self { current, manifest, loading, log: None, places: None, report })
-    }
-
-    /// Rows to add that have the fileset's own columns, of keys that it lacks.
-    pub(crate) fn of_rows(
-        current: View,
-        batches: impl Iterator<Item = Result<RecordBatch>>,
-        spelling: &Spelling,
-        resources: &Resources,
-        transaction: &Transaction,
-    ) -> Result<Self> {
-        let (definition, columns) = (current.definition(), all_columns(&current));
-        let maker = RowMaker::for_existing(definition, &definition.schema, &columns, spelling)?;
-        let mut this = Self::new(current, resources, transaction)?;
-        for batch in batches {
-            let added =
-                maker.convert(&batch?).and_then(|rows| this.loading.add(&maker, &rows, |_| 0));
-            added.map_err(|fault| fault.at(|_| "a new row".into()))?;
-        }
-        maker.categories.settle(&mut this.manifest.definition, &mut this.manifest.properties);
-        note_other_rows(&mut this.manifest);
-        Ok(this)
-    }
-
     pub(super) fn read(
         mut current: View,
         (source, delete): (Option<Table>, Option<Table>),
@@ -332,18 +251,4 @@ impl Changes {
         }
         Ok(())
     }
-}
-
-/// Returns the rows' keys. Each will be looked up alone, which is slow unless a batch has read its pages.
-pub(crate) fn fetch_pages(
-    current: &View,
-    maker: &RowMaker,
-    rows: &RecordBatch,
-) -> Result<Keys, Fault> {
-    let mut keys = Keys::default();
-    maker.encode_keys(rows, &mut keys)?;
-    if current.shape() != Shape::Ordered {
-        current.has_keys(&keys)?;
-    }
-    Ok(keys)
 }

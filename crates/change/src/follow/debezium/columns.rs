@@ -12,8 +12,8 @@ use serde_json::value::RawValue;
 use super::encoding::{Encoding, Schema};
 use super::envelope::{Object, key_fields, object, unquoted};
 use super::value::{Target, Value, is_placeholder};
+use crate::columns::{all_columns, deleting_columns, names};
 use crate::scan::scan_columns;
-use crate::update::sources::{all_columns, deleting_columns, names};
 
 /// What PostgreSQL's connector puts in place of an old value that it lacks, if the column has no default.
 fn is_stand_in(value: &RawValue) -> bool {

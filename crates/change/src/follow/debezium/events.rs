@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::columns::{Columns, Image};
 use super::envelope::{Envelope, Notice, Origin, RowSchema, object, split, unquoted};
 use super::value::Value;
-use crate::follow::pending::Action;
+use crate::follow::rows::Action;
 
 const MOST_NOTES: usize = 100;
 const NO_ROW: &str =

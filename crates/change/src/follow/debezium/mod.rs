@@ -24,16 +24,13 @@ use fileset_store::Transaction;
 use fileset_values::Spelling;
 use lines::{Lines, Next};
 
-use super::Run;
 use super::follower::Follower;
-use super::pending::Rows;
 use super::recipe::recipe;
+use super::rows::Rows;
+use super::{Run, STEP};
 use crate::build::build_in;
 use crate::provenance::{POSITION, SOURCE};
 use crate::update::check_versions;
-
-/// The longest that a signal goes unnoticed.
-const STEP: Duration = Duration::from_millis(100);
 
 fn in_line(line: u64) -> impl FnOnce(String) -> Error {
     move |why| Error::new(ErrorKind::Table, format!("line {line}: {why}"))

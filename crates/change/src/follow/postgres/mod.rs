@@ -17,14 +17,12 @@ use record::{Needs, Record};
 pub(super) use slot::unfollow;
 use slot::{feed, folder_of, slot_name};
 
-use super::Run;
 use super::follower::Follower;
 use super::recipe::recipe;
+use super::{Run, STEP};
 use crate::build::build_in;
 use crate::provenance::{POSITION, SOURCE};
 
-/// The longest that a signal goes unnoticed.
-const STEP: Duration = Duration::from_millis(200);
 /// How long a follower that has yet to read anything tries again, as its server may be starting.
 const FIRST_PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);

@@ -10,7 +10,7 @@ use super::record::Record;
 use super::{STEP, Stop};
 use crate::follow::Run;
 use crate::follow::follower::Follower;
-use crate::follow::pending::{Action, Rows};
+use crate::follow::rows::{Action, Rows};
 use crate::provenance::POSITION;
 
 /// How often the catalog is read, and the server told that its reader is alive.
@@ -73,7 +73,7 @@ pub(super) fn run(
         let changes = connection.read(ReadLimits {
             earliest: follower.ready_at(),
             has_changes: follower.has_changes,
-            latest: Instant::now() + watch.time_left().clamp(STEP / 20, STEP),
+            latest: Instant::now() + watch.time_left().clamp(STEP / 10, STEP),
             position: watch.marks.front().map_or(u64::MAX, |(position, _)| *position),
             bytes: follower.step_bytes()?,
         });
