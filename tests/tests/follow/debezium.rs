@@ -177,6 +177,15 @@ fn with_no_schema_an_encoding_is_known_or_told_and_never_guessed() {
 }
 
 #[test]
+fn a_new_fileset_takes_its_types_from_the_encodings_that_are_told() {
+    let sandbox = fileset_tests::sandbox!();
+    given(&sandbox, &[put(json!({"id": 1, "d": 19724, "m": "MDk=", "t": 1000}))]);
+    let follow = format!("{FOLLOW} --key id --encoded 'd:days,m:decimal(2),t:millis'");
+    sandbox.says(&follow, 0, &["no schema"]);
+    assert_eq!(rows(&sandbox), "1,2024-01-02,123.45,1970-01-01T00:00:01");
+}
+
+#[test]
 fn mongodbs_documents_are_read_from_their_strings() {
     let sandbox = with_fileset(
         "_id,n,at,city\n7,0,2024-01-01T00:00:00Z,x\n",

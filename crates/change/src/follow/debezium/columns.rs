@@ -2,7 +2,7 @@
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field};
-use fileset_common::{Error, FollowOptions, Result, items, quoted};
+use fileset_common::{FollowOptions, Result, quoted};
 use fileset_format::OnDuplicate;
 use fileset_lookup::View;
 use fileset_lookup::derived::Lets;
@@ -97,22 +97,7 @@ impl Columns {
         let is_versioned = matches!(definition.on_duplicate, OnDuplicate::Best { .. });
         let (naming, version) = deleting.split_at(deleting.len() - usize::from(is_versioned));
         let (read, naming, version) = (inputs(&all), inputs(naming), inputs(version));
-        let mut encodings = vec![None::<Encoding>; read.len()];
-        for item in items(&options.encoded) {
-            let parsed = item
-                .rsplit_once(':')
-                .and_then(|(name, how)| Some((name, how.trim().parse().ok()?)));
-            let (name, encoding) = parsed.ok_or_else(|| {
-                Error::usage(format!(
-                    "--encoded is written COL:days, millis, micros, nanos, decimal(SCALE), base64, hex or \
-                     plain, not {}",
-                    quoted(&item)
-                ))
-            })?;
-            encodings
-                [find_name(&read, name).map_err(|it| Error::from(it).within("--encoded"))?] =
-                Some(encoding);
-        }
+        let encodings = Encoding::given(&options.encoded, &read)?;
         let sample =
             scan_columns(view, all, &options.resources, 64 << 10, Ok)?.next().transpose()?;
         let column = |(name, encoding): (String, _)| {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use arrow_schema::{DataType, TimeUnit};
+use fileset_common::{Error, items, quoted};
+use fileset_values::find_name;
 use serde::Deserialize;
 
 /// Kafka Connect's description of a value.
@@ -62,6 +64,47 @@ impl FromStr for Encoding {
     }
 }
 
+impl Encoding {
+    /// What the items of `--encoded` say of each of these columns.
+    pub(super) fn given(
+        encoded: &[String],
+        columns: &[impl AsRef<str>],
+    ) -> Result<Vec<Option<Self>>, Error> {
+        let mut encodings = vec![None; columns.len()];
+        for item in items(encoded) {
+            let parsed = item
+                .rsplit_once(':')
+                .and_then(|(name, how)| Some((name, how.trim().parse().ok()?)));
+            let (name, encoding) = parsed.ok_or_else(|| {
+                Error::usage(format!(
+                    "--encoded is written COL:days, millis, micros, nanos, decimal(SCALE), base64, hex or \
+                     plain, not {}",
+                    quoted(&item)
+                ))
+            })?;
+            let at = find_name(columns, name).map_err(|it| Error::from(it).within("--encoded"))?;
+            encodings[at] = Some(encoding);
+        }
+        Ok(encodings)
+    }
+
+    /// The type of a new fileset's column, if it follows from this. `precision` is a decimal's.
+    pub(super) fn data_type(self, precision: i32) -> Option<DataType> {
+        Some(match self {
+            Self::Days => DataType::Date32,
+            Self::Ticks(unit) => DataType::Timestamp(unit, None),
+            Self::Decimal(scale)
+                if (0..=precision).contains(&scale) && (1..=38).contains(&precision) =>
+            {
+                DataType::Decimal128(precision as u8, scale as i8)
+            }
+            Self::Base64 | Self::Hex => DataType::Binary,
+            Self::Bits => DataType::UInt64,
+            _ => return None,
+        })
+    }
+}
+
 impl Schema {
     pub(super) fn member(&self, name: &str) -> Option<&Self> {
         self.fields.iter().find(|it| it.field == name)
@@ -115,15 +158,7 @@ impl Schema {
             _ if self.name.as_deref() == Some("io.debezium.time.ZonedTimestamp") => {
                 DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
             }
-            (Ok(Encoding::Days), _) => DataType::Date32,
-            (Ok(Encoding::Ticks(unit)), _) => DataType::Timestamp(unit, None),
-            (Ok(Encoding::Decimal(scale)), _)
-                if (0..=precision).contains(&scale) && (1..=38).contains(&precision) =>
-            {
-                DataType::Decimal128(precision as u8, scale as i8)
-            }
-            (Ok(Encoding::Base64), _) => DataType::Binary,
-            (Ok(Encoding::Bits), _) => DataType::UInt64,
+            (Ok(encoding), _) if let Some(data_type) = encoding.data_type(precision) => data_type,
             (Ok(Encoding::Plain | Encoding::Interval), "int8" | "int16" | "int32" | "int64") => {
                 DataType::Int64
             }

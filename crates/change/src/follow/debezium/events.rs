@@ -192,7 +192,7 @@ impl Events {
             if schema.is_none() && !is_document && new.is_some() {
                 self.read.notes.push(
                     "the events have no schema, so a date, time or decimal is stored as Debezium encodes it, \
-                     unless --type names its column"
+                     unless --encoded names its column"
                         .into(),
                 );
             }

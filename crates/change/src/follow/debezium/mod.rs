@@ -13,8 +13,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
-use arrow_schema::Schema;
+use arrow_schema::{Field, Schema};
 use columns::Columns;
+use encoding::Encoding;
 use events::Events;
 use fileset_common::{BuildOptions, Error, ErrorKind, Result};
 use fileset_format::Shape;
@@ -50,7 +51,15 @@ fn build(
             Next::End => break,
         };
         events.push(line).map_err(in_line(events.line + 1))?;
-        if let Some(fields) = events.first_fields.take() {
+        if let Some(mut fields) = events.first_fields.take() {
+            let names: Vec<_> = fields.iter().map(Field::name).collect();
+            let encodings = Encoding::given(&run.options.encoded, &names)?;
+            for (field, encoding) in fields.iter_mut().zip(encodings) {
+                encoding
+                    .and_then(|it| it.data_type(38))
+                    .into_iter()
+                    .for_each(|it| field.set_data_type(it));
+            }
             let none = RecordBatch::new_empty(Arc::new(Schema::new(fields)));
             let mut recipe = recipe.clone();
             recipe.guards.min_rows = None;
