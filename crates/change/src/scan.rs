@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use fileset_common::parallel::{Ordered, ordered};
 use fileset_common::{Error, Phase, Resources, Result};
@@ -11,6 +11,7 @@ use fileset_format::{Damage, Gather, Row, Run, Shape, hash_range};
 use fileset_lookup::View;
 use fileset_probe::{History, each_key_where};
 use fileset_store::OpenLayer;
+use fileset_values::batch_of;
 
 /// While it lives, faults in these layers read ahead.
 pub struct Scanning(Vec<Arc<OpenLayer>>);
@@ -161,8 +162,7 @@ impl<'a> Collector<'a> {
         self.bytes = 0;
         let rows = std::mem::take(&mut self.rows);
         let arrays = self.gather.finish().map_err(|error| self.fileset.ungathered(error))?;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let batch = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?;
+        let batch = batch_of(self.schema.clone(), arrays, rows)?;
         Ok((rows > 0).then_some(batch))
     }
 }

@@ -40,10 +40,8 @@ pub fn read_log(messages: Vec<u8>) -> Option<Changes> {
     let shape = |column: SourceColumn| ColumnShape {
         is_identity: column.kind == Kind::Int64,
         name: column.name,
-        number: 0,
         sql_type: "0".into(),
-        stamp: String::new(),
-        is_generated: false,
+        ..ColumnShape::default()
     };
     let shapes = columns().into_iter().map(shape).collect();
     let decoder = Decoder {
