@@ -27,6 +27,7 @@ pub(super) struct Block<'a, 'r, R> {
 }
 
 impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
+    #[inline(always)]
     pub(super) fn cell<'b>(
         &self,
         row: usize,
@@ -39,7 +40,8 @@ impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
         self.codec.cell(self.rows[row].as_ref(), column, buffer)
     }
 
-    /// `valid` stays `None` for as long as it would equal `present`, which is that of the blocks before.
+    /// `valid` stays `None` for as long as only the null rows are null. `present` marks the others in the
+    /// blocks before.
     pub(super) fn append_validity(
         &self,
         column: usize,
@@ -47,7 +49,12 @@ impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
         present: &[u8],
     ) {
         let null = self.layout.fields[COLUMNS + column].null;
-        if valid.is_none() && null.is_never_set() && self.strangers.is_empty() {
+        let is_null = |&row: &u16| {
+            let stranger = self.rows[usize::from(row)].as_ref();
+            let null: Flag = stranger.layout().fields[COLUMNS + column].null;
+            null.is_set(stranger.bytes)
+        };
+        if valid.is_none() && null.is_never_set() && !self.strangers.iter().any(is_null) {
             return;
         }
         let mut marked = *self.present;
@@ -55,10 +62,8 @@ impl<'r, R: AsRef<Row<'r>>> Block<'_, 'r, R> {
             let pairs = marked.iter_mut().zip(self.slots.all());
             pairs.for_each(|(valid, slot)| *valid &= u8::from(!null.is_set(slot)));
         }
-        for &row in self.strangers {
-            let stranger = self.rows[usize::from(row)].as_ref();
-            let null: Flag = stranger.layout().fields[COLUMNS + column].null;
-            marked[usize::from(row)] = u8::from(!null.is_set(stranger.bytes));
+        for row in self.strangers {
+            marked[usize::from(*row)] = u8::from(!is_null(row));
         }
         valid
             .get_or_insert_with(|| present.to_vec())

@@ -81,7 +81,7 @@ pub struct Gather<'a> {
     expected_rows: usize,
     limit_bytes: usize,
     outputs: Vec<Output>,
-    /// One byte for each row so far: whether it had the layout of its block.
+    /// One byte for each row so far: whether it was any but the null row.
     present: Vec<u8>,
     /// The room that a row takes in the columns of one width.
     fixed_bytes: usize,
@@ -223,6 +223,7 @@ impl<'a> Gather<'a> {
                 self.text_bytes += text.memory_bytes();
             }
         }
+        strangers[..count].iter().for_each(|&row| present[usize::from(row)] = 1);
         self.present.extend_from_slice(&present[..rows.len()]);
         Ok(())
     }
