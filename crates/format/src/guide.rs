@@ -39,6 +39,11 @@ impl Guide {
         Self { reach: saturate(shortfalls.max().unwrap_or(0)), ..guide }
     }
 
+    /// The offset after the last stretch.
+    pub(crate) fn end(&self) -> u64 {
+        u64::from(self.posts[SECTIONS - 1]) * POST_UNIT_BYTES
+    }
+
     fn guess(&self, info: &PartitionInfo, line: u64) -> Range<u64> {
         let step = info.lines.div_ceil(SECTIONS as u64);
         let (section, place) = ((line / step) as usize, line % step);

@@ -11,6 +11,7 @@ use crate::line::{LINE_BYTES, Line};
 use crate::manifest::Shape;
 use crate::row::Storage;
 use crate::run::{HEADER_BYTES, Run};
+use crate::vector::prefetch;
 
 /// The partition, of `1 << bits`, that holds a hash.
 #[inline]
@@ -72,6 +73,8 @@ pub struct Partition {
     storage: Storage,
     lines: usize,
     index_bytes: usize,
+    /// Of all that follows the index, but for padding.
+    rows_bytes: usize,
     entry_bytes: usize,
     bits: u32,
     has_headers: bool,
@@ -83,7 +86,8 @@ impl Partition {
         let has_headers = shape != Shape::Single;
         let entry_bytes = if has_headers { HEADER_BYTES } else { storage.layout.slot_bytes };
         let (lines, index_bytes) = (info.lines as usize, info.index_bytes() as usize);
-        Self { storage, lines, index_bytes, entry_bytes, bits, has_headers }
+        let rows_bytes = (info.guide.end() as usize).saturating_sub(index_bytes);
+        Self { storage, lines, index_bytes, rows_bytes, entry_bytes, bits, has_headers }
     }
 
     /// Its bytes and their layout.
@@ -102,6 +106,18 @@ impl Partition {
     #[inline(always)]
     pub fn line_offset(&self, hash: u64) -> usize {
         line_of(hash, self.bits, self.lines) * LINE_BYTES
+    }
+
+    /// Asks for bytes on either side of where a hash's entry should be. They are seldom the entry's own,
+    /// but the processor then looks its page up while it still waits for the line.
+    #[inline(always)]
+    pub fn prefetch_near(&self, hash: u64) {
+        /// Half of what one cache line of a page table covers.
+        const SIDE_BYTES: usize = 16 << 10;
+        let guess = self.index_bytes + line_of(hash, self.bits, self.rows_bytes);
+        prefetch(&self.storage.bytes, self.line_offset(hash));
+        prefetch(&self.storage.bytes, guess.saturating_sub(SIDE_BYTES));
+        prefetch(&self.storage.bytes, guess + SIDE_BYTES);
     }
 
     #[inline(always)]

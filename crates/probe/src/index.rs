@@ -70,6 +70,9 @@ impl Index {
     /// The rows of one key, or for ranges those at a point. `None` is a miss.
     #[inline(always)]
     pub fn find(&self, key: &[u8], hash: u64, point: Point) -> Result<Option<Matches<'_>>, Damage> {
+        if let Some(base) = self.layers.first().filter(|it| it.is_large() && !it.is_fenced()) {
+            base.partition_for(hash).prefetch_near(hash);
+        }
         for (number, layer) in self.layers.iter().enumerate().rev() {
             let found = match self.shape {
                 _ if number > 0 && layer.partition_for(hash).surely_lacks(hash) => None,
