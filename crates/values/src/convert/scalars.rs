@@ -19,9 +19,9 @@ pub(super) fn bytes(value: Scalar<'_>) -> Option<&[u8]> {
 pub(super) fn days(value: Scalar<'_>, spelling: &Spelling) -> Result<i128, Misread> {
     match spelling.date(value)? {
         (days, false) => Ok(days.into()),
-        (_, true) => {
-            Err(Misread::unfit("has a time of day, which a date would lose; use timestamp"))
-        }
+        (_, true) => Err(Misread::unfit(
+            "has a time of day, which a date would lose; build with --type COLUMN:timestamp",
+        )),
     }
 }
 
@@ -30,7 +30,7 @@ pub(super) fn check_unit(nanos: i64, unit: TimeUnit, type_name: &str) -> Result<
     let per_second = ticks_per_second(unit);
     if nanos % (NANOS_PER_SECOND / per_second) != 0 {
         return Err(Misread::Unfit(format!(
-            "has more than {} decimal places in its seconds; set --type COLUMN:{type_name}(9)",
+            "has more than {} decimal places in its seconds; build with --type COLUMN:{type_name}(9)",
             per_second.ilog10()
         )));
     }
@@ -46,7 +46,7 @@ pub(super) fn decimal(
     let number = spelling.fraction(value)?;
     if !number.is_finite() {
         return Err(Misread::unfit(
-            "is infinite, which no decimal can be; set --type COLUMN:float",
+            "is infinite, which no decimal can be; build with --type COLUMN:float",
         ));
     }
     let fits = number.digits().is_empty()
@@ -54,7 +54,7 @@ pub(super) fn decimal(
             && number.magnitude() + i32::from(scale) <= precision.into();
     number.scaled(scale.into()).filter(|_| fits).ok_or_else(|| {
         Misread::Unfit(format!(
-            "has more digits than decimal({precision},{scale}) holds; set --type COLUMN:decimal(P,S)"
+            "has more digits than decimal({precision},{scale}) holds; build with --type COLUMN:decimal(P,S)"
         ))
     })
 }
@@ -112,6 +112,6 @@ pub(super) fn float<F: Float>(
     };
     let float = number.to_string().parse().ok().filter(gives_back);
     float.map(Some).ok_or_else(|| {
-        Misread::unfit("has more digits than a float holds; set --type COLUMN:decimal")
+        Misread::unfit("has more digits than a float holds; build with --type COLUMN:decimal")
     })
 }
