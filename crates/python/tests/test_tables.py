@@ -82,6 +82,23 @@ def test_duckdb_feeds_a_stream_and_reads_one(customers):
         ]
 
 
+def test_what_duckdb_would_garble_arrives_as_text():
+    fileset.build({"id": [-1], "v": ["wrong"]}, "r.fs", key="id")
+    texts = {"id": str(2**128 - 1), "at": "10:00:00+02", "bits": "101", "v": None}
+    with duckdb.connect() as db:
+        rows = db.sql(
+            "SELECT {id}::UHUGEINT id, '{at}'::TIMETZ AS \"at\", '{bits}'::BIT bits".format(**texts)
+        )
+        assert pa.table(fileset.probe("r.fs", rows)).to_pylist() == [texts]
+
+
+def test_polars_objects_never_pass_for_their_addresses(customers):
+    frame = pl.DataFrame({"id": [7], "thing": pl.Series([object()], dtype=pl.Object)})
+    for rows, options in [(frame, {}), (frame.lazy(), {"rejects": True})]:
+        with pytest.raises(fileset.TableError, match='"thing" holds Python objects'):
+            customers.probe(rows, **options)
+
+
 def test_a_stream_is_lazy_and_is_read_once(customers, orders):
     drawn = []
 

@@ -13,7 +13,7 @@ from polars.io.plugins import register_io_source
 
 from . import _native
 from ._options import Report, report
-from ._tables import to_polars
+from ._tables import to_arrow, to_polars
 
 if TYPE_CHECKING:
     from ._stage import Stage
@@ -73,7 +73,7 @@ class LookUp:
 
 def streamed(stage: "Stage", rows: pl.LazyFrame, stats: Report | None) -> Iterator[pl.DataFrame]:
     """One run over the whole input."""
-    stream = stage._open().stream(rows.collect_batches(lazy=True), whole=True)
+    stream = stage._open().stream(to_arrow(rows), whole=True)
     yield from map(to_polars, stream)
     fill(stats, stream)
 
@@ -86,7 +86,7 @@ def fill(stats: Report | None, stream: _native.Stream) -> None:
 def with_rejects(
     native: _native.Stage, stats: Report | None, rows: pl.LazyFrame
 ) -> tuple[pl.LazyFrame, pl.LazyFrame]:
-    stream, rejects = native.stream_with_rejects(rows.collect_batches(lazy=True))
+    stream, rejects = native.stream_with_rejects(to_arrow(rows))
     kept, rejected = Spool(), Spool()
     for batch in stream:
         kept.extend([to_polars(batch)])

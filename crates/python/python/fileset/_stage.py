@@ -10,7 +10,7 @@ from . import _native
 from ._errors import UsageError
 from ._options import Report, StrPath, anchored, report, to_json
 from ._stream import Stream
-from ._tables import is_a, to_native, to_polars, wide_integers
+from ._tables import is_a, polars_columns, to_native, to_polars
 
 
 class Stage:
@@ -56,7 +56,7 @@ class Stage:
         if format is not None:
             raise UsageError("format needs output")
 
-        if wide := wide_integers(data):
+        if wide := polars_columns(data, "Int128", "UInt128"):
             # Arrow has no such type. As text they match the same keys, and lose nothing.
             result = self.probe(data.cast(dict.fromkeys(wide, str)), stats=stats, rejects=rejects)
             return tuple(each.cast(wide) for each in result) if rejects else result.cast(wide)
@@ -65,7 +65,7 @@ class Stage:
             return with_rejects(native, stats, data)
         collect = partial(collect_rows, native, stats)
         if convert := converter(data):
-            return convert(collect(data))
+            return convert(collect(to_native(data)))
         if is_a(data, "polars", "LazyFrame"):
             from . import _polars
 

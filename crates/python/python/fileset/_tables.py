@@ -28,8 +28,12 @@ def to_arrow(table: Any) -> object:
         from ._pandas import to_source
 
         return to_source(table)
+    for name in polars_columns(table, "Object"):
+        raise TableError(f'the column "{name}" holds Python objects, which Arrow cannot; drop it')
     if is_a(table, "polars", "LazyFrame"):
-        return table.collect_batches()
+        return table.collect_batches(lazy=True)
+    if is_a(table, "duckdb", "DuckDBPyRelation"):
+        return without_garbled_types(table)
     if hasattr(table, "__arrow_c_stream__"):
         return table
     if is_a(table, "pyarrow.dataset", "Dataset"):
@@ -43,6 +47,16 @@ def to_arrow(table: Any) -> object:
         f"a {type(table).__name__} is not a table: give a path, an object with "
         "__arrow_c_stream__, a list of dicts or a dict of lists"
     )
+
+
+def without_garbled_types(relation: Any) -> object:
+    """With text for the values that DuckDB would change on their way to Arrow."""
+    garbled = ("UHUGEINT", "BIGNUM", "BIT", "TIME WITH TIME ZONE")
+    casts = ["::VARCHAR" if str(kind) in garbled else "" for kind in relation.types]
+    if not any(casts):
+        return relation
+    names = ['"' + name.replace('"', '""') + '"' for name in relation.columns]
+    return relation.project(", ".join(map("{0}{1} AS {0}".format, names, casts)))
 
 
 class OnlyStream:
@@ -62,10 +76,8 @@ def to_polars(rows: Batch) -> Any:
         ) from None
 
 
-def wide_integers(table: Any) -> dict[str, Any]:
-    """The columns of a Polars frame that have 128 bits, and their types."""
+def polars_columns(table: Any, *kinds: str) -> dict[str, Any]:
+    """The columns of a Polars frame that have one of these types, and their types."""
     if not (is_a(table, "polars", "DataFrame") or is_a(table, "polars", "LazyFrame")):
         return {}
-    polars = sys.modules["polars"]
-    columns = table.collect_schema().items()
-    return {name: kind for name, kind in columns if kind in (polars.Int128, polars.UInt128)}
+    return {name: kind for name, kind in table.collect_schema().items() if str(kind) in kinds}
