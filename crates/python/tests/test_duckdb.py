@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 import fileset
 import pytest
-from fileset.duckdb import register
+from fileset.duckdb import register, unregister
 
 
 @pytest.fixture
@@ -39,13 +39,58 @@ def test_a_key_may_have_any_type_that_spells_it(db, customers):
         db.sql("SELECT customer(1, 2)")
 
 
-def test_lossless_conversion_changes_no_answer(db):
-    keys = ["true", "-1", str(2**128 - 1)]
-    fileset.build({"id": keys, "v": [1, 2, 3]}, "r.fs", key="id")
+@pytest.mark.parametrize("lossless", [False, True])
+def test_no_key_is_taken_for_another_on_its_way_to_arrow(db, lossless):
+    keys = [
+        *(f"({number})::HUGEINT" for number in (-1, 10**37)),
+        *(f"{number}::UHUGEINT" for number in (5, 2**127, 2**128 - 1)),
+        *(f"'{10**50}'::BIGNUM", "'0101'::BIT", "true", "'b'::ENUM('a', 'b')", "6::VARIANT"),
+        *("TIME '10:00:00'", "TIMETZ '10:00:00+02'", "union_value(n := 7)"),
+        "UUID '80000000-0000-0000-0000-000000000001'",
+    ]
+    (texts,) = db.sql("SELECT " + ", ".join(f"({key})::VARCHAR" for key in keys)).fetchall()
+    fileset.build({"id": texts, "v": keys}, "r.fs", key="id")
+    fileset.build({"n": [-1, 5], "b": [b"x", b"x"], "v": [1, 2]}, "pairs.fs", key="n,b")
     register(db, "f", "r.fs")
-    db.sql("SET arrow_lossless_conversion = true")
-    query = f"SELECT f(true).v, f((-1)::HUGEINT).v, f({keys[2]}::UHUGEINT).v, f(NULL::HUGEINT)"
-    assert db.sql(query).fetchall() == [(1, 2, 3, None)]
+    register(db, "pair", "pairs.fs")
+    db.execute(f"SET arrow_lossless_conversion = {lossless}")
+    for key in keys:
+        assert db.sql(f"SELECT f({key}).v").fetchall() == [(key,)]
+    numbers = f"(VALUES (5::UHUGEINT), (NULL), ({2**128 - 1}::UHUGEINT)) AS t(n)"
+    assert db.sql(f"SELECT pair(n, 'x'::BLOB).v FROM {numbers}").fetchall() == [
+        (2,),
+        (None,),
+        (None,),
+    ]
+    with pytest.raises(duckdb.Error, match="(?i)interval"):
+        db.sql("SELECT f(to_hours(3000000))").fetchall()
+
+
+def test_another_cursor_refuses_only_what_may_be_garbled(db):
+    fileset.build({"id": [-1], "v": ["unknown"]}, "r.fs", key="id")
+    register(db, "f", "r.fs")
+    other = db.cursor()
+    assert other.execute("SELECT f(?).v", [-1]).fetchall() == [("unknown",)]
+    for key in (f"{2**128 - 1}::UHUGEINT", "'01'::BIT", "TIMETZ '10:00:00+02'"):
+        with pytest.raises(duckdb.Error, match="this cursor"):
+            other.sql(f"SELECT f({key})").fetchall()
+
+
+def test_a_function_can_be_replaced_and_removed(db, customers):
+    register(db, "f", customers, select="id")
+    register(db, "f", customers, select="name")
+    db.execute("CREATE VIEW v AS SELECT f(7)")
+    assert db.cursor().sql("FROM v").fetchall() == [({"name": "Acme"},)]
+    unregister(db, "f")
+    with pytest.raises(duckdb.CatalogException):
+        db.sql("SELECT f(7)")
+
+
+def test_a_database_file_keeps_nothing_of_the_function(customers):
+    duckdb.connect("kept.db").close()
+    with duckdb.connect("kept.db", read_only=True) as db:
+        register(db, "The customer", customers)
+        assert db.execute('SELECT "The customer"(?).name', [7]).fetchall() == [("Acme",)]
 
 
 def test_the_keys_parts_come_first_and_then_the_point(db):
@@ -112,5 +157,5 @@ def test_misses_go_to_the_fallback_together(db, customers):
     ],
 )
 def test_options_that_a_function_cannot_honour_are_refused(db, customers, options):
-    with pytest.raises(fileset.UsageError, match="whole input|IS NULL|no argument"):
+    with pytest.raises(fileset.UsageError, match="whole input|input order|IS NULL|no argument"):
         register(db, "customer", "customers.fs", **options)

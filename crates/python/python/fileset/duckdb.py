@@ -4,8 +4,9 @@ fileset.duckdb.register(connection, "customer", "customers.fs")
 connection.sql("SELECT customer(id).name FROM orders")
 """
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -20,9 +21,13 @@ from ._options import StrPath, anchored
 from ._recipe import make_stage
 from ._stage import Stage
 
-__all__ = ["register"]
+__all__ = ["register", "unregister"]
 
 POINT = "at value"
+# On their way to Arrow these overflow, lose a part or pass for another type, so they go as text.
+GARBLED = r"UHUGEINT|BIGNUM|BIT|TIME WITH TIME ZONE|VARIANT|GEOMETRY(\(.*)?|UNION\(.*"
+INNER = "_fileset_"
+SPELLED = "fileset_spelled"
 
 
 def register(
@@ -37,11 +42,16 @@ def register(
 
     A miss gives null, unless `default` or `source_column` gives it a row. With `all=True` the
     function returns a list of every match. The options are those of `fileset probe`. The result's
-    `reload()` moves the function to the current generation.
+    `reload()` moves the function to the current generation. It replaces an earlier one of its name.
     """
     given = {**reference._options, **options} if isinstance(reference, Fileset) else options
     if given.get("on_hit") == "drop":
         raise UsageError(f"a function drops no rows; filter by {name}(...) IS NULL")
+    if given.get("mint"):
+        raise UsageError(
+            "mint numbers keys in input order, and DuckDB calls a function in none; "
+            "probe a relation instead"
+        )
     if not any(given.get(option) for option in ("on_miss", "default", "source_column", "rejects")):
         options["on_miss"] = "drop"
     if not given.get("at") and (given.get("range") or has_points(reference)):
@@ -57,42 +67,96 @@ def register(
         return native.bind(names, pa.schema(zip(names, types, strict=True)).empty_table(), True)
 
     def look_up(*arguments: pa.ChunkedArray) -> pa.Table:
-        columns = [plain(each) for each in arguments]
-        keys = pa.Table.from_arrays(columns, names)
-        found = bound(*(each.type for each in columns)).run(keys, all)
+        keys = pa.Table.from_arrays(arguments, names)
+        found = bound(*(each.type for each in arguments)).run(keys, all)
         return pa.RecordBatchReader.from_stream(found).read_all()
 
     # Any key can be given as text, and the result's type does not depend on the key's.
     no_rows = look_up(*(pa.chunked_array([], pa.string()) for _ in names))
     with duckdb.connect() as scratch:
         (result,) = scratch.from_arrow(no_rows).types
-    # DuckDB takes the number of arguments from here, and leaves their types open.
-    parameters = [Parameter(f"_{at}", Parameter.POSITIONAL_ONLY) for at in range(len(names))]
-    function: Any = look_up
-    function.__signature__, function.__annotations__ = Signature(parameters), {}
-    connection.create_function(
-        name,
-        function,
-        return_type=result,
-        type=PythonUDFType.ARROW,
-        null_handling=FunctionNullHandling.SPECIAL,
-        # Else a prepared statement would keep the answer for a constant key.
-        side_effects=bool(given.get("reload")),
-    )
+
+    def create(called: str, read: Callable[[pa.ChunkedArray], pa.ChunkedArray]) -> None:
+        function: Any = lambda *arguments: look_up(*map(plain, map(read, arguments)))
+        # DuckDB takes the number of arguments from here, and leaves their types open.
+        function.__signature__ = Signature(
+            [Parameter(each, Parameter.POSITIONAL_ONLY) for each in parameters]
+        )
+        connection.create_function(
+            called,
+            function,
+            return_type=result,
+            type=PythonUDFType.ARROW,
+            null_handling=FunctionNullHandling.SPECIAL,
+            # Else a prepared statement would keep the answer for a constant key.
+            side_effects=bool(given.get("reload")),
+        )
+
+    # Only a macro sees the arguments' own types. It is temporary, so that no database file keeps
+    # it, and other cursors therefore reach the function that it hides.
+    parameters = [f"_{at}" for at in range(len(names))]
+    unregister(connection, name)
+    create(name, unambiguous)
+    create(INNER + name, unwrapped)
+    connection.execute(macro(name, parameters))
     return stage
 
 
-def plain(values: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    """Under `arrow_lossless_conversion`, some types come in a form that only DuckDB can read."""
-    if isinstance(values.type, pa.Bool8Type):
-        return pa.array(values.to_pylist(), pa.bool_())
-    if not isinstance(values.type, pa.OpaqueType):
+def unregister(connection: duckdb.DuckDBPyConnection, name: str) -> None:
+    """Removes the function that `register` gave this connection under `name`, if there is one."""
+    with suppress(duckdb.InvalidInputException):
+        connection.remove_function(INNER + name)
+        connection.execute(f"DROP MACRO IF EXISTS temp.{quoted(name)}")
+        connection.remove_function(name)
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def macro(name: str, parameters: list[str]) -> str:
+    """DuckDB settles the choice when it plans a query, so ordinary keys pay nothing for it."""
+    tests = [f"regexp_full_match(typeof({each}), '{GARBLED}')" for each in parameters]
+    wrapped = [
+        f"{{'value': {each}, '{SPELLED}': {test}, "
+        f"'text': CASE WHEN {test} THEN {each}::VARCHAR END}}"
+        for each, test in zip(parameters, tests, strict=True)
+    ]
+    inner, listed, is_garbled = quoted(INNER + name), ", ".join(parameters), " OR ".join(tests)
+    return (
+        f"CREATE OR REPLACE TEMPORARY MACRO {quoted(name)}({listed}) AS CASE WHEN {is_garbled} "
+        f"THEN {inner}({', '.join(wrapped)}) ELSE {inner}({listed}) END"
+    )
+
+
+def unwrapped(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pa.types.is_struct(values.type) or values.type.get_field_index(SPELLED) < 0:
         return values
-    name = values.type.type_name
-    if name not in ("hugeint", "uhugeint"):
-        raise UsageError(f"a key cannot be of the type {name.upper()}; cast it to VARCHAR")
-    read = partial(int.from_bytes, byteorder="little", signed=name == "hugeint")
-    return pa.array([raw and str(read(raw)) for raw in values.to_pylist()], pa.string())
+    part = "text" if values.chunk(0).field(SPELLED)[0].as_py() else "value"
+    return pa.chunked_array([each.field(part) for each in values.chunks])
+
+
+def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A UUID comes as text, which suits keys of text too, unless `arrow_lossless_conversion` is set."""
+    if not isinstance(values.type, pa.UuidType):
+        return values
+    return pa.chunked_array([[each and str(each) for each in values.to_pylist()]], pa.string())
+
+
+def unambiguous(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Refuses what may be one of the garbled types, where nothing tells."""
+    if values.type == pa.decimal128(38, 0):
+        is_doubtful = any(each is not None and each < 0 for each in values.to_pylist())
+    elif isinstance(values.type, pa.OpaqueType):
+        is_doubtful = values.type.type_name not in ("hugeint", "uhugeint")
+    else:
+        is_doubtful = values.type in (pa.time64("us"), pa.binary()) or values.type.num_fields > 0
+    if is_doubtful:
+        raise UsageError(
+            f"on another cursor, a key of the type {values.type} may have been garbled; "
+            "register the function on this cursor too, under another name"
+        )
+    return values
 
 
 def has_points(reference: Fileset | StrPath) -> bool:
