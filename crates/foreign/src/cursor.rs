@@ -12,8 +12,9 @@ use fileset::{
     Error, ErrorKind, Fileset, Lookup, LookupOptions, OnMiss, Options, Record, Reference, Result,
     RunOptions, Stage, Value,
 };
+use fileset_common::items;
 use fileset_common::parallel::lock;
-use fileset_values::{is_remote, split_list};
+use fileset_values::is_remote;
 
 /// The name of the input column that holds the point, as messages show it.
 const AT: &str = "at value";
@@ -76,10 +77,6 @@ pub fn fileset_at(path: &Path) -> Result<Option<Fileset>> {
         Err(error) if error.kind() == ErrorKind::NotFound && may_be_plain() => Ok(None),
         opened => opened.map(Some),
     }
-}
-
-fn items(list: &[String]) -> Vec<String> {
-    list.iter().flat_map(|element| split_list(element)).collect()
 }
 
 /// An option that a cursor would apply to each row as if that were a whole input.

@@ -9,7 +9,8 @@ use arrow_array::types::{Decimal128Type, DecimalType};
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
 use fileset::{Cell, Record, Result};
-use fileset_values::{display_uuid, display_value, is_uuid};
+use fileset_tables::Writer;
+use fileset_values::{display_uuid, display_value, is_uuid, least_places};
 
 use crate::cursor::Answer;
 
@@ -76,7 +77,7 @@ impl Answer for Texts {
                 Cell::Float(number) if schema.field(column).data_type() == &DataType::Float64 => {
                     bytes.extend(ryu::Buffer::new().format(number).as_bytes())
                 }
-                Cell::Decimal(digits, scale) => {
+                Cell::Decimal(digits, scale) if least_places(schema.field(column)).is_none() => {
                     bytes.extend(Decimal128Type::format_decimal(digits, 38, scale).as_bytes())
                 }
                 Cell::Date(days) if let Some(midnight) = date32_to_datetime(days) => {
@@ -108,6 +109,29 @@ pub fn display_cell(field: &Field, array: &dyn Array, row: usize) -> String {
     let uuids = array.as_fixed_size_binary_opt().filter(|_| is_uuid(field));
     match uuids.and_then(|uuids| uuids.value(row).try_into().ok()) {
         Some(uuid) => display_uuid(uuid).to_string(),
-        None => display_value(array, row),
+        None => Writer::spell(field, array, row).unwrap_or_else(|_| display_value(array, row)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::types::Int32Type;
+    use arrow_array::{ArrayRef, ListArray, StringArray, StructArray};
+
+    use super::*;
+
+    #[test]
+    fn nested_values_are_json() {
+        let list = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1), None])]);
+        let (list, text): (ArrayRef, ArrayRef) =
+            (Arc::new(list), Arc::new(StringArray::from(vec!["x\", y"])));
+        let both = StructArray::try_from(vec![("a", list.clone()), ("b", text)]).unwrap();
+        let row = RecordBatch::try_from_iter([("list", list), ("both", Arc::new(both))]).unwrap();
+        let mut texts = Texts::default();
+        texts.push_batch(&row, 0).unwrap();
+        let expected = [&b"[1,null]\0"[..], b"{\"a\":[1,null],\"b\":\"x\\\", y\"}\0"];
+        assert!(texts.values().eq(expected.map(Some)));
     }
 }

@@ -1,5 +1,6 @@
 //! Output: pieces are encoded on any thread, and written in order by one.
 
+mod cell;
 mod compress;
 mod dictionaries;
 mod ipc;
