@@ -7,7 +7,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use fileset_build::Budget;
 use fileset_change::format1;
 use fileset_change::load::{Destination, Loading, SourceRows, Written};
-use fileset_common::{Error, KeyOptions, OnHit, Opening, Resources, Result, Table, items};
+use fileset_common::{
+    Error, KeyOptions, OnHit, Opening, ReadOptions, Resources, Result, Table, items, to_map,
+};
 use fileset_fallback::{Database, Source};
 use fileset_format::{Definition, Manifest};
 use fileset_lookup::rows::KeyPlan;
@@ -51,7 +53,9 @@ pub(crate) fn open(
         ));
     }
     let opened = match (reference, found.flatten()) {
-        (Reference::Path(path), None) => load(path, lookup, resources, budget)?,
+        (Reference::Path(path), None) => {
+            load(path, lookup, resources, budget).map_err(with_own_options)?
+        }
         _ if options.keys != KeyOptions::default() => {
             return Err(Error::usage(
                 "a fileset keeps the key that it was built with; --key, --type, --on-duplicate, \
@@ -76,6 +80,18 @@ pub(crate) fn open(
         (None, source) => source.clone(),
     };
     Ok(OpenReference { source, ..opened })
+}
+
+/// A reader advises the flags that describe the input, which would not reach a reference.
+fn with_own_options(error: Error) -> Error {
+    let (message, names) = (error.to_string(), to_map(&ReadOptions::default()));
+    let is_advised = |name: &&String| message.contains(&format!(" --{}", name.replace('_', "-")));
+    match names.keys().find(is_advised) {
+        Some(name) => error.with_hint(&format!(
+            "for a reference, that is --reference-option {name}=..., or {name} in a job's lookup"
+        )),
+        None => error,
+    }
 }
 
 fn key_plan(Lookup { options, .. }: &Lookup) -> Result<KeyPlan> {

@@ -119,3 +119,22 @@ fn extension_types_are_read_as_what_they_stand_for() {
     write_arrow(&sandbox, "in.arrows", &batch(i128::MAX));
     sandbox.says("fileset probe k.fs in.arrows -o out.csv", 2, &["38 digits", "VARCHAR"]);
 }
+
+#[test]
+fn a_value_too_wide_for_a_diff_names_the_rebuild_that_would_hold_it() {
+    let sandbox = with_reference();
+    sandbox.write("old.csv", "id,p\n1,1.5\n").write("new.csv", "id,p\n1,1.55\n");
+    let diff =
+        "fileset build old.csv -o o.fs --key id --type 'p:decimal(9,N)'; fileset diff o.fs new.csv";
+    sandbox.says(&diff.replace('N', "1"), 1, &["line 2", "--type COLUMN:", "build OLD again"]);
+    assert_eq!(sandbox.says(&diff.replace('N', "2"), 1, &[]).stdout, "id,_change\n1,changed\n");
+}
+
+#[test]
+fn a_reference_that_cannot_be_read_names_the_option_that_reaches_it() {
+    let sandbox = with_reference();
+    sandbox.write("old.csv", b"id,name\n1,M\xfcller\n");
+    let probe = "fileset probe old.csv ref.csv --on id";
+    sandbox.says(probe, 2, &["old.csv, line 2", "--reference-option encoding="]);
+    assert!(sandbox.ok(&format!("{probe} --reference-option encoding=latin1")).contains("Müller"));
+}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fileset_change::Reading;
 use fileset_change::load::sift::{Sieve, SlotSet};
 use fileset_change::load::{Destination, Loading, SourceRows, budget_for_this_run};
-use fileset_common::{DatabaseOpening, ErrorKind, Opening, Result, Table, items};
+use fileset_common::{DatabaseOpening, Error, ErrorKind, Opening, Result, Table, items};
 use fileset_format::{Manifest, OnDuplicate, Shape};
 use fileset_lookup::View;
 use fileset_lookup::rows::Defined;
@@ -61,9 +61,19 @@ pub(super) fn load(old: &View, table: Table, options: &DiffOptions) -> Result<Lo
                 false,
             )
             .and(Err(error))?,
-            (loaded, _) => loaded?,
+            (loaded, _) => loaded.map_err(with_remedy)?,
         };
     Ok(Loaded { notes: [notes, loaded.notes].concat(), ..loaded })
+}
+
+/// A value's own advice is about types, which only a build can change.
+fn with_remedy(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::BadValue => {
+            error.with_hint("NEW is read in OLD's types, so build OLD again to change one")
+        }
+        _ => error,
+    }
 }
 
 fn load_rows(old: &View, rows: SourceRows, options: &DiffOptions, sifts: bool) -> Result<Loaded> {
@@ -93,7 +103,8 @@ fn load_rows(old: &View, rows: SourceRows, options: &DiffOptions, sifts: bool) -
     })?;
     let mut notes = skipped.lines();
     if counts.null_keys > 0 {
-        notes.push(format!("left out {} rows whose key is null", counts.null_keys));
+        let rows = if counts.null_keys == 1 { "row" } else { "rows" };
+        notes.push(format!("left out {} {rows} whose key is null", counts.null_keys));
     }
     let layers = vec![written.layer.layer.clone()];
     let rows = written.layer.layer.total(|info| info.rows);
