@@ -85,3 +85,30 @@ pub(crate) fn nullif(mut arguments: Vec<Expression>, context: &Context) -> Bound
         arrow_select::nullif::nullif(&arguments.full(0)?, &equal)
     })
 }
+
+impl Expression {
+    /// Takes `given` in the rows that lack what this is computed from: those in which all of its
+    /// `inputs` are null, or some are and so is the result.
+    pub fn or_given(self, given: Self, inputs: Vec<Self>, context: &Context) -> Bound {
+        let data_type = self.data_type().clone();
+        let arguments = [self, cast(given, &data_type, context)?].into_iter().chain(inputs);
+        Self::call(arguments.collect(), data_type, |arguments| {
+            let all = (0..arguments.arrays.len()).map(|at| arguments.full(at));
+            let all = all.collect::<Result<Vec<_>, _>>()?;
+            let nulls: Vec<_> = all.iter().map(|array| array.logical_nulls()).collect();
+            let is_null = |at: usize, row| nulls[at].as_ref().is_some_and(|it| it.is_null(row));
+            let is_lacking = |row| {
+                let lacking = (2..all.len()).filter(|&at| is_null(at, row)).count();
+                lacking > 0 && (lacking == all.len() - 2 || is_null(0, row))
+            };
+            let mut blamed = arguments.blamed.iter();
+            arguments.faults.retain(|fault| match blamed.next() {
+                Some(0) => !is_lacking(fault.row) || is_null(1, fault.row),
+                blamed => blamed == Some(&1) && is_lacking(fault.row),
+            });
+            let is_given = |row| Some(is_lacking(row) && !is_null(1, row));
+            let is_given: BooleanArray = (0..arguments.rows).map(is_given).collect();
+            arrow_select::zip::zip(&is_given, &all[1], &all[0])
+        })
+    }
+}

@@ -1,5 +1,6 @@
 //! The kernel's part in `--mint`: which keys are unknown, and the rows to add for them.
 
+mod computed;
 mod survey;
 
 use std::ops::Range;
@@ -15,8 +16,10 @@ use fileset_format::{Gather, Matching};
 use fileset_keys::{KeyEncoder, KeyPart, Keys, decode_key};
 use fileset_values::{Converter, Kind, Spelling, display_value};
 
+use self::computed::StoredLets;
 use crate::attempt::Attempt;
 use crate::binding::Binding;
+use crate::derived::Lets;
 use crate::engine::Engine;
 use crate::outcome::Outcome;
 use crate::setup::Setup;
@@ -29,6 +32,7 @@ pub struct Mint {
     name: String,
     /// For each column, one value: its default, or null.
     defaults: Vec<ArrayRef>,
+    lets: StoredLets,
 }
 
 impl Mint {
@@ -63,7 +67,15 @@ impl Mint {
                 let start = fileset_values::printable(&start.part.name);
                 format!("needs to know from when a new row holds: give --default {start}=VALUE")
             }
-            _ => return Ok(Some(Self { column, name: field.name().clone(), defaults })),
+            _ => {
+                let is_given = |at: usize| {
+                    at == column
+                        || definition.matching_columns().contains(&at)
+                        || defaults[at].logical_null_count() == 0
+                };
+                let lets = StoredLets::new(fileset, is_given)?;
+                return Ok(Some(Self { column, name: field.name().clone(), defaults, lets }));
+            }
         };
         Err(Error::usage(format!("--mint {refusal}")))
     }
@@ -118,7 +130,12 @@ impl Mint {
             let message = format!("--mint: the fileset's columns would store {key} as another key");
             return Err(Error::new(ErrorKind::BadValue, message));
         }
-        Ok(RecordBatch::try_new(definition.schema.clone(), columns)?)
+        self.lets.complete(RecordBatch::try_new(definition.schema.clone(), columns)?, built)
+    }
+
+    /// The properties that a fileset needs once it has members from this mint.
+    pub fn properties(&self) -> impl Iterator<Item = (String, String)> {
+        self.lets.given.iter().map(|name| ([Lets::GIVEN, name].concat(), String::new()))
     }
 
     /// The column that holds the numbers in `other`, which is `lookup` or one of its alternatives.

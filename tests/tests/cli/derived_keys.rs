@@ -56,6 +56,84 @@ fn a_column_with_the_very_name_wins() {
     }
 }
 
+/// The name that each record finds, which must not depend on the output, the rejects or a pipe.
+#[track_caller]
+fn assert_found(flags: &str, records: &[(&str, &str)]) {
+    let sandbox = with_users();
+    sandbox.write("in.jsonl", records.iter().map(|(it, _)| format!("{it}\n")).collect::<String>());
+    let expected: Vec<_> = records.iter().map(|(_, name)| *name).collect();
+    let outputs = ["-o o.jsonl", "-o o.csv", "-o o.parquet"].into_iter();
+    let beside = "--on-malformed reject --on-miss keep --rejects";
+    let outputs = outputs.flat_map(|it| [it.to_owned(), format!("{beside} r.arrow {it}")]);
+    for (output, input) in
+        outputs.flat_map(|it| [(it.clone(), "in.jsonl"), (it, "< <(cat in.jsonl)")])
+    {
+        let written = output.rsplit(' ').next().unwrap();
+        let script = format!(
+            "fileset probe r.fs {flags} {output} {input}
+            fileset probe r.fs {written} --let id=0 --on-hit drop --format jsonl"
+        );
+        let name = |line: &str| {
+            let row: serde_json::Value = serde_json::from_str(line).unwrap();
+            row["name"].as_str().unwrap_or("").to_owned()
+        };
+        assert_eq!(sandbox.ok(&script).lines().map(name).collect::<Vec<_>>(), expected, "{script}");
+    }
+}
+
+#[test]
+fn a_name_means_the_same_field_whatever_becomes_of_its_record() {
+    assert_found("--on u.id", &[(r#"{"u":"{\"id\":1}"}"#, "Ann"), (r#"{"u":"{\"id\":1} x"}"#, "")]);
+    assert_found(
+        "--on u.id --null NA",
+        &[
+            (r#"{"u":{"id":1}}"#, "Ann"),
+            (r#"{"u.id":2}"#, "Bo"),
+            (r#"{"u":{"id":1},"u.id":2}"#, "Bo"),
+            (r#"{"u.id":null,"u":{"id":1}}"#, "Ann"),
+            (r#"{"u.id":"NA","u":{"id":2}}"#, "Bo"),
+            (r#"{"u":{"id":"NA"}}"#, ""),
+            (r#"{"U":{"id":2}}"#, "Bo"),
+        ],
+    );
+    assert_found(
+        "--on a.b.id",
+        &[
+            (r#"{"a":{"b":{"id":1}},"a.b":{"id":2}}"#, "Bo"),
+            (r#"{"a":{"b":{"id":1}},"a.b":{}}"#, "Ann"),
+            (r#"{"a":{"b":"{\"id\":2}"}}"#, "Bo"),
+        ],
+    );
+    assert_found("--on id", &[(r#"{"id":1}"#, "Ann"), (r#"{"ID":2}"#, "Bo")]);
+}
+
+#[test]
+fn a_nested_key_of_a_build_fills_the_column_of_its_name() {
+    let sandbox = sandbox!();
+    sandbox.write("in.jsonl", "{\"u.id\":1,\"v\":\"a\"}\n{\"u\":{\"id\":\"x\"},\"v\":\"b\"}\n");
+    for select in ["", "--select v"] {
+        sandbox.ok(&format!("fileset build in.jsonl -o r.fs --key u.id {select}"));
+        let found = sandbox.ok("printf 'k\\n1\\nx\\n' | fileset probe r.fs --on k --select v");
+        assert_eq!(found, "k,v\n1,a\nx,b\n");
+        sandbox.ok("fileset diff r.fs in.jsonl");
+    }
+}
+
+#[test]
+fn a_repeated_field_on_the_way_to_a_key_makes_its_record_malformed() {
+    let sandbox = with_users();
+    for repeated in [r#"{"u":{"id":1,"id":2}}"#, r#"{"u":{"id":1},"u":{"id":2}}"#] {
+        sandbox.write("in.jsonl", format!("{{\"u\":{{\"id\":1,\"x\":1,\"x\":2}}}}\n{repeated}\n"));
+        for output in ["o.jsonl", "o.csv", "o.parquet"] {
+            let probe = format!("fileset probe r.fs in.jsonl --on u.id -o {output}");
+            sandbox.says(&probe, 2, &["line 2", "comes twice"]);
+            sandbox.ok(&format!("{probe} --on-malformed reject --rejects r.jsonl"));
+            assert_eq!(sandbox.ok("grep -c '\"_row\":2,.*malformed' r.jsonl"), "1\n");
+        }
+        sandbox.says("fileset build in.jsonl -o b.fs --key u.id", 2, &["line 2", "comes twice"]);
+    }
+}
+
 #[test]
 fn a_bad_path_or_expression_is_named_before_any_output() {
     let sandbox = with_users();

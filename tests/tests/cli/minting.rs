@@ -227,3 +227,38 @@ fn a_new_member_is_spelt_so_that_the_fileset_reads_it_as_the_same_key() {
         );
     }
 }
+
+#[test]
+fn a_member_with_a_computed_key_survives_its_own_dump() {
+    let lets = [
+        ("upper(plant) || '-' || part", "--default plant=?"),
+        ("coalesce(plant, '') || '-' || coalesce(part, '')", ""),
+    ];
+    for (code, default) in lets {
+        let sandbox = sandbox!();
+        sandbox.write("ref.csv", "plant,part,sk\nAB,7,1\n").ok(&format!(
+            "fileset build ref.csv -o r.fs --key code --let \"code={code}\" --let 'site=left(code, 2)'
+            printf 'code\\nCD-8\\nEF-9\\n' | {MINT} {default}"
+        ));
+        assert!(sandbox.ok("fileset get r.fs CD-8").ends_with(",2,CD-8,CD\n"));
+        for dump in ["d.csv", "d.jsonl", "d.parquet"] {
+            let script = format!("fileset dump r.fs -o {dump}; fileset diff r.fs {dump}");
+            assert_eq!(sandbox.ok(&format!("{script} --format csv")), "code,_change\n", "{dump}");
+        }
+        // A row that has its inputs is computed still, and takes over the member.
+        sandbox.ok("printf 'plant,part,sk,code\\nCD,8,2,stale\\n' | fileset update r.fs");
+        assert!(sandbox.ok("fileset get r.fs CD-8").ends_with("CD,8,2,CD-8,CD\n"));
+        let other = format!("printf 'code\\nGH-1\\n' | {MINT} --default plant=X --default part=0");
+        sandbox.says(&other, 1, &["\"GH-1\"", "\"X-0\"", "--default"]);
+    }
+}
+
+#[test]
+fn a_key_that_was_deleted_by_version_is_minted_once() {
+    let sandbox = sandbox!();
+    sandbox.write("ref.csv", "id,sk,version\na,1,5\n").ok(&format!(
+        "{BUILD} --type version:int --on-duplicate max:version
+        printf 'id,sk,version,op\\na,,9,D\\n' | fileset update r.fs --delete-when op=D"
+    ));
+    assert_eq!(["a", "a", "b"].map(|key| number_of(&sandbox, key)), [2, 2, 3]);
+}

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use arrow_array::{ArrayRef, BooleanArray};
 use fileset_common::{Error, ErrorKind, Guards, Period, Resources, Result, when_free};
+use fileset_format::{OnDuplicate, Shape, hash_key};
 use fileset_keys::{KeyState, Keys};
 use fileset_lookup::{Engine, Mint, View};
 
@@ -66,9 +67,17 @@ impl Minter {
         let spelling = engine.fileset.spelling();
         let mut changes =
             Changes::of_rows(current.clone(), rows, spelling, &self.resources, &transaction)?;
+        if current.shape() == Shape::Single
+            && matches!(current.definition().on_duplicate, OnDuplicate::Best { .. })
+        {
+            pieces
+                .iter()
+                .try_for_each(|piece| forget_versions(&changes, &engine.fileset, piece))?;
+        }
         let properties = &mut changes.manifest.properties;
         highest::record(properties, name, end - 1, transaction.generation());
         properties.entry([Mint::FRESH, name].concat()).or_insert((first + 1).to_string());
+        properties.extend(mint.properties());
         properties.insert(MADE_BY.into(), "mint".into());
         if self.published == Some(current.generation()) {
             transaction.supersede();
@@ -79,14 +88,27 @@ impl Minter {
     }
 }
 
+/// A deleted key remembers its version, to which a new member would lose unless it is deleted anew.
+fn forget_versions(changes: &Changes, fileset: &View, piece: &[ArrayRef]) -> Result<()> {
+    let (keys, mut scatter) = (encode(fileset, piece), changes.loading.staging.scatter());
+    let mut tombstone = Vec::new();
+    for key in (0..keys.len()).map(|row| keys.get(row)) {
+        tombstone.clear();
+        fileset.codec().write_tombstone(key, &mut tombstone);
+        scatter.push(hash_key(key), 0, &tombstone)?;
+    }
+    Ok(())
+}
+
+fn encode(fileset: &View, piece: &[ArrayRef]) -> Keys {
+    let mut keys = Keys::default();
+    fileset.key_encoder().encode(piece, piece[0].len(), &mut keys);
+    keys
+}
+
 /// The first of each key that the fileset lacks. No piece is left empty.
 fn new_keys(fileset: &View, pieces: &[Vec<ArrayRef>]) -> Result<Vec<Vec<ArrayRef>>> {
-    let encode = |piece: &Vec<ArrayRef>| {
-        let mut keys = Keys::default();
-        fileset.key_encoder().encode(piece, piece[0].len(), &mut keys);
-        keys
-    };
-    let encoded: Vec<_> = pieces.iter().map(encode).collect();
+    let encoded: Vec<_> = pieces.iter().map(|piece| encode(fileset, piece)).collect();
     let (mut seen, mut new) =
         (HashSet::with_capacity(encoded.iter().map(Keys::len).sum()), Vec::new());
     for (piece, keys) in pieces.iter().zip(&encoded) {

@@ -7,7 +7,13 @@ use crate::properties::Properties;
 
 /// Named expressions, each of which may use those before it.
 #[derive(Debug, Clone, Default)]
-pub struct Lets(pub(super) Vec<(String, Formula)>);
+pub struct Lets {
+    pub(super) items: Vec<(String, Formula)>,
+    /// Those whose results some stored rows have without their inputs.
+    given: Vec<String>,
+    /// Whether the table in hand is known to have all of those.
+    is_fitted: bool,
+}
 
 pub(super) fn is_same(one: &str, other: &str) -> bool {
     one.trim().to_lowercase() == other.trim().to_lowercase()
@@ -20,6 +26,10 @@ pub(super) fn in_let(name: &str) -> impl FnOnce(Error) -> Error {
 impl Lets {
     /// The manifest's property that holds a build's items, as a JSON array.
     pub const PROPERTY: &str = "let";
+
+    /// With a let's name, the property that says that `--mint` has stored its result alone. A table
+    /// with such rows, as a dump is, could not have it computed, so there its own column counts.
+    pub const GIVEN: &str = "given:";
 
     /// Parses items written `NAME=EXPR`.
     pub fn parse(items: &[String]) -> Result<Self> {
@@ -34,7 +44,11 @@ impl Lets {
             let name = name.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(name);
             Ok((name.to_owned(), text.parse().map_err(Error::from).map_err(in_let(name))?))
         };
-        items.iter().map(parse).collect::<Result<_>>().map(Self)
+        items
+            .iter()
+            .map(parse)
+            .collect::<Result<_>>()
+            .map(|items| Self { items, ..Self::default() })
     }
 
     /// Those that a fileset was built with.
@@ -43,22 +57,32 @@ impl Lets {
         let items = items.transpose().map_err(|error| {
             Error::new(ErrorKind::Version, format!("cannot read the --let of the build: {error}"))
         })?;
-        Self::parse(&items.unwrap_or_default())
+        let given = properties.keys().filter_map(|name| name.strip_prefix(Self::GIVEN));
+        Ok(Self::parse(&items.unwrap_or_default())?.giving(given.map(str::to_owned).collect()))
+    }
+
+    pub(crate) fn giving(self, given: Vec<String>) -> Self {
+        Self { given, ..self }
+    }
+
+    pub(super) fn may_be_given(&self, name: &str) -> bool {
+        self.given.iter().any(|it| is_same(it, name))
     }
 
     /// The names that they define.
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.iter().map(|(name, _)| name)
+        self.items.iter().map(|(name, _)| name)
     }
 
     /// The table's own columns that it takes to have the `wanted` ones.
     pub fn inputs(&self, wanted: &[String]) -> Vec<String> {
         let mut inputs = wanted.to_vec();
-        for (name, formula) in self.0.iter().rev() {
+        for (name, formula) in self.items.iter().rev() {
             if inputs.extract_if(.., |input| is_same(input, name)).count() == 0 {
                 continue;
             }
-            for column in formula.columns() {
+            let given = (self.is_fitted && self.may_be_given(name)).then_some(name.as_str());
+            for column in formula.columns().into_iter().chain(given) {
                 if !inputs.iter().any(|input| input == column) {
                     inputs.push(column.to_owned());
                 }
@@ -69,22 +93,26 @@ impl Lets {
 
     /// Without those whose result a table `has` in place of their inputs, as a dump does.
     pub fn lacking_in(&self, has: impl Fn(&str) -> bool) -> Self {
-        let mut kept = Self::default();
-        for item @ (name, formula) in &self.0 {
+        let (mut items, mut computable) = (Vec::new(), Vec::<&str>::new());
+        for item @ (name, formula) in &self.items {
             let is_at_hand =
-                |column: &&str| has(column) || kept.names().any(|it| is_same(it, column));
-            if !has(name) || formula.columns().iter().all(is_at_hand) {
-                kept.0.push(item.clone());
-            }
+                |column: &&str| has(column) || computable.iter().any(|it| is_same(it, column));
+            let is_computable = formula.columns().iter().all(is_at_hand);
+            computable.extend(is_computable.then_some(name.as_str()));
+            items.extend((is_computable || !has(name)).then(|| item.clone()));
         }
-        kept
+        let given = self.given.iter().filter(|name| has(name)).cloned().collect();
+        Self { items, given, is_fitted: true }
     }
 
-    /// The first that takes the name of a column that it reads.
+    /// Whether it takes the name of a column that it reads.
+    pub(crate) fn reads_itself(&self, name: &String) -> bool {
+        let computed = Self { items: self.items.clone(), ..Self::default() };
+        computed.inputs(std::slice::from_ref(name)).iter().any(|input| is_same(input, name))
+    }
+
+    /// The first that does.
     pub(crate) fn replacing(&self) -> Option<&String> {
-        let reads_itself = |name: &&String| {
-            self.inputs(std::slice::from_ref(name)).iter().any(|input| is_same(input, name))
-        };
-        self.names().find(reads_itself)
+        self.names().find(|name| self.reads_itself(name))
     }
 }

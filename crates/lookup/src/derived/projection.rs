@@ -31,6 +31,7 @@ impl Projection {
     ) -> Result<Self> {
         let (names, context) = (NameIndex::of(source), Context::new(spelling));
         let mut scope = Scope::new((&names, &names, source.fields()), lets, &context);
+        scope.keeps_columns = true;
         let own = 0..source.fields().len();
         let mut places: Vec<_> = own.clone().map(|column| keeps_all.then_some(column)).collect();
         for name in wanted {

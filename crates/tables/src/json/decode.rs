@@ -12,7 +12,7 @@ use super::cut::Segment;
 use super::framing::Framing;
 use super::infer::{Type, fits_float, is_null, parse_float};
 use super::names::{NameCache, fold};
-use super::nested::Scanned;
+use super::nested::{REPEATED, Scanned};
 use super::scan::{Kind, Member, write_compact};
 use super::walk::{Walk, unquote};
 use crate::block::{Block, Pool};
@@ -43,8 +43,9 @@ pub(super) struct Decoder {
     pub(super) targets: HashMap<String, Target>,
     /// Columns by folded name, for fields that `targets` lacks.
     pub(super) likes: HashMap<String, usize>,
-    /// The columns that may be nested fields, with their names.
-    pub(super) nested: Vec<(usize, String)>,
+    /// The names that may be those of nested fields, each with its column. One with no column is
+    /// taken from others later, when a record's fault could no longer be placed.
+    pub(super) nested: Vec<(Option<usize>, String)>,
     pub(super) is_complete: bool,
     /// Whether a field with no column is a fault, since the output would lose it.
     pub(super) refuses_new: bool,
@@ -124,13 +125,10 @@ impl Decoder {
         likes: &mut Vec<(usize, usize)>,
     ) -> Result<(), String> {
         let row = rows.positions.rows();
-        let about = |member: &Member, problem: &str| {
-            let name = String::from_utf8_lossy(&text[member.name.clone()]);
-            format!("the field {} {problem}", printable(&name))
-        };
+        let about = |member: &Member, problem: &str| about(text, member, problem);
         let add = |column: &mut ColumnBuilder, member: &Member| {
             if column.len() > row {
-                return Err(about(member, "comes twice in this record"));
+                return Err(about(member, REPEATED));
             }
             column.push(text, member, self).map_err(|problem| about(member, &problem))
         };
@@ -149,11 +147,14 @@ impl Decoder {
             }
         }
         for (column, path) in &self.nested {
-            if rows.columns[*column].len() == row
-                && let Some(member) = record.find(path)
-            {
-                add(&mut rows.columns[*column], member)?;
-            }
+            record.find(path, &mut |text, member| {
+                let is_taken = !is_null(text, member, &self.nulls);
+                if let Some(column) = column.filter(|_| is_taken) {
+                    let pushed = rows.columns[column].push(text, member, self);
+                    pushed.map_err(|problem| self::about(text, member, &problem))?;
+                }
+                Ok(is_taken)
+            })?;
         }
         for column in &mut rows.columns {
             if column.len() == row {
@@ -198,6 +199,12 @@ impl Decoder {
         let sound = (0..batch.len() as u32).filter(|row| spoilt.binary_search(row).is_err());
         batch.take(&sound.collect::<Vec<_>>())
     }
+}
+
+#[cold]
+pub(super) fn about(text: &[u8], member: &Member, problem: &str) -> String {
+    let name = String::from_utf8_lossy(&text[member.name.clone()]);
+    format!("the field {} {problem}", printable(&name))
 }
 
 struct Rows {
@@ -286,7 +293,7 @@ impl ColumnBuilder {
         let misfit =
             || format!("holds {}, unlike its earlier values; {SCAN_FIRST}", excerpt(value));
         match (&mut *self, member.kind) {
-            _ if is_null(value, member.kind, &decoder.nulls) => self.push_null(),
+            _ if is_null(text, member, &decoder.nulls) => self.push_null(),
             (Self::Json(column), Kind::Text | Kind::EscapedText) => column.push(text, range),
             (Self::Text(column) | Self::Json(column), _) => push_text(column, text, member)?,
             (Self::Bool(column), Kind::Bool) => column.append_value(value[0] == b't'),

@@ -10,6 +10,7 @@ use super::cut::Segment;
 use super::names::NameCache;
 use super::scan::{Kind, Member};
 use super::walk::{Walk, too_many_fields, unquote};
+use crate::layout::Syntax;
 use crate::{Error, limits};
 
 const EXTENSION_KEY: &str = "ARROW:extension:name";
@@ -22,14 +23,6 @@ pub(crate) fn holds_json(field: &Field) -> bool {
 
 pub(crate) fn json_field(name: &str) -> Field {
     Type::Json.field(name)
-}
-
-/// Marks a column of text in which objects stand beside plain strings.
-pub(super) const OBJECTS_KEY: &str = "fileset:objects";
-
-/// Whether a column's values may have fields.
-pub(crate) fn may_hold_objects(field: &Field) -> bool {
-    holds_json(field) || field.metadata().contains_key(OBJECTS_KEY)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -78,6 +71,16 @@ impl Type {
         }
     }
 
+    /// The type to use where only the rejects keep types, and the output is text. It spells each
+    /// value as the output must, and takes whatever a pipe may bring later.
+    pub(super) fn beside_text(self, output: Syntax, is_scanned: bool) -> Self {
+        match (self, output, is_scanned) {
+            (Self::Text, ..) | (_, Syntax::Delimited(_), false) => Self::Text,
+            (_, Syntax::Json, false) | (Self::Float, Syntax::Delimited(_), true) => Self::Json,
+            _ => self,
+        }
+    }
+
     pub(super) fn field(self, name: &str) -> Field {
         let data_type = match self {
             Self::Bool => DataType::Boolean,
@@ -98,11 +101,12 @@ impl Type {
 
 /// Whether a value is null, or one that `--null` names.
 #[inline]
-pub(super) fn is_null(value: &[u8], kind: Kind, nulls: &[String]) -> bool {
-    kind == Kind::Null
-        || nulls.iter().any(|null| match kind {
-            Kind::Text | Kind::EscapedText => unquote(value).is_ok_and(|text| text == *null),
-            _ => value == null.as_bytes(),
+pub(super) fn is_null(text: &[u8], member: &Member, nulls: &[String]) -> bool {
+    let value = || &text[member.value.clone()];
+    member.kind == Kind::Null
+        || nulls.iter().any(|null| match member.kind {
+            Kind::Text | Kind::EscapedText => unquote(value()).is_ok_and(|text| text == *null),
+            _ => value() == null.as_bytes(),
         })
 }
 
@@ -167,9 +171,7 @@ impl Census {
                 let index = cache.get(place, &segment.text[member.name.clone()], enter)?;
                 let field = &mut self.fields[index];
                 field.has_bare |= matches!(member.kind, Kind::Bool | Kind::Number | Kind::Nested);
-                if field.joined != Type::Text
-                    && !is_null(&segment.text[member.value.clone()], member.kind, nulls)
-                {
+                if field.joined != Type::Text && !is_null(&segment.text, member, nulls) {
                     field.joined = field.joined.join(Type::of(&segment.text, member));
                 }
                 Ok(())

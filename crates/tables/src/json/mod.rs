@@ -9,11 +9,13 @@ mod framing;
 mod infer;
 mod names;
 mod nested;
+mod parts;
 mod scan;
 mod unseen;
 mod walk;
 
-use std::collections::{HashMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use arrow_schema::Schema;
@@ -23,14 +25,16 @@ use self::cut::{Cutter, Segment};
 use self::decode::{Decoder, Target};
 use self::framing::Framing;
 pub(crate) use self::framing::is_object;
-use self::infer::{Census, OBJECTS_KEY, Type};
-pub(crate) use self::infer::{holds_json, json_field, may_hold_objects};
+use self::infer::{Census, Type};
+pub(crate) use self::infer::{holds_json, json_field};
 use self::names::fold;
-pub(crate) use self::nested::{extract, own_field};
+pub(crate) use self::nested::{extract, own_field, unquoted};
+pub(crate) use self::parts::{items_of, members_of};
 pub(crate) use self::scan::{is_value, scan_object, write_compact};
 use self::unseen::Unseen;
 pub(crate) use self::walk::unquote;
 use crate::block::Pool;
+use crate::fields::{mark_searched, rank_as_start};
 use crate::input::{Input, Inputs};
 use crate::layout::Syntax;
 use crate::reader::Table;
@@ -188,11 +192,16 @@ impl Table for JsonTable {
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {
         let Self { mut segments, head, texts: (texts, of_integers), .. } = *self;
         let options = segments.inputs.options.clone();
-        let syntax = Some(Syntax::Json)
-            .filter(|&json| plan.pass_to.iter().any(|to| to.syntax() == Some(json)));
+        let output = plan.columns.as_ref().and(plan.pass_to.first()).and_then(Layout::syntax);
+        let (is_output_json, is_probe) = (output == Some(Syntax::Json), options.takes_rejects);
+        let passes_to =
+            |is_it: fn(Syntax) -> bool| plan.pass_to.iter().filter_map(Layout::syntax).any(is_it);
+        // Delimited rejects note the kinds of a record's values, if those could matter again.
+        let has_path = options.expected_columns.iter().any(|name| name.contains('.'));
+        let notes_kinds =
+            is_probe && (output.is_none() || has_path) && passes_to(|it| it != Syntax::Json);
+        let syntax = (notes_kinds || passes_to(|it| it == Syntax::Json)).then_some(Syntax::Json);
         let is_complete = plan.sufficient_columns(syntax).is_none();
-        let is_output_json = plan.columns.is_some()
-            && plan.pass_to.first().is_some_and(|to| to.syntax() == Some(Syntax::Json));
         let is_by_record = syntax.is_some() && !is_complete;
 
         let (mut names, mut types, is_scanned) = if is_by_record {
@@ -203,18 +212,20 @@ impl Table for JsonTable {
             (names, types, is_scanned)
         };
         // Text output shows numbers as they were written.
-        if !plan.pass_to.is_empty() && plan.pass_to.iter().all(Layout::is_text) {
+        let is_all_text = !plan.pass_to.is_empty() && plan.pass_to.iter().all(Layout::is_text);
+        if is_all_text && (output.is_some() || !is_probe) {
             types.clear();
+        } else if let Some(output) = output {
+            types.iter_mut().for_each(|kind| *kind = kind.beside_text(output, is_scanned));
         }
         let wanted = plan.columns.as_ref().unwrap_or(&options.expected_columns);
         let (mut unseen, seen) = (Unseen::new(wanted, &names), NameIndex::new(&names));
-        // Where every column is passed on, a nested field must not become one more.
-        let outer = |name: &String| {
-            let (column, rest) = outer_column(&seen, name).ok()?;
-            (is_complete && rest.is_some()).then_some(column)
+        // Where every column is passed on, a nested field must not become one more, nor fill one.
+        let is_taken_later = |name: &&String| {
+            is_complete && outer_column(&seen, name).is_ok_and(|(_, it)| is_probe || it.is_some())
         };
-        let outers: Vec<_> = wanted.iter().filter_map(outer).collect();
-        let wanted: Vec<_> = wanted.iter().filter(|name| outer(name).is_none()).cloned().collect();
+        let (later, wanted): (Vec<_>, Vec<_>) = wanted.iter().partition(is_taken_later);
+        let wanted: Vec<_> = wanted.into_iter().cloned().collect();
         // What becomes of a record that passes through must not depend on the first records.
         if is_by_record {
             names.clear();
@@ -233,28 +244,41 @@ impl Table for JsonTable {
             }
         }
 
+        let is_inside =
+            |name: &str| name.match_indices('.').any(|(dot, _)| !seen.is_missing(&name[..dot]));
+        // A nested key fills the column of its name in the records that lack that.
+        let (asked, keys) = (NameIndex::new(&wanted), NameIndex::new(&options.expected_columns));
+        let is_nested = |name: &String| {
+            name.contains('.')
+                && !asked.is_missing(name)
+                && (is_by_record
+                    || seen.is_missing(name)
+                    || is_inside(name) && !keys.is_missing(name))
+        };
+        for (kind, _) in types.iter_mut().zip(&names).filter(|(_, name)| is_nested(name)) {
+            *kind = Type::Text;
+        }
+        let searched = searched(&later, (&names, &types), is_scanned, &options.nulls);
+
         let projection = plan.projection(&names, syntax, &place)?;
-        let fields = projection.iter().map(|&index| {
-            let mut field = types[index].field(&names[index]);
-            if outers.contains(&index) && matches!(types[index], Type::Text | Type::Null) {
-                field.metadata_mut().insert(OBJECTS_KEY.to_owned(), String::new());
-            }
-            field
+        let fields = projection.iter().map(|&index| match types[index].field(&names[index]) {
+            field if searched.contains(&index) => mark_searched(field, &options.nulls),
+            field => field,
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let columns = projection.iter().map(|&index| &names[index]).enumerate();
+        let (nested, flat): (Vec<_>, Vec<_>) = columns.partition(|(_, name)| is_nested(name));
         let mut targets: HashMap<_, _> =
             names.iter().map(|name| (name.clone(), Target::Ignored)).collect();
-        let columns = || projection.iter().map(|&index| &names[index]).enumerate();
-        targets.extend(columns().map(|(column, name)| (name.clone(), Target::Column(column))));
-        let may_be_nested = |(_, name): &(usize, &String)| {
-            name.contains('.') && (is_by_record || seen.is_missing(name))
-        };
-        let nested = columns().filter(may_be_nested).map(|(column, name)| (column, name.clone()));
+        targets.extend(flat.iter().map(|&(column, name)| (name.clone(), Target::Column(column))));
+        let nested = nested.into_iter().map(|(column, name)| (Some(column), name.clone()));
+        let checked = later.into_iter().filter(|name| is_inside(name));
+        let nested = nested.chain(checked.map(|name| (None, name.clone())));
         let decoder = Arc::new(Decoder {
             schema: schema.clone(),
             types: projection.iter().map(|&index| types[index]).collect(),
             targets,
-            likes: columns().map(|(column, name)| (fold(name), column)).collect(),
+            likes: flat.iter().map(|&(column, name)| (fold(name), column)).collect(),
             nested: nested.collect(),
             is_complete,
             refuses_new: is_complete && !is_output_json,
@@ -279,6 +303,28 @@ impl Table for JsonTable {
             Ok(Some(Chunk::new(segment.source_bytes, decoder.clone().decode(segment))))
         }))
     }
+}
+
+/// The columns in which the `wanted` names must be searched for, as they would be in a record.
+fn searched(
+    wanted: &[&String],
+    (names, types): (&[String], &[Type]),
+    is_scanned: bool,
+    nulls: &[String],
+) -> HashSet<usize> {
+    let mut searched = HashSet::new();
+    for path in wanted {
+        let start = |(at, name): (usize, &String)| Some((at, rank_as_start(name, path)?.1));
+        let starts: Vec<_> = names.iter().enumerate().filter_map(start).collect();
+        let is_plain = match starts[..] {
+            // Only a pipe puts strings, with their quotes, into a column of JSON.
+            [(at, Reverse(len))] if len == path.len() => is_scanned || types[at] != Type::Json,
+            [(at, _)] => !matches!(types[at], Type::Text | Type::Null) && nulls.is_empty(),
+            _ => false,
+        };
+        searched.extend(starts.iter().map(|(at, _)| *at).filter(|_| !is_plain));
+    }
+    searched
 }
 
 fn add_missing(names: &mut Vec<String>, more: &[String]) {

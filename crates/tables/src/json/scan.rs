@@ -151,7 +151,7 @@ fn scan_name(text: &[u8], at: usize) -> Result<(usize, usize), Fault> {
 }
 
 #[inline(always)]
-fn scan_value(
+pub(super) fn scan_value(
     text: &[u8],
     at: usize,
     depth: usize,

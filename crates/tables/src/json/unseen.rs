@@ -69,13 +69,16 @@ impl Unseen {
 
 impl Wanted {
     fn is_in(&mut self, record: Scanned<'_>) -> bool {
-        let outer =
-            self.name.rmatch_indices('.').find_map(|(dot, _)| record.find(&self.name[..dot]));
-        match outer.map(|outer| outer.kind) {
+        let kind_at = |path: &str| {
+            let mut kind = None;
+            let found = record.find(path, &mut |_, it| Ok(kind.replace(it.kind).is_none()));
+            found.map_or(Some(Kind::Nested), |_| kind)
+        };
+        match self.name.rmatch_indices('.').find_map(|(dot, _)| kind_at(&self.name[..dot])) {
             Some(Kind::Null) => self.was_null = true,
             Some(_) => self.was_lacking = true,
             None => {}
         }
-        record.find(&self.name).is_some()
+        kind_at(&self.name).is_some()
     }
 }
