@@ -227,6 +227,34 @@ def test_ranges_with_no_key_change_in_bounded_memory(tmp_path):
     assert_bounded(tmp_path, 16, "compact", "r.fs")
 
 
+@pytest.mark.parametrize(
+    "matching",
+    [
+        "--key k:int --on-duplicate all",
+        "--key k:int --as-of id:int",
+        "--key k:int --range id:int,id --range-end inclusive",
+        "--range id:int,id --range-end inclusive",
+    ],
+)
+def test_a_table_that_cannot_be_sifted_is_compared_in_bounded_memory(folder, matching):
+    fileset(folder, "build", "ref.csv", "-o", "whole.fs", *matching.split(), limited=False)
+    assert_bounded(folder, 16, "diff", "whole.fs", "ref.csv")
+
+
+def test_saved_keys_take_no_memory(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "all.db")) as database, database:
+        database.execute("CREATE TABLE t (id TEXT PRIMARY KEY, v) WITHOUT ROWID")
+        database.executemany(
+            "INSERT INTO t VALUES (?, 1)", ((f"{n:0200}",) for n in range(400_000))
+        )
+    write(
+        tmp_path / "in.csv", "SELECT lpad((i % 400000)::TEXT, 200, '0') id FROM range(450000) t(i)"
+    )
+    lookup = ["sqlite:all.db", "in.csv", "--table", "t", "--on", "id", "--key", "id:text"]
+    assert_bounded(tmp_path, 16, "probe", *lookup, "--save-fetched", "saved.csv")
+    assert (tmp_path / "saved.csv").read_text().count("\n") == 1 + 400_000
+
+
 def test_huge_rows_of_a_fileset_take_turns_or_are_refused(tmp_path):
     (tmp_path / "ref.csv").write_text("id,v\n1," + "x" * (10 << 20) + "\n")
     (tmp_path / "in.csv").write_text("id,w\n" + f"1,{'w' * 300_000}\n" * 40)

@@ -9,8 +9,9 @@ use std::ffi::{CStr, c_int};
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use arrow_array::{RecordBatch, RecordBatchOptions, StructArray};
+use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
+use fileset_values::batch_of;
 
 use crate::invalid;
 use crate::stand_in::without_null_buffers;
@@ -46,9 +47,8 @@ impl Incoming {
             let array = without_null_buffers(array, &self.layout);
             from_ffi_and_data_type(array, DataType::Struct(self.schema.fields().clone()))?
         };
-        let rows = RecordBatchOptions::new().with_row_count(Some(data.len()));
-        let (_, columns, _) = StructArray::from(data).into_parts();
-        RecordBatch::try_new_with_options(self.schema.clone(), columns, &rows).map(Some)
+        let rows = data.len();
+        batch_of(self.schema.clone(), StructArray::from(data).into_parts().1, rows).map(Some)
     }
 }
 
