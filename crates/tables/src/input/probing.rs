@@ -2,8 +2,12 @@
 
 mod beside;
 mod held;
+mod kinds;
+mod noted;
+mod read_back;
 mod rejects;
 mod restore;
+mod types;
 
 use std::time::Instant;
 

@@ -160,7 +160,7 @@ fn only_a_rejected_record_must_fit_the_columns_of_its_rejects() {
     assert_eq!(sandbox.read("out").lines().nth(1), Some(r#"{"id":1,"b":2,"v":"a"}"#));
     sandbox.says(&probe(r#"{"id":9,"b":2}"#, ""), 2, &["new field", ".jsonl"]);
     sandbox.ok(&probe(r#"{"id":9,"b":2}"#, "--on-malformed reject"));
-    assert_eq!(sandbox.read("r.csv").lines().nth(1), Some(r#",2,r,miss,"{""id"":9,""b"":2}""#));
+    assert_eq!(sandbox.read("r.csv").lines().nth(1), Some(r#",2,r,miss,"{""id"":9,""b"":2}",x"#));
 }
 
 #[test]
@@ -190,4 +190,67 @@ fn rejects_go_beside_folders_and_fixed_width_text() {
             );
         }
     }
+}
+
+#[test]
+fn a_piped_field_may_change_its_type_beside_typed_rejects() {
+    let late = [r#"{"id":"1","n":"x","o":2}"#, r#"{"id":"9","n":1.10,"o":"y"}"#];
+    for (rejects, format) in [("r.parquet", "jsonl"), ("r.arrows", "jsonl"), ("r.parquet", "csv")] {
+        let sandbox = with_reference();
+        let probe = format!("fileset probe r.fs --format {format}");
+        let input = format!(
+            "rm -f out; (echo '{{\"id\":1,\"n\":1,\"o\":true}}'; until test -s out; do sleep 0.02; \
+             done; echo '{}')",
+            late.join("\n")
+        );
+        sandbox.ok(&format!("{input} | {probe} --rejects {rejects} > out; {LEARN}"));
+        let first = sandbox.read("out");
+        sandbox.ok(&format!("{input} | {probe} > out"));
+        let (whole, again) = (sandbox.read("out"), sandbox.ok(&format!("{probe} {rejects}")));
+        let retried = again.lines().last().unwrap();
+        assert_eq!(format!("{first}{retried}\n"), whole, "{rejects} {format}");
+    }
+}
+
+#[test]
+fn text_rejects_of_typed_input_note_its_types() {
+    let sandbox = with_reference();
+    sandbox
+        .write("in.csv", "id,n,day\n9,1.50,2024-03-01\n8,,\n")
+        .ok("fileset build in.csv -o in.fs --key id --type 'n:decimal(5,2),day:date'
+        fileset dump in.fs -o in.parquet; fileset probe r.fs in.parquet --rejects r.csv > none");
+    let rows = |input: &str| sandbox.ok(&format!("fileset probe r.fs {input} --format jsonl"));
+    assert!(rows("r.csv").contains("\"n\":1.50"));
+    assert_eq!(rows("r.csv"), rows("in.parquet"));
+    assert_eq!(rows("r.csv in.parquet r.csv"), rows("in.parquet").repeat(3));
+    assert_eq!(rows("in.csv r.csv").lines().count(), 4);
+    assert_eq!(sandbox.ok("fileset probe r.fs r.csv > out; head -c4 out"), "PAR1");
+
+    // As a spreadsheet saves it, with the rows in another order.
+    sandbox.ok(r"(printf '\xef\xbb\xbf'; head -1 r.csv; tail -n+2 r.csv | tac) | sed 's/,/;/g; s/$/\r/' > e.csv");
+    assert!(rows("e.csv").lines().rev().eq(rows("in.parquet").lines()));
+    sandbox.ok("sed 2d r.csv > cut.csv; sed s/1.50/cheap/ r.csv > bad.csv; head -1 r.csv > no.csv");
+    sandbox.says("fileset probe r.fs cut.csv -o o.csv", 2, &["cut.csv", "_types", "first row"]);
+    sandbox.says("fileset probe r.fs bad.csv -o o.csv", 2, &["bad.csv", "\"n\"", "cheap"]);
+    assert_eq!(rows("no.csv in.parquet"), rows("in.parquet"));
+}
+
+#[test]
+fn delimited_rejects_of_json_give_their_records_back() {
+    let sandbox = with_reference();
+    let records = [
+        r#"{"u":{"id":9},"n":1.10,"s":"5","e":"","t":true,"z":null}"#,
+        r#"{"u":{"id":"9","l":[1,"a,\"b"]},"n":"1","s":5}"#,
+    ];
+    sandbox.write("in.jsonl", records.join("\n"));
+    for format in ["jsonl", "csv", "parquet"] {
+        let probe = format!("fileset probe r.fs --on u.id --format {format}");
+        sandbox.ok(&format!("{probe} in.jsonl --rejects r.csv > none; {probe} in.jsonl > first"));
+        sandbox.ok(&format!("{probe} r.csv | cmp - first; cat r.csv | {probe} | cmp - first"));
+    }
+    let probe = |input: &str| sandbox.ok(&format!("fileset probe r.fs --on u.id {input}"));
+    assert_eq!(probe("r.csv in.jsonl r.csv"), probe("in.jsonl").repeat(3));
+    sandbox.ok("head -1 r.csv > none.csv; sed 's/^/more,/' r.csv > wider.csv");
+    assert_eq!(probe("none.csv"), "");
+    sandbox.says("fileset probe r.fs --on u.id wider.csv", 2, &["wider.csv", "_kinds"]);
 }

@@ -19,6 +19,8 @@ const READER: usize = usize::MAX;
 /// Rejects are written this many at a time.
 const PIECE_REJECTS: usize = 1 << 16;
 
+type TypeNotes = Box<dyn FnMut(&Batch) -> ArrayRef + Send + Sync>;
+
 struct RejectsFile {
     /// With neither, the rows are held in memory.
     path: Option<PathBuf>,
@@ -27,10 +29,23 @@ struct RejectsFile {
     is_input: bool,
     /// The columns that it adds.
     fields: Vec<FieldRef>,
+    /// The one after those, if the file would else lose the input's types.
+    types: Option<(FieldRef, TypeNotes)>,
     /// Those of the input rows in hand, each with its lookup's number.
     waiting: Vec<(usize, Reject)>,
     /// Whether JSON records must fit its columns.
     is_table: bool,
+}
+
+impl RejectsFile {
+    fn noting_types(&mut self, batches: Vec<Batch>) -> Result<Vec<Batch>> {
+        let Some((field, notes)) = &mut self.types else { return Ok(batches) };
+        let add = |batch: Batch| {
+            let notes = notes(&batch);
+            Ok(batch.append(std::slice::from_ref(field), vec![notes])?)
+        };
+        batches.into_iter().map(add).collect()
+    }
 }
 
 pub(in crate::stage) struct Rejects {
@@ -63,10 +78,18 @@ impl Rejects {
             let layout =
                 path.map(|path| Layout::for_output(Some(path), None, input_layout)).transpose()?;
             let by_record = names_by_record(input_layout, layout.as_ref());
-            let fields =
-                added_fields(if by_record { vec![] } else { chunks.names() }, takes_malformed);
+            let mut names = Names::new(if by_record { vec![] } else { chunks.names() }, Vec::new());
+            let fields = added_fields(&mut names, takes_malformed);
+            let notes = input_layout.zip(layout.as_ref());
+            let notes = notes.map(|(input, own)| chunks.shape().type_notes(input, own));
+            let types = notes
+                .transpose()?
+                .flatten()
+                .map(|(name, notes)| (names.add(&Field::new(name, DataType::Utf8, true)), notes));
             let create = |layout: Layout| {
-                Writer::create(path, &layout.within(memory_bytes, 1), &chunks.shape(), &fields)
+                let added = fields.iter().chain(types.iter().map(|(field, _)| field));
+                let added: Vec<_> = added.cloned().collect();
+                Writer::create(path, &layout.within(memory_bytes, 1), &chunks.shape(), &added)
             };
             let writer = layout.map(create).transpose()?;
             if writer.is_none() {
@@ -81,6 +104,7 @@ impl Rejects {
                 writer,
                 is_input,
                 fields,
+                types,
                 waiting: Vec::new(),
                 is_table: !by_record,
             });
@@ -139,6 +163,7 @@ impl Rejects {
                     let rows = self.rows(run, (&input, &mut row), &self.files[file].fields)?;
                     batches.extend(self.fit(rows, &self.files[file], &mut misfit)?);
                 }
+                let batches = self.files[file].noting_types(batches)?;
                 match &mut self.files[file].writer {
                     Some(writer) => writer.write(writer.encoder().encode(&batches)?)?,
                     None => self.held.extend(batches.iter().map(|it| it.columns().clone())),
@@ -253,10 +278,9 @@ impl Rejects {
     }
 }
 
-/// The columns that follow the input's, whose names are `taken`.
-fn added_fields(taken: Vec<String>, takes_malformed: bool) -> Vec<FieldRef> {
-    let ([row, lookup, reason, text], mut names) =
-        (Reader::REJECTS_COLUMNS, Names::new(taken, Vec::new()));
+/// The columns that follow those that have the `names`.
+fn added_fields(names: &mut Names, takes_malformed: bool) -> Vec<FieldRef> {
+    let [row, lookup, reason, text] = Reader::REJECTS_COLUMNS;
     let fields = [
         Field::new(row, DataType::Int64, false),
         Field::new(lookup, DataType::Utf8, takes_malformed),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::noted::without_notes;
 use super::{TextsColumn, own_columns};
 use crate::locations::Place;
 use crate::reader::Table;
@@ -22,6 +23,7 @@ pub(crate) fn held_rejects(
     places: Places,
 ) -> Box<dyn Table> {
     let mut names = table.names();
+    names.truncate(without_notes(&names).len());
     let (own, texts) = (own_columns(&names, options), TextsColumn::among(&names, options));
     if own == names.len() {
         return table;

@@ -8,6 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
+use super::noted::{with_types, without_notes};
 use super::restore::Restorer;
 use crate::input::{Feed, Input, Inputs};
 use crate::json::{scan_object, unquote};
@@ -26,14 +27,13 @@ pub(crate) fn own_columns<S: AsRef<str>>(names: &[S], options: &ReadOptions) -> 
     names.len() - if options.takes_rejects && !is_named { added_columns(names) } else { 0 }
 }
 
+/// A name that the input had too has a suffix.
+pub(super) fn is_like<S: AsRef<str>>((name, added): (&S, &str)) -> bool {
+    let suffix = name.as_ref().strip_prefix(added);
+    suffix.is_some_and(|it| it.is_empty() || it.trim_end_matches(char::is_numeric) == "_right")
+}
+
 pub(super) fn added_columns<S: AsRef<str>>(names: &[S]) -> usize {
-    // A name that the input had too has a suffix.
-    let is_like = |(name, added): (&S, &str)| {
-        let suffix = name.as_ref().strip_prefix(added);
-        suffix.is_some_and(|it| {
-            matches!(it.trim_end_matches(char::is_numeric), "_right") || it.is_empty()
-        })
-    };
     let ends_in = |count: &usize| {
         let first = names.len().checked_sub(*count);
         first.is_some_and(|first| names[first..].iter().zip(REJECTS_COLUMNS).all(is_like))
@@ -55,7 +55,7 @@ pub(super) fn open_whole(path: &Path, options: &ReadOptions) -> Option<Reader> {
     let reader = is_whole.then(|| Reader::open(&[path.to_owned()], &options).ok())??;
     // JSON Lines with no rejects in it shows no names at all.
     let names = reader.seen_names();
-    (names.is_empty() || added_columns(&names) > 0).then_some(reader)
+    (names.is_empty() || added_columns(without_notes(&names)) > 0).then_some(reader)
 }
 
 impl Reader {
@@ -69,7 +69,7 @@ impl Reader {
 }
 
 /// The first line from `start` on, or as much of it as has come in good time.
-fn first_line(feed: &mut Feed, start: usize) -> Result<&[u8], Error> {
+pub(super) fn first_line(feed: &mut Feed, start: usize) -> Result<&[u8], Error> {
     let end = |held: &[u8]| memchr::memchr2(b'\n', b'\r', held.get(start..)?).map(|at| start + at);
     while end(feed.held()).is_none()
         && !feed.has_ended()
@@ -97,12 +97,18 @@ pub(crate) fn rejects_separator(
     Ok((own_columns(&names, options) < names.len()).then_some(separator as u8))
 }
 
-/// The format of a rejects file of text, where the input's options would have it misread.
+/// The format of a rejects file of text, where the input's options would have it misread, or of the
+/// typed copy that takes its place.
 pub(in crate::input) fn rejects_format(
     feed: &mut Feed,
     _named: Option<Format>,
     options: &ReadOptions,
 ) -> Result<Option<Format>, Error> {
+    if options.takes_rejects
+        && let Some(format) = with_types(feed, options)?
+    {
+        return Ok(Some(format));
+    }
     let suits_any_text = options.encoding.is_none() && !options.describes_delimited();
     if !options.takes_rejects || suits_any_text && options.format.is_none() {
         return Ok(None);
@@ -185,6 +191,7 @@ pub(crate) fn in_kind(
     let (layout, unreadable) = (Layout::plain(format), |cause| place.unreadable(cause));
     // Only the records of delimited text show which cells are empty and not null.
     let delimited = reader.layout().filter(|it| kind(it.format) == Format::Csv);
+    let from = kind(reader.layout().map_or(input.format, |it| it.format));
     let separator = delimited.as_ref().map_or(b',', |it| it.separator);
     let plan = ReadPlan {
         columns: None,
@@ -193,7 +200,7 @@ pub(crate) fn in_kind(
     };
     let (chunks, folder) = (reader.chunks(plan)?, tempfile::tempdir().map_err(unreadable)?);
     let copy = folder.path().join("rejects");
-    let restorer = Restorer::new(&chunks.schema(), (kind(input.format), format), inputs, &place);
+    let restorer = Restorer::new(&chunks.schema(), (from, format), inputs, &place);
     let mut writer = Writer::create(Some(&copy), &layout, &restorer.shape(), &[])?;
     for chunk in chunks {
         for batch in chunk?.decode() {

@@ -3,25 +3,25 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BinaryArray, RecordBatch, StringArray};
-use arrow_cast::{CastOptions, cast_with_options};
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use fileset_values::{Kind, NameIndex, is_uuid, printable, value_type};
+use fileset_values::{NameIndex, printable};
 
+use super::noted::without_notes;
+use super::read_back::read_back;
 use super::rejects::added_columns;
 use crate::arrays::field_names;
 use crate::input::Inputs;
 use crate::json::{holds_json, is_value, json_field};
 use crate::locations::Place;
-use crate::records::Records;
 use crate::{Batch, Error, Format, Shape};
 
 enum Step {
     Keep,
-    Unhex,
+    /// To the first file's type.
+    ReadBack,
     /// Nothing shows whether a `5` was a number or a string.
     RefuseBare,
-    RefuseAny,
 }
 
 pub(super) struct Restorer {
@@ -38,7 +38,9 @@ impl Restorer {
         inputs: &Inputs,
         place: &Place,
     ) -> Self {
-        let own = rejects.fields().len() - added_columns(&field_names(rejects));
+        let all = field_names(rejects);
+        let kept = without_notes(&all);
+        let own = kept.len() - added_columns(kept);
         let names = NameIndex::new(inputs.first_fields.iter().map(|it| it.name()));
         let plan = |(at, field): (usize, &Arc<Field>)| -> (Field, Step) {
             let first = names.get(field.name()).map(|at| &*inputs.first_fields[at]);
@@ -50,20 +52,14 @@ impl Restorer {
                     (json_field(field.name()), Step::Keep)
                 }
                 (Format::JsonLines, None) => (field, Step::RefuseBare),
-                (Format::ArrowStream, Some(first)) => {
-                    let kind = value_type(first.data_type());
-                    if Kind::of(kind) == Kind::Bytes && !is_uuid(first) {
-                        (field.with_data_type(kind.clone()), Step::Unhex)
-                    } else if kind.is_nested() {
-                        (field.with_data_type(kind.clone()), Step::RefuseAny)
-                    } else {
-                        (field, Step::Keep)
-                    }
+                (Format::ArrowStream, Some(first)) if !first.data_type().is_null() => {
+                    (first.clone().with_name(field.name()).with_nullable(true), Step::ReadBack)
                 }
                 _ => (field, Step::Keep),
             }
         };
-        let (fields, steps): (Vec<_>, _) = rejects.fields().iter().enumerate().map(plan).unzip();
+        let (fields, steps): (Vec<_>, _) =
+            rejects.fields()[..kept.len()].iter().enumerate().map(plan).unzip();
         Self { schema: Arc::new(Schema::new(fields)), steps, place: place.clone() }
     }
 
@@ -73,11 +69,9 @@ impl Restorer {
 
     /// `separator` is that of the batch's records, if it has any.
     pub(super) fn restore(&self, mut batch: Batch, separator: u8) -> Result<Batch, Error> {
-        let mut columns = batch.columns().columns().to_vec();
-        if let Some(records) = batch.records.take() {
-            restore_empty_texts(&mut columns, &records, separator);
-        }
-        let columns = columns.iter().enumerate();
+        let columns = texts_of(&batch, separator);
+        batch.records = None;
+        let columns = columns[..self.steps.len()].iter().enumerate();
         let columns = columns.map(|(at, values)| self.column(at, values));
         let columns = columns.collect::<Result<_, _>>()?;
         Ok(batch.with_columns(RecordBatch::try_new(self.schema.clone(), columns)?))
@@ -98,24 +92,16 @@ impl Restorer {
                 "may have held strings or other values, and the first records do not show which",
             )),
             Step::Keep | Step::RefuseBare => Ok(values.clone()),
-            Step::RefuseAny if texts().any(|text| text.is_some()) => {
-                Err(refuse("is nested in the first file, but text here"))
-            }
-            Step::RefuseAny => Ok(arrow_array::new_null_array(field.data_type(), values.len())),
-            Step::Unhex => {
-                let bytes = texts().map(|text| text.map(hex::decode).transpose());
-                let strict = CastOptions { safe: false, ..CastOptions::default() };
-                let bytes = bytes.collect::<Result<BinaryArray, _>>().ok();
-                bytes
-                    .and_then(|bytes| cast_with_options(&bytes, field.data_type(), &strict).ok())
-                    .ok_or_else(|| refuse("is binary in the first file, but not hexadecimal here"))
-            }
+            Step::ReadBack => read_back(values.as_string(), field)
+                .map_err(|why| refuse(&format!("does not have the first file's type: {why}"))),
         }
     }
 }
 
-/// A reader takes `""` for null, but we write it only for an empty text.
-fn restore_empty_texts(columns: &mut [ArrayRef], records: &Records, separator: u8) {
+/// The columns of a batch. A reader takes `""` for null, but we write it only for an empty text.
+pub(super) fn texts_of(batch: &Batch, separator: u8) -> Vec<ArrayRef> {
+    let mut columns = batch.columns().columns().to_vec();
+    let Some(records) = &batch.records else { return columns };
     let mut empty_rows = vec![Vec::new(); columns.len()];
     for (row, &[start, end]) in records.spans().iter().enumerate() {
         let mut is_quoted = false;
@@ -132,4 +118,5 @@ fn restore_empty_texts(columns: &mut [ArrayRef], records: &Records, separator: u
         let texts = texts.map(|(row, text)| text.or(rows.binary_search(&row).ok().map(|_| "")));
         *column = Arc::new(texts.collect::<StringArray>());
     }
+    columns
 }
