@@ -90,7 +90,7 @@ public final class FlinkTest {
             String join = "drop".equals(options.get("on_miss")) ? JOIN.replace("LEFT", "") : JOIN;
             String query = "SELECT " + each(names, ", ", "o.#") + each(added, "", ", r.#") + " FROM o" + join + each(read, " AND ", "o.# = r.#");
             if (options.containsKey("mint")) {
-                Check.thrown(ValidationException.class, "mint needs the whole input", () -> tables.explainSql(query));
+                Check.thrown(ValidationException.class, "input order", () -> tables.explainSql(query));
                 return null;
             }
             return rows(tables, query);

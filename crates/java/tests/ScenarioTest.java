@@ -33,10 +33,6 @@ public final class ScenarioTest {
             Batch batch = new Batch(scenario.names("input").stream().map(name -> new Field(name, Type.TEXT)).toList());
             input.forEach(row -> IntStream.range(0, row.size()).forEach(at -> batch.column(at).addText(row.get(at))));
             try (Stage stage = Stage.open(fileset, Json.of(scenario.options("probe")))) {
-                if (scenario.options("probe").containsKey("mint")) {
-                    Check.thrown(Lookup.Failure.class, "mint needs the whole input", () -> stage.bind(batch.fields()));
-                    return null;
-                }
                 Probe probe = stage.bind(batch.fields());
                 Found found = probe.run(batch);
                 List<List<Object>> rows = new ArrayList<>();

@@ -90,7 +90,8 @@ impl Stage {
 
     #[getter]
     fn needs_whole_input(&self) -> PyResult<bool> {
-        Ok(self.open.get()?.stage.whole_input_option().is_some())
+        let stage = &self.open.get()?.stage;
+        Ok(stage.mints() || stage.whole_input_option().is_some())
     }
 
     #[getter]

@@ -262,3 +262,22 @@ fn a_key_that_was_deleted_by_version_is_minted_once() {
     ));
     assert_eq!(["a", "a", "b"].map(|key| number_of(&sandbox, key)), [2, 2, 3]);
 }
+
+#[test]
+fn batches_mint_in_their_order_as_one_run() {
+    use arrow_array::{cast::AsArray, record_batch};
+    use fileset::{Fileset, LookupOptions};
+
+    let sandbox = with_members();
+    let options = LookupOptions { mint: Some("sk".into()), ..Default::default() };
+    let stage = Fileset::open(sandbox.path("r.fs")).unwrap().stage(options).unwrap();
+    let first = record_batch!(("id", Utf8, ["x", "a", "y", "x"])).unwrap();
+    let second = record_batch!(("id", Utf8, ["z", "y", "a", "z"])).unwrap();
+    let bound = stage.bind(&["id".into()], first.schema()).unwrap();
+    for (keys, numbers) in [(first, ["8", "7", "9", "8"]), (second, ["10", "9", "7", "10"])] {
+        let found = bound.run(&keys).unwrap();
+        let given = found.pieces.iter().flat_map(|it| it.column(0).as_string::<i32>()).flatten();
+        assert_eq!((given.collect::<Vec<_>>(), found.hits), (numbers.into(), 4));
+    }
+    assert_eq!(sandbox.ok("{ fileset diff r.fs@-1 r.fs || true; } | grep -c added"), "3\n");
+}

@@ -14,6 +14,7 @@ use fileset_values::NameIndex;
 
 use super::Stage;
 use super::chain::{Chain, in_lookup};
+use super::minting::ByBatch;
 use super::pipeline::MIN_FULL_BATCH_ROWS;
 
 /// Well within what Arrow's offsets can address.
@@ -29,6 +30,7 @@ pub struct BoundStage {
     plain: Option<SchemaRef>,
     added: SchemaRef,
     rows_seen: AtomicU64,
+    minting: ByBatch,
 }
 
 /// What a [`BoundStage`] makes of a batch.
@@ -88,9 +90,15 @@ impl Stage {
         self.chain.engines().iter().flat_map(|engine| engine.with_alternatives()).any(test)
     }
 
+    /// Whether a lookup mints. Numbers follow the order of the batches, so an engine that has none
+    /// must not bind it.
+    pub fn mints(&self) -> bool {
+        self.any_engine(|it| it.mint.is_some())
+    }
+
     /// An option that makes sense only for an input as a whole, which [`Self::bind`] refuses.
     pub fn whole_input_option(&self) -> Option<String> {
-        const NAMES: [&str; 5] = ["rejects", "max_miss_rate", "save_fetched", "stats", "mint"];
+        const NAMES: [&str; 4] = ["rejects", "max_miss_rate", "save_fetched", "stats"];
         let engines = self.chain.engines();
         let given = engines.iter().flat_map(|engine| engine.setup.options.given());
         let named = given.chain(self.chain.options.given()).find(|name| NAMES.contains(&&**name));
@@ -127,6 +135,7 @@ impl Stage {
             plain,
             added,
             rows_seen: 0.into(),
+            minting: ByBatch::new(&self.chain),
         })
     }
 }
@@ -154,11 +163,14 @@ impl BoundStage {
         }
         let plain = self.plain.as_ref().map(|it| plain_batch(keys, &self.keys, it)).transpose()?;
         let keys = plain.as_ref().unwrap_or(keys);
-        let (engines, _) = self.chain.refresh(|engine| engine.setup.options.reload)?;
+        let (engines, _) = self.chain.refresh(|engine| engine.setup.starts_afresh())?;
         let rows = keys.num_rows();
         let so_far = self.rows_seen.fetch_add(rows as u64, Ordering::Relaxed) + rows as u64;
         let (mut found, mut batches) = (Found::default(), vec![Batch::from_arrow(keys.clone())]);
-        for (engine, binding) in engines.iter().zip(&self.bindings) {
+        for (at, (engine, binding)) in engines.iter().zip(&self.bindings).enumerate() {
+            let mint = |_| self.minting.prepare((&self.chain, at, binding), &mut batches);
+            let minted = engine.mint.as_ref().map(mint).transpose()?;
+            let engine = minted.as_ref().unwrap_or(engine);
             engine.with_alternatives().try_for_each(Engine::check_age)?;
             // As for any stream of unknown length, the input is taken to be half done.
             let expected = if rows < MIN_FULL_BATCH_ROWS { 0 } else { 2 * so_far };
@@ -171,7 +183,7 @@ impl BoundStage {
                     Ok(())
                 })?;
                 let count = |outcome: Outcome| counts[outcome as usize];
-                found.hits += count(Outcome::Hit);
+                found.hits += count(Outcome::Hit) + count(Outcome::Minted);
                 found.database_hits += count(Outcome::DatabaseHit);
                 found.misses += count(Outcome::Miss) + count(Outcome::NullKey);
                 found.skipped += count(Outcome::Skipped);

@@ -4,16 +4,17 @@
 //! and the rows then go on to the ordinary lookup, in the new generation.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use arrow_array::ArrayRef;
 use fileset_change::Minter;
 use fileset_common::parallel::{Emit, Ordered, lock};
 use fileset_common::{Error, Resources, Result, Size};
-use fileset_lookup::Engine;
+use fileset_lookup::{Binding, Engine};
 use fileset_tables::Batch;
 
+use super::chain::{Chain, Engines};
 use super::pipeline::{Item, MIN_FULL_BATCH_ROWS, Pipeline, Task, Tasks};
 
 /// Enough that publishing takes a small share of the time.
@@ -75,6 +76,45 @@ pub(super) fn tasks(
     }))
 }
 
+/// Returns how many of the `missing` keys were new, and the engines that have them all.
+fn mint(
+    minter: &mut Minter,
+    (chain, lookup, binding): (&Chain, usize, &Binding),
+    missing: &[Vec<ArrayRef>],
+) -> Result<(u64, Engines)> {
+    let numbers = minter.mint(&chain.engines()[lookup], missing)?;
+    binding.note_minted(&numbers);
+    let (engines, _) = chain.refresh(|engine| engine.mint.is_some())?;
+    Ok(((numbers.end - numbers.start) as u64, engines))
+}
+
+/// Mints for a caller that brings its own batches, whose order the numbers follow.
+pub(super) struct ByBatch(Mutex<Minter>);
+
+impl ByBatch {
+    pub(super) fn new(chain: &Chain) -> Self {
+        Self(Mutex::new(Minter::new(chain.options.resources.clone())))
+    }
+
+    /// Mints what the `batches` miss, readies them for the lookup, and returns the engine for that.
+    pub(super) fn prepare(
+        &self,
+        at @ (chain, lookup, binding): (&Chain, usize, &Binding),
+        batches: &mut Vec<Batch>,
+    ) -> Result<Arc<Engine>> {
+        let (engine, mut missing) = (chain.engines()[lookup].clone(), Vec::new());
+        for batch in std::mem::take(batches) {
+            let (batch, keys) = binding.survey(&engine, batch)?;
+            batches.push(batch);
+            missing.extend(keys);
+        }
+        match missing.is_empty() {
+            true => Ok(engine),
+            false => Ok(mint(&mut lock(&self.0), at, &missing)?.1[lookup].clone()),
+        }
+    }
+}
+
 /// A batch, with the keys that it misses.
 type Checked = (Batch, Option<Vec<ArrayRef>>);
 
@@ -114,11 +154,10 @@ impl Windows {
         }
         let (Pipeline { chain, bindings, tallies, .. }, lookup) = (&*self.pipeline, self.lookup);
         if !missing.is_empty() {
-            let numbers = self.minter.mint(&chain.engines()[lookup], &missing)?;
-            bindings[lookup].note_minted(&numbers);
-            let (engines, _) = chain.refresh(|engine| engine.mint.is_some())?;
+            let (count, engines) =
+                mint(&mut self.minter, (chain, lookup, &bindings[lookup]), &missing)?;
             let tally = &mut lock(tallies)[lookup];
-            tally.minted += (numbers.end - numbers.start) as u64;
+            tally.minted += count;
             tally.follow(&engines[lookup]);
         }
         let task = |item| {

@@ -1,18 +1,23 @@
 //! The files that a run writes beside its output: rejects, fetched rows and stats.
 
 mod rejects;
+mod seen;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use arrow_array::BooleanArray;
+use arrow_select::filter::filter_record_batch;
+use fileset_change::load::budget_for_this_run;
 use fileset_common::parallel::lock;
-use fileset_common::{Error, ErrorKind, Output, Result};
+use fileset_common::{Error, ErrorKind, Output, Result, one_spelling};
 use fileset_lookup::Saved;
 use fileset_tables::{Batch, Chunks, Layout, Reader, Writer};
 use fileset_values::{is_remote, printable, without_secrets};
 
 use self::rejects::Rejects;
+use self::seen::Seen;
 use super::chain::Chain;
 use super::stats::Stats;
 
@@ -24,17 +29,6 @@ pub(super) struct SideFiles {
     fetched: Vec<(Arc<Saved>, SharedWriter)>,
 }
 
-/// One spelling for all the names of a file, which need not exist yet.
-fn resolve(path: &Path) -> PathBuf {
-    if fileset_values::is_remote(path) {
-        return without_secrets(&path.to_string_lossy()).into_owned().into();
-    }
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let in_real_folder =
-        || Some(absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?));
-    path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| absolute.clone())
-}
-
 /// Refuses an output that would silently replace another, or a file that the run reads. Only the main
 /// output may replace an input, whose columns it has; and new rejects the old ones that are tried again.
 pub(super) fn check_distinct(chain: &Chain, input: &Reader, output: Option<&Output>) -> Result<()> {
@@ -43,14 +37,14 @@ pub(super) fn check_distinct(chain: &Chain, input: &Reader, output: Option<&Outp
     let options = || engines.iter().map(|engine| &engine.setup.options);
     let mut seen = HashSet::new();
     let rejects_files = chain.rejects_files();
-    let rejects = rejects_files.iter().filter(|path| seen.insert(resolve(path)));
+    let rejects = rejects_files.iter().filter(|path| seen.insert(one_spelling(path)));
     let fetched = options().filter_map(|options| options.save_fetched.as_ref());
     let others: Vec<_> = rejects.chain(fetched).chain(&chain.options.stats).collect();
     if output.is_none() && others.is_empty() {
         return Ok(());
     }
     let claim = |taken: &mut HashSet<PathBuf>, path: &PathBuf| {
-        if taken.insert(resolve(path)) || is_device(path) {
+        if taken.insert(one_spelling(path)) || is_device(path) {
             return Ok(());
         }
         let name = format!("{:?}", without_secrets(&path.to_string_lossy()));
@@ -63,7 +57,7 @@ pub(super) fn check_distinct(chain: &Chain, input: &Reader, output: Option<&Outp
         .iter()
         .flat_map(|it| it.with_alternatives())
         .flat_map(|it| &it.setup.reference_files);
-    let mut taken = references.map(|path| resolve(path)).collect();
+    let mut taken = references.map(|path| one_spelling(path)).collect();
     if let Some(output) = output {
         claim(&mut taken, &output.path.clone().unwrap_or_else(|| "-".into()))?;
     }
@@ -71,7 +65,9 @@ pub(super) fn check_distinct(chain: &Chain, input: &Reader, output: Option<&Outp
     let is_tried_again = |path: &PathBuf| {
         seen.contains(path) && input.total_bytes().is_some() && Reader::is_rejects_file(path)
     };
-    taken.extend(input.files().iter().map(|path| resolve(path)).filter(|it| !is_tried_again(it)));
+    taken.extend(
+        input.files().iter().map(|path| one_spelling(path)).filter(|it| !is_tried_again(it)),
+    );
     others.into_iter().try_for_each(|path| claim(&mut taken, path))
 }
 
@@ -103,7 +99,13 @@ impl SideFiles {
                 let writer = Output::file(path).writer(engine.fileset.schema(), memory_bytes, 1)?;
                 let (encoder, writer) = (writer.encoder(), Arc::new(Mutex::new(Some(writer))));
                 this.fetched.push((engine.setup.saved.clone(), writer.clone()));
-                engine.setup.saved.send_to(Some(Box::new(move |rows| {
+                let budget = budget_for_this_run(memory_bytes, &chain.options.resources);
+                let mut seen = Seen::new(budget.spill_folder)?;
+                engine.setup.saved.send_to(Some(Box::new(move |rows, keys| {
+                    let is_new = seen.add(keys).map_err(|cause| {
+                        Error::from(cause).within("--save-fetched cannot note its keys in TMPDIR")
+                    })?;
+                    let rows = filter_record_batch(rows, &BooleanArray::from(is_new))?;
                     let piece = encoder.encode(&[Batch::from_arrow(rows)])?;
                     Ok(lock(&writer).as_mut().map_or(Ok(()), |writer| writer.write(piece))?)
                 })));

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow_schema::{DataType, Field, FieldRef, Schema};
-use fileset_common::{Error, Result, quoted};
+use fileset_common::{Error, Result, one_spelling, quoted};
 use fileset_lookup::{Names, Reject};
 use fileset_tables::{Batch, Chunks, Layout, Reader, Shape, Writer};
 
-use super::resolve;
 use crate::stage::chain::Chain;
 use crate::stage::json::names_by_record;
 use crate::stage::pipeline::InputRows;
@@ -71,7 +70,7 @@ impl Rejects {
     ) -> Result<Self> {
         let (mut files, mut held) = (Vec::<RejectsFile>::new(), Vec::new());
         let mut file_at = |path: Option<&Path>, takes_malformed: bool| -> Result<usize> {
-            let real = path.map(resolve);
+            let real = path.map(one_spelling);
             if let Some(known) = files.iter().position(|file| file.path == real) {
                 return Ok(known);
             }
@@ -98,7 +97,7 @@ impl Rejects {
                 let all = Schema::new_with_metadata(all, input.metadata().clone());
                 held.push(RecordBatch::new_empty(Arc::new(all)));
             }
-            let is_input = real.is_some() && inputs.iter().any(|it| Some(resolve(it)) == real);
+            let is_input = real.is_some() && inputs.iter().any(|it| Some(one_spelling(it)) == real);
             files.push(RejectsFile {
                 path: real,
                 writer,

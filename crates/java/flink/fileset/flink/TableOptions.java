@@ -38,6 +38,9 @@ record TableOptions(String path, Duration reloadEvery, TreeMap<String, Object> f
             }
         });
         flags.putAll(lists);
+        if (flags.containsKey("mint")) {
+            throw new ValidationException("mint numbers keys in input order, and tasks have none; mint before the job, or in one fileset.Probe");
+        }
         flags.remove("connector");
         String path = (String) flags.remove("path");
         String reload = (String) flags.remove("reload");
