@@ -12,9 +12,13 @@ use crate::{Advice, LARGE_PAGE_BYTES};
 
 /// It begins as zeros, which fail every checksum. Single pages are copied into it, and a whole file is
 /// mapped over it. No file with holes is ever mapped: on a full disk, touching a hole can kill the
-/// process. It is read-only between changes, so that it does not count as heap.
+/// process.
 #[derive(Debug)]
-pub struct Region(Arc<Mmap>);
+pub struct Region {
+    mapping: Arc<Mmap>,
+    /// Where it would count against a limit on the heap, it is read-only between changes.
+    is_writable: bool,
+}
 
 impl Region {
     /// At least `len` zeros.
@@ -23,7 +27,7 @@ impl Region {
         let len = if len < LARGE_PAGE_BYTES { len } else { len.next_multiple_of(LARGE_PAGE_BYTES) };
         let mapping = MmapOptions::new().len(len).no_reserve_swap().map_anon()?.make_read_only()?;
         advise(&mapping, Advice::EndScan, 0..len);
-        Ok(Self(Arc::new(mapping)))
+        Ok(Self { mapping: Arc::new(mapping), is_writable: false })
     }
 
     /// A file of the cache that has all `len` bytes.
@@ -32,29 +36,40 @@ impl Region {
         let mapping =
             unsafe { MmapOptions::new().len(len).no_reserve_swap().map_copy_read_only(file) }?;
         advise(&mapping, Advice::Random, 0..len);
-        Ok(Self(Arc::new(mapping)))
+        Ok(Self { mapping: Arc::new(mapping), is_writable: false })
     }
 
     /// Its bytes.
     pub fn mapping(&self) -> &Arc<Mmap> {
-        &self.0
+        &self.mapping
     }
 
     /// Puts a file that has all `len` bytes in its place. Windows cannot map over addresses that are in
     /// use, so there the bytes are copied.
     pub fn replace(&mut self, file: &File, len: usize) -> io::Result<()> {
-        assert!(len <= self.0.len());
+        assert!(len <= self.mapping.len());
+        self.is_writable = false;
         // SAFETY: the range is this region's own, and `&mut self` keeps other writers out. Readers rely
         // only on bytes that have passed their checksums, and the file has those same bytes.
-        unsafe { fill(&self.0, file, len) }?;
-        advise(&self.0, Advice::Random, 0..self.0.len());
+        unsafe { fill(&self.mapping, file, len) }?;
+        advise(&self.mapping, Advice::Random, 0..self.mapping.len());
         Ok(())
     }
 
     /// Copies in some of the bytes. The process alone sees them.
     pub fn write(&mut self, at: usize, bytes: &[u8]) -> io::Result<()> {
-        assert!(at + bytes.len() <= self.0.len());
+        assert!(at + bytes.len() <= self.mapping.len());
+        #[cfg(unix)]
+        if !self.is_writable {
+            self.is_writable = crate::system::memory::leave_writable(&self.mapping);
+        }
+        if self.is_writable {
+            let start = self.mapping[at..].as_ptr().cast_mut();
+            // SAFETY: as for `replace`.
+            unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+            return Ok(());
+        }
         // SAFETY: as for `replace`.
-        unsafe { overwrite(&self.0, at, bytes) }
+        unsafe { overwrite(&self.mapping, at, bytes) }
     }
 }

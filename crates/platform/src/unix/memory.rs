@@ -4,9 +4,11 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use memmap2::Mmap;
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap, mprotect};
+use rustix::process::{Resource, getrlimit};
 
 use crate::{Advice, PAGE_BYTES};
 
@@ -78,6 +80,17 @@ pub(crate) unsafe fn fill(mapping: &Mmap, file: &File, len: usize) -> io::Result
     // SAFETY: by this function's contract.
     unsafe { mmap(mapping.as_ptr().cast_mut().cast(), len, ProtFlags::READ, flags, file, 0) }?;
     Ok(())
+}
+
+/// Makes a private mapping writable, unless it would count against a limit. Changing its rights for
+/// each page takes longer than copying the page.
+pub(crate) fn leave_writable(mapping: &Mmap) -> bool {
+    static IS_LIMITED: LazyLock<bool> =
+        LazyLock::new(|| getrlimit(Resource::Data).current.is_some());
+    let rights = MprotectFlags::READ | MprotectFlags::WRITE;
+    // SAFETY: the range is the mapping's own, and loses no right.
+    !*IS_LIMITED
+        && unsafe { mprotect(mapping.as_ptr().cast_mut().cast(), mapping.len(), rights) }.is_ok()
 }
 
 /// # Safety

@@ -3,9 +3,8 @@
 //! Entries are named by their contents, and are never trusted: what is read from one must still pass
 //! its checksum. So any of them may go at any time, and a failure here only costs a fetch.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +12,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, SystemTime};
 
 use fileset_format::PartitionInfo;
-use rustix::process::{Resource, geteuid, getrlimit};
+pub(super) use fileset_platform::temporary_folder;
+use fileset_platform::{make_private_folder, may_have_size, path_variable, stored_bytes};
 use tempfile::{NamedTempFile, TempPath};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -39,36 +39,20 @@ pub(super) struct Cache {
     allowance_bytes: Mutex<u64>,
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-/// For nameless files when the cache cannot have them. `/tmp` may be memory.
-pub(super) fn temporary_folder() -> PathBuf {
-    variable("TMPDIR").unwrap_or_else(|| "/var/tmp".into())
-}
-
 /// The name of a partition's entries, without their extension.
 pub(super) fn entry_name(info: &PartitionInfo) -> String {
     format!("{:016x}{:016x}-{}", info.digest, info.salt, info.bytes)
 }
 
-/// To write a longer file than `ulimit -f` allows would kill the process.
-pub(super) fn may_have_size(bytes: u64) -> bool {
-    getrlimit(Resource::Fsize).current.is_none_or(|most| bytes <= most)
-}
-
 /// What a folder's disk can take, short of filling up.
 pub(super) fn free_bytes(folder: &Path) -> u64 {
-    rustix::fs::statvfs(folder).map_or(0, |disk| {
-        let reserve = (disk.f_blocks * disk.f_frsize / 20).min(64 << 20);
-        (disk.f_bavail * disk.f_frsize).saturating_sub(reserve)
-    })
+    let disk = fileset_platform::disk_bytes(folder);
+    disk.map_or(0, |(free, total)| free.saturating_sub((total / 20).min(64 << 20)))
 }
 
 /// Opens an entry, and notes that it is in use.
 pub(super) fn open_entry(path: &Path) -> Option<(File, Metadata)> {
-    let file = File::open(path).ok()?;
+    let file = fileset_platform::open_to_touch(path).ok()?;
     let metadata = file.metadata().ok().filter(Metadata::is_file)?;
     if metadata.modified().ok()?.elapsed().is_ok_and(|age| age > Duration::from_secs(1)) {
         let _ = file.set_modified(SystemTime::now());
@@ -76,19 +60,15 @@ pub(super) fn open_entry(path: &Path) -> Option<(File, Metadata)> {
     Some((file, metadata))
 }
 
-pub(super) fn open_to_write(path: &Path) -> io::Result<File> {
-    OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)
-}
-
 impl Cache {
     pub(super) fn from_environment() -> Self {
-        let caches = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
-        let users = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(caches)));
         // A folder of our own within it, since the one that is named may be shared, or hold other files.
-        let own = format!("fileset-{}", geteuid().as_raw());
-        let parents = match variable("FILESET_CACHE") {
+        let own = fileset_platform::own_name();
+        let parents = match path_variable("FILESET_CACHE") {
             Some(given) => vec![std::path::absolute(&given).unwrap_or(given)],
-            None => users.into_iter().chain([temporary_folder()]).collect(),
+            None => {
+                fileset_platform::cache_folder().into_iter().chain([temporary_folder()]).collect()
+            }
         };
         let given = std::env::var(BOUND_VARIABLE).ok().filter(|text| !text.is_empty());
         let bound = given.map(|text| text.parse::<bytesize::ByteSize>().ok());
@@ -125,16 +105,7 @@ impl Cache {
 
     /// Its folder, made if need be. `None` unless that is this user's alone.
     pub(super) fn folder(&self) -> Option<&Path> {
-        let is_private = |folder: &Path| {
-            let found = fs::symlink_metadata(folder).or_else(|_| {
-                DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-                fs::symlink_metadata(folder)
-            });
-            found.is_ok_and(|it| {
-                it.is_dir() && it.uid() == geteuid().as_raw() && it.mode() & 0o077 == 0
-            })
-        };
-        self.folders.iter().map(PathBuf::as_path).find(|folder| is_private(folder))
+        self.folders.iter().map(PathBuf::as_path).find(|folder| make_private_folder(folder))
     }
 
     /// Beside its own folder, which may be cleared at any time.
@@ -161,7 +132,8 @@ impl Cache {
             let (path, metadata) = (entry.path(), entry.metadata().ok()?);
             // A file that is being fetched has its full length from the start.
             let has_holes = path.extension().is_some_and(|extension| extension == PAGES);
-            let size = (512 * metadata.blocks()).max(if has_holes { 0 } else { metadata.len() });
+            let size =
+                stored_bytes(&path, &metadata).max(if has_holes { 0 } else { metadata.len() });
             Some((metadata.modified().ok()?, size, path))
         };
         let mut entries: Vec<_> =

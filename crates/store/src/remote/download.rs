@@ -2,13 +2,13 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use fileset_format::line::LINE_BYTES;
+use fileset_platform::{FileExt, may_have_size, open_sparse};
 use fileset_remote::Kind;
 
 use super::cache::{self, TURN, WHOLE};
@@ -43,7 +43,7 @@ struct Turn(File);
 impl Turn {
     /// Gives up on a process that seems to have stopped.
     fn take(path: &Path) -> Option<Self> {
-        let (file, began) = (cache::open_to_write(path).ok()?, Instant::now());
+        let (file, began) = (open_sparse(path).ok()?, Instant::now());
         while matches!(file.try_lock(), Err(TryLockError::WouldBlock))
             && began.elapsed().as_secs() < 30
         {
@@ -185,7 +185,7 @@ impl RemotePartition {
             }
         }
         for folder in folder.map(Path::to_owned).into_iter().chain([cache::temporary_folder()]) {
-            if cache::may_have_size(bytes)
+            if may_have_size(bytes)
                 && cache::free_bytes(&folder) > bytes
                 && let Ok(file) = tempfile::tempfile_in(folder)
                 && let outcome @ (Ok(()) | Err(Stop::Store(_))) = part.fill(&file, memory_bytes)

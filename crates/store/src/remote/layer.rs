@@ -8,14 +8,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use fileset_format::PartitionInfo;
+use fileset_platform::{PAGE_BYTES, Region};
 use fileset_remote::{Kind, Pinned};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::cache::{self, PAGES, WHOLE};
-use super::region::Region;
 use super::{Remote, Site, failed, lock, pages};
 use crate::error::Error;
-use crate::memory::{PAGE_BYTES, PartitionBytes};
+use crate::memory::PartitionBytes;
 
 /// Where bytes came from, from the least to be trusted to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,7 +8,6 @@ mod download;
 mod layer;
 mod notes;
 mod pages;
-mod region;
 mod writing;
 
 use std::io;

@@ -5,19 +5,18 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
 use fileset_format::line::LINE_BYTES;
 use fileset_format::{PartitionInfo, Supply};
+use fileset_platform::{FileExt, PAGE_BYTES, may_have_size, open_sparse};
 use fileset_remote::{Kind, read_many};
 
 use super::layer::{Origin, Part, RemotePartition, State};
 use super::{cache, download, lock};
 use crate::error::Error;
-use crate::memory::PAGE_BYTES;
 
 /// One page that is waited for alone costs as much as this many that are asked for together.
 const LONE_REQUEST_WEIGHT: usize = 4;
@@ -274,9 +273,9 @@ impl RemotePartition {
         let layer = &pieces[0].0.layer;
         let end = pieces.iter().map(|(_, at, bytes)| at + bytes.len() as u64).max().unwrap_or(0);
         let bytes: usize = pieces.iter().map(|it| it.2.len().next_multiple_of(PAGE_BYTES)).sum();
-        if cache::may_have_size(end) {
+        if may_have_size(end) {
             layer.site.cache.with_room(folder, bytes as u64, || {
-                let file = cache::open_to_write(&layer.pages_entry(folder))?;
+                let file = open_sparse(&layer.pages_entry(folder))?;
                 pieces.iter().try_for_each(|(_, at, bytes)| file.write_all_at(bytes, *at))
             });
         }
