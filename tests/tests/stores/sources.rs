@@ -190,11 +190,33 @@ fn outputs_appear_together_or_not_at_all() {
     assert_eq!(names_in(&folder), ["out.csv", "rejects.csv", "stats.json"]);
     let lines = |name| get(&format!("{folder}/{name}")).split(|&byte| byte == b'\n').count() - 1;
     assert_eq!((lines("out.csv"), lines("rejects.csv")), (2, 3));
+
+    // Whichever fails, all keep what they had.
+    let contents = || names_in(&folder).into_iter().map(|it| get(&format!("{folder}/{it}")));
+    let before = Vec::from_iter(contents());
+    let other = format!("head -1 in.csv | {probe}");
+    for (rules, name) in [("", "out.csv"), ("&times=9", "rejects.csv")] {
+        proxy.set(&format!("share=1&faults=drop&match=PUT.*/{name}{rules}"));
+        sandbox.says(&other, 2, &["cannot write", name]);
+        assert_eq!(Vec::from_iter(contents()), before, "{name}");
+    }
+    proxy.set("");
+
     let again = format!("{PROBE} {folder}/rejects.csv --rejects {folder}/rejects.csv");
     sandbox.write("ref.csv", "id,v\n2,b\n");
     assert_eq!((sandbox.ok(&again).lines().count(), lines("rejects.csv")), (2, 2));
     sandbox.says(&format!("{PROBE} in.csv -o {folder}/"), 2, &["folder"]);
     sandbox.says(&format!("{PROBE} {folder}/out.csv --rejects {folder}/out.csv"), 2, &["already"]);
+}
+
+#[test]
+#[ignore = "needs tools/stores"]
+fn a_last_slash_names_the_folder_and_not_an_object_of_its_name() {
+    let (sandbox, [_, folder]) = (with_input(1), new_folders());
+    for (name, rows) in [("in", "id\n8\n"), ("in/a.csv", "id\n9\n")] {
+        put(&format!("{folder}/{name}"), rows);
+    }
+    assert_eq!(sandbox.ok(&format!("{PROBE} {folder}/in/ --on-hit drop")), "id\n9\n");
 }
 
 /// The bytes of the input in formats that are read in order and by ranges.

@@ -49,7 +49,9 @@ impl Start {
             }
             Ok(None)
         };
-        let mut found = pin(parts.len())?;
+        // An object may have the name of a folder.
+        let names_folder = name.as_os_str().as_encoded_bytes().ends_with(b"/") && !object.is_web();
+        let mut found = if names_folder && archive.is_none() { None } else { pin(parts.len())? };
         if let Some(depth) = archive.filter(|&depth| found.is_none() && depth < parts.len()) {
             found = pin(depth)?;
         }

@@ -7,13 +7,13 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::RecordBatch;
 use arrow_avro::codec::Tz;
 use arrow_avro::errors::AvroError;
 use arrow_avro::reader::{DecoderMode, ReaderBuilder, read_header_info};
 use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
-use fileset_values::{printable, with_child_fields};
+use fileset_values::{batch_of, printable, with_child_fields};
 use parquet::basic::LogicalType;
 
 use super::{Budget, Fault, Part, Parts};
@@ -275,8 +275,7 @@ impl Batches {
             convert::from_stored(batch.column(at), field.data_type(), &decoder.calendars)
         });
         let columns = columns.collect::<Result<_, _>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(Some(RecordBatch::try_new_with_options(decoder.schema.clone(), columns, &options)?))
+        Ok(Some(batch_of(decoder.schema.clone(), columns, batch.num_rows())?))
     }
 }
 

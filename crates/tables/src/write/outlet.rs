@@ -39,7 +39,6 @@ mod upload {
     /// An object that nobody sees before it is finished.
     #[derive(Debug, Clone)]
     pub(in crate::write) struct Upload {
-        object: Object,
         /// `None` once it is finished.
         parts: Arc<Mutex<Option<fileset_remote::Upload>>>,
     }
@@ -51,7 +50,7 @@ mod upload {
             if object.key().is_empty() || fileset_values::split_query(&url).0.ends_with('/') {
                 return Err(io::Error::other("it is a folder; end the URL with a file's name"));
             }
-            Ok(Self { parts: Arc::new(Some(object.upload(memory_bytes)?).into()), object })
+            Ok(Self { parts: Arc::new(Some(object.upload(memory_bytes)?).into()) })
         }
 
         fn parts(&self) -> MutexGuard<'_, Option<fileset_remote::Upload>> {
@@ -62,13 +61,10 @@ mod upload {
             self.parts().as_mut().map_or(Ok(0), |parts| parts.write(bytes))
         }
 
-        pub(in crate::write) fn finish(&self) -> io::Result<()> {
-            self.parts().take().map_or(Ok(()), |parts| Ok(parts.finish()?))
-        }
-
-        /// The failure that led here is the one to report, so this reports none.
-        pub(in crate::write) fn withdraw(&self) {
-            drop(self.object.delete());
+        /// An error comes with the number of its upload.
+        pub(in crate::write) fn finish_together(all: &[Self]) -> Result<(), (usize, io::Error)> {
+            let parts = all.iter().filter_map(|upload| upload.parts().take()).collect();
+            fileset_remote::Upload::finish_together(parts).map_err(|(at, error)| (at, error.into()))
         }
     }
 }
@@ -89,12 +85,8 @@ mod upload {
             match *self {}
         }
 
-        pub(in crate::write) fn finish(&self) -> io::Result<()> {
-            match *self {}
-        }
-
-        pub(in crate::write) fn withdraw(&self) {
-            match *self {}
+        pub(in crate::write) fn finish_together(_: &[Self]) -> Result<(), (usize, io::Error)> {
+            Ok(())
         }
     }
 }

@@ -86,8 +86,8 @@ pub(super) fn leads_to_stream(path: Option<&Path>) -> bool {
     })
 }
 
-/// Puts every draft in its place, or else leaves all the places as they were. A store cannot give
-/// back what an object replaced, so objects come last, and a failure removes those before it.
+/// Puts every draft in its place, or else leaves all the places as they were. Objects come last,
+/// since what they replace is the harder to give back.
 pub(super) fn publish(sinks: Vec<Sink>) -> Result<(), Error> {
     // A full disk shows when a draft is named, so all are named before anything is replaced.
     let (mut named, mut uploads) = (Vec::new(), Vec::new());
@@ -101,37 +101,44 @@ pub(super) fn publish(sinks: Vec<Sink>) -> Result<(), Error> {
             (Outlet::File(_), None) => {}
         }
     }
-    let mut replaced = Vec::new();
+    let mut replaced: Vec<Former> = Vec::new();
     let mut named = named.into_iter().peekable();
     while let Some((path, target, sink)) = named.next() {
         let former = (named.peek().is_some() || !uploads.is_empty()).then(|| Former::keep(&target));
-        if let Err(cause) = persist(path, &target) {
-            replaced.into_iter().for_each(Former::restore);
-            return Err(sink.error(cause));
-        }
-        replaced.extend(former);
-    }
-    for (finished, (upload, sink)) in uploads.iter().enumerate() {
-        if let Err(cause) = upload.finish() {
-            replaced.into_iter().for_each(Former::restore);
-            uploads[..finished].iter().for_each(|(upload, _)| upload.withdraw());
-            return Err(sink.error(cause));
+        match former.transpose().and_then(|former| persist(path, &target).map(|()| former)) {
+            Ok(former) => replaced.extend(former),
+            Err(cause) => {
+                replaced.into_iter().for_each(Former::restore);
+                return Err(sink.error(cause));
+            }
         }
     }
-    Ok(())
+    let (uploads, sinks): (Vec<Upload>, Vec<Sink>) = uploads.into_iter().unzip();
+    Upload::finish_together(&uploads).map_err(|(failed, cause)| {
+        replaced.into_iter().for_each(Former::restore);
+        sinks[failed].error(cause)
+    })
 }
 
 /// What a path held before a draft took its place.
 struct Former {
     target: PathBuf,
-    /// A second name for the file. `None` if there was none, or the file system has no hard links.
+    /// A second name for the file, or where there are no hard links a copy. `None` if there was none.
     kept: Option<TempPath>,
 }
 
 impl Former {
-    fn keep(target: &Path) -> Self {
-        let kept = draft_names().make_in(folder_of(target), |path| fs::hard_link(target, path));
-        Self { target: target.to_owned(), kept: kept.ok().map(|kept| kept.into_temp_path()) }
+    fn keep(target: &Path) -> io::Result<Self> {
+        let (names, folder) = (draft_names(), folder_of(target));
+        let kept = match names.make_in(folder, |path| fs::hard_link(target, path)) {
+            Ok(link) => Some(link.into_temp_path()),
+            Err(_) if !target.exists() => None,
+            Err(_) => {
+                let copy = names.tempfile_in(folder)?.into_temp_path();
+                Some(fs::copy(target, &copy).map(|_| copy)?)
+            }
+        };
+        Ok(Self { target: target.to_owned(), kept })
     }
 
     /// The failure that led here is the one to report, so this reports none.

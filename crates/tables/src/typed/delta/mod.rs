@@ -5,10 +5,10 @@ mod mapping;
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow_array::{ArrayRef, RecordBatch, new_null_array};
 use arrow_schema::{DataType, SchemaRef};
 use delta_kernel::expressions::Scalar;
-use fileset_values::printable;
+use fileset_values::{batch_of, printable};
 
 use self::log::Log;
 pub(crate) use self::log::{Logged, list};
@@ -111,7 +111,6 @@ impl Shaper {
             })
         });
         let columns = columns.collect::<Result<_, _>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+        Ok(batch_of(self.schema.clone(), columns, rows)?)
     }
 }
