@@ -146,7 +146,10 @@ fn weight_for(partitions: usize) -> Vec<Row> {
 }
 
 fn holds_between_fences(matching: Matching) {
-    for policy in POLICIES {
+    // In a store each policy moves gigabytes, and none is fetched differently.
+    let is_set = |name| std::env::var_os(name).is_some();
+    let is_brief = is_set("FILESET_TEST_STORE") && !is_set("FILESET_TEST_SLOW");
+    for policy in POLICIES.into_iter().filter(|&policy| !is_brief || policy == "last") {
         let partitions = if policy == "all" { 4 } else { 2 };
         let heavy = weight_for(partitions);
         let mut trial = Trial::new(Model { matching, policy, is_keyed: false }, heavy.clone());
