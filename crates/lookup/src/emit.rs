@@ -150,7 +150,8 @@ impl<'a, 'r> Emitter<'a, 'r> {
         block: std::ops::Range<usize>,
         pending: &mut Vec<Row<'r>>,
     ) -> Result<()> {
-        const ROWS_AHEAD: usize = 4;
+        /// Enough that their slots arrive while a block of earlier ones is gathered.
+        const ROWS_AHEAD: usize = 12;
         let (start, asked, answers) = (attempt.start, &attempt.asked, &attempt.answers);
         let (engine, room_bytes) = (self.engine, self.binding.limit_bytes / 2);
         let (mut pending_bytes, mut repeated_bytes) = (0, 0);

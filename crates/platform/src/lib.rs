@@ -45,6 +45,9 @@ pub enum Advice {
     Scan,
     /// Here and there again, after [`Self::Scan`].
     EndScan,
+    /// Whole, though mostly from storage, so the pages that earlier reads have scattered over it should
+    /// go. Each would keep its neighbours out of a large page for as long as it stayed.
+    Afresh,
     /// Soon, so reading should start now.
     Soon,
     /// At once, so the call waits until it has been read.

@@ -162,9 +162,16 @@ impl Paging {
     /// Shares the partitions with other threads.
     fn read_whole(&self) {
         let partitions = self.base.as_ref().map_or(&[][..], |base| &base.bytes);
+        let mut is_cold = self.cold.load(Relaxed);
         while let Some(bytes) = partitions.get(self.next_to_read.fetch_add(1, Relaxed)) {
+            // Asking about each page of a warm partition would take longer than mapping it.
+            if is_cold {
+                bytes.will_read_afresh();
+            }
+            let pages_before = pages_read();
             bytes.read_in();
             bytes.end_scan();
+            is_cold = pages_read() > pages_before;
         }
         self.cold.store(false, Relaxed);
     }

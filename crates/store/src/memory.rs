@@ -88,6 +88,11 @@ impl PartitionBytes {
         self.advise(Advice::Scan, 0..self.len());
     }
 
+    /// See [`Advice::Afresh`].
+    pub fn will_read_afresh(&self) {
+        self.advise(Advice::Afresh, 0..self.len());
+    }
+
     /// Reads the whole partition in, and waits.
     pub fn read_in(&self) {
         // Whoever then reads it is told of a failure.

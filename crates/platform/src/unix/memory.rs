@@ -24,6 +24,8 @@ pub fn advise(mapping: &Mmap, advice: Advice, range: Range<usize>) {
         Advice::EndScan => (&[Random, NoHugePage], usize::MAX),
         #[cfg(target_os = "linux")]
         Advice::Now => (&[PopulateRead], usize::MAX),
+        #[cfg(target_os = "linux")]
+        Advice::Afresh => return drop_scattered(&mapping[range]),
         Advice::Soon => (&[WillNeed], STEP),
         Advice::Random => (&[Random], usize::MAX),
         #[cfg(not(target_os = "linux"))]
@@ -31,11 +33,33 @@ pub fn advise(mapping: &Mmap, advice: Advice, range: Range<usize>) {
         #[cfg(not(target_os = "linux"))]
         Advice::EndScan => (&[Random], usize::MAX),
         #[cfg(not(target_os = "linux"))]
+        Advice::Afresh => return,
+        #[cfg(not(target_os = "linux"))]
         Advice::Now => (&[WillNeed], usize::MAX),
     };
     for start in range.clone().step_by(step) {
         for &hint in hints {
             let _ = mapping.advise_range(hint, start, step.min(range.end - start));
+        }
+    }
+}
+
+/// Leaves a large page's worth alone if it is nearly all in memory, as all seems to one who may not
+/// write the file. Reading a quarter of it here and there costs as much as reading it all in order.
+#[cfg(target_os = "linux")]
+fn drop_scattered(bytes: &[u8]) {
+    let page_bytes = rustix::param::page_size();
+    let mut states = vec![0_u8; crate::LARGE_PAGE_BYTES / page_bytes];
+    for large in bytes.chunks_exact(crate::LARGE_PAGE_BYTES) {
+        let start = large.as_ptr().cast_mut().cast();
+        // SAFETY: the range lies in a mapping, and `states` has a byte for each of its pages.
+        let is_known = unsafe { libc::mincore(start, large.len(), states.as_mut_ptr()) } == 0;
+        let present = large.chunks(page_bytes).zip(&states).filter(|(_, state)| *state & 1 == 1);
+        if is_known && (1..=states.len() / 4 * 3).contains(&present.clone().count()) {
+            // The advice reaches only pages that this process has touched.
+            present.for_each(|(page, _)| _ = std::hint::black_box(page[0]));
+            // SAFETY: this advice changes no contents.
+            unsafe { libc::madvise(start, large.len(), libc::MADV_PAGEOUT) };
         }
     }
 }
