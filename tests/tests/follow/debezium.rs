@@ -98,6 +98,11 @@ fn a_schema_says_how_each_value_is_encoded_and_can_make_the_fileset() {
         ),
         (typed("int32", format!("{time}Time")), json!(3723004), json!("01:02:03.004")),
         (typed("int64", format!("{time}MicroTime")), json!(-360001000000_i64), json!("-100:00:01")),
+        (
+            typed("int64", format!("{time}Timestamp")),
+            json!(9223372036825200_i64),
+            json!("infinity"),
+        ),
         (typed("int32", format!("{time}Date")), json!(-2147472692), json!("infinity")),
         (money.clone(), json!("z8c="), json!(-123.45)),
         (money, json!(1.25), json!(1.25)),
@@ -201,6 +206,11 @@ fn mongodbs_documents_are_read_from_their_strings() {
     assert_eq!(rows(&sandbox), "596e275826f08b2730779e1f,1004,1970-01-02T00:00:00Z,");
     given(&sandbox, &[deletion]).says(FOLLOW, 2, &["print each message's key"]);
     given(&sandbox, &[put(Value::Null)]).says(FOLLOW, 2, &["change_streams_update_full"]);
+    let nested = json!({"_id": 1, "city": [{"n": {"$numberLong": "3"}}, {"$date": 1500}]});
+    let dump = format!("{FOLLOW}; fileset dump ref.fs --format jsonl");
+    let dumped = given(&sandbox, &[put(json!(nested.to_string()))]).ok(&dump);
+    let city = json!(r#"[{"n":3},{"$date":"1970-01-01T00:00:01.5Z"}]"#);
+    assert!(dumped.contains(&city.to_string()), "{dumped}");
     // An update has no document if that has been deleted since, or if none is ever looked up.
     let [update, deletion] = [json!({"op": "u", "updateDescription": {}}), json!({"op": "d"})]
         .map(|event| format!("{}\t{event}", json!({"id": "8"})));

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod columns;
+mod document;
 mod encoding;
 mod envelope;
 mod events;

@@ -10,6 +10,7 @@ use fileset_values::{
 };
 use serde_json::value::RawValue;
 
+use super::document::relaxed;
 use super::encoding::{Encoding, Schema};
 use super::envelope::{Object, object, unquoted};
 
@@ -87,8 +88,11 @@ fn decimal(text: &str, scale: i32) -> Option<String> {
     Some(Scalar::Decimal(i256::from_be_bytes(whole), scale.try_into().ok()?).to_string())
 }
 
-fn timestamp(ticks: i64, unit: TimeUnit, zone: Zone) -> String {
-    let moment = match INFINITIES.contains(&ticks) {
+pub(super) fn timestamp(ticks: i64, unit: TimeUnit, zone: Zone) -> String {
+    // A column of milliseconds may have them divided too.
+    let is_infinite =
+        |it: &i64| ticks == *it || unit == TimeUnit::Millisecond && ticks == it / 1000;
+    let moment = match INFINITIES.iter().any(is_infinite) {
         true => Moment::infinity(ticks < 0, zone),
         false => Moment::from_ticks(ticks, ticks_per_second(unit), zone),
     };
@@ -289,7 +293,8 @@ impl Target {
                     Some(Value::Text(text)) => Ok(self.bytes_or_text(&text)),
                     Some(other) => Ok(other),
                     None if schema.is_none_or(Schema::is_plain) && self.meaning != Kind::Bytes => {
-                        Ok(Value::Text(json.into()))
+                        let text = if document { relaxed(json) } else { Some(json.into()) };
+                        text.map(Value::Text).ok_or_else(unfit)
                     }
                     None => Err(format!(
                         "{} holds encoded values, and the column is not a list or a struct",
