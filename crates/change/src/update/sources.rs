@@ -7,15 +7,15 @@ use fileset_common::{
 };
 use fileset_format::{OnDuplicate, hash_key};
 use fileset_keys::{KeyState, Point, Span};
-use fileset_lookup::View;
 use fileset_lookup::rows::{Fault, RowCounts, RowMaker};
+use fileset_lookup::{Test, View};
 use fileset_store::Transaction;
 use fileset_tables::Batch;
-use fileset_values::{Kind, NameIndex, Spelling, is_uuid};
+use fileset_values::{Kind, NameIndex, Spelling, find_column, is_uuid};
 
 use super::UpdateReport;
 use super::changes::{Changes, fetch_pages, tombstone_of};
-use super::delete_when::DeleteWhen;
+use super::delete_when;
 use super::log::{BEFORE_LOG, LogOrder};
 use super::patch::WHOLE_KEY;
 use super::widen::widen;
@@ -31,7 +31,7 @@ struct Readers<'a> {
     options: &'a UpdateOptions,
     reading: Reading,
     spelling: Spelling,
-    delete_when: Option<DeleteWhen>,
+    delete_when: Option<Test>,
 }
 
 impl Readers<'_> {
@@ -104,7 +104,7 @@ impl Changes {
     ) -> Result<Self> {
         let (reading, resources) =
             (Reading::new(&options.read, &current.manifest().properties)?, &options.resources);
-        let delete_when = DeleteWhen::parse(&options.delete_when, current.definition())?;
+        let delete_when = delete_when::parse(&options.delete_when, current.definition())?;
         let log = delete_when.as_ref().map(|_| LogOrder(current.shape()));
         let readers =
             Readers { options, spelling: reading.values.spelling()?, reading, delete_when };
@@ -195,8 +195,9 @@ impl Changes {
         let (places, categories, filter) =
             (rows.places.clone(), maker.categories.clone(), since.clone());
         self.places = Some(places.clone());
-        let deleting = |when: &DeleteWhen| {
-            let test = when.bind(&rows.schema(), rows.spelling());
+        let deleting = |when: &Test| {
+            let (source, column) = (rows.schema(), find_column(&rows.schema(), &when.column)?);
+            let test = when.bind(column, source.field(column), rows.spelling());
             let columns = deleting_columns(current.definition());
             let maker = readers.maker(&current, &rows, &columns)?;
             Ok::<_, Error>((test.map_err(|error| error.within("--delete-when"))?, maker))
@@ -233,8 +234,8 @@ impl Changes {
             let Some((test, deleter)) = &deleting else {
                 return Ok((stage(&maker, &batch, false)?, too_old));
             };
-            let (upserts, deletes) =
-                test.split(batch.columns()).map_err(|fault| located(&batch, fault))?;
+            let (upserts, deletes) = delete_when::split(test, batch.columns())
+                .map_err(|fault| located(&batch, fault))?;
             if let Some((&row, name)) = upserts.first().zip(lacking.first()) {
                 let (place, name) = (places.describe(batch.position(row as usize)), quoted(name));
                 let message = format!("{place}: no column is named {name}; {WHOLE_ROWS}");
