@@ -64,6 +64,18 @@ struct Column {
     labels: Option<(usize, u64)>,
 }
 
+impl Column {
+    /// What must stay as it is.
+    fn shape(&self) -> ColumnShape {
+        ColumnShape {
+            name: self.name.clone(),
+            sql_type: self.sql_type.clone(),
+            is_identity: self.identity,
+            ..ColumnShape::default()
+        }
+    }
+}
+
 /// Tells whether any of an enum's first labels has been renamed.
 fn digest(labels: &[String], count: usize) -> Option<(usize, u64)> {
     let first = labels.get(..count).filter(|it| !it.is_empty())?;
@@ -182,13 +194,7 @@ impl Record {
 
     /// The columns to read from the log.
     pub(super) fn shapes(&self) -> Vec<ColumnShape> {
-        let shape = |column: &Column| ColumnShape {
-            name: column.name.clone(),
-            sql_type: column.sql_type.clone(),
-            is_identity: column.identity,
-            ..ColumnShape::default()
-        };
-        self.columns.iter().map(shape).collect()
+        self.columns.iter().map(Column::shape).collect()
     }
 
     /// Takes note of the table as it is now. Returns false if its rows may have changed with no word in
@@ -197,29 +203,17 @@ impl Record {
         if let Some(obstacle) = &table.obstacle {
             return Err(FeedError::Changed(obstacle.clone()));
         }
-        let changed = |name: &str, how: &str| {
-            Err(FeedError::Changed(format!("the table's column {} {how}", quoted(name))))
-        };
         let (mut is_altered, mut is_relabelled) = (false, false);
         for own in &mut self.columns {
-            match table.columns.iter().find(|it| (&it.name, it.number) == (&own.name, own.number)) {
-                None => return changed(&own.name, "has been dropped or renamed"),
-                Some(now) if now.sql_type != own.sql_type => {
-                    return changed(&own.name, "has another type");
-                }
-                Some(now) if own.identity && !now.is_identity => {
-                    return changed(&own.name, "has left the replica identity");
-                }
-                Some(now) => {
-                    is_altered |= std::mem::replace(&mut own.stamp, now.stamp.clone()) != now.stamp;
-                    is_relabelled |=
-                        own.labels.is_some_and(|it| digest(&now.labels, it.0) != Some(it));
-                    own.labels = digest(&now.labels, now.labels.len());
-                }
-            }
+            let now =
+                table.columns.iter().find(|it| (&it.name, it.number) == (&own.name, own.number));
+            let now = own.shape().check(now)?;
+            is_altered |= std::mem::replace(&mut own.stamp, now.stamp.clone()) != now.stamp;
+            is_relabelled |= own.labels.is_some_and(|it| digest(&now.labels, it.0) != Some(it));
+            own.labels = digest(&now.labels, now.labels.len());
         }
         if let Some(new) = table.columns.get(self.columns.len()).filter(|_| self.whole) {
-            return changed(&new.name, "is new");
+            return Err(new.as_new());
         } else if table.is_suspended {
             return Ok(false);
         } else if table.membership != self.membership {

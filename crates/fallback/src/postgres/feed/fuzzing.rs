@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 use socket2::{Domain, Socket, Type};
 
-use super::stream::{Decoder, Stream};
+use super::decoder::Decoder;
+use super::stream::Stream;
 use super::wire::Wire;
 use super::{Changes, ColumnShape, ReadLimits};
 use crate::Error;

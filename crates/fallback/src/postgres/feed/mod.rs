@@ -1,5 +1,6 @@
 //! A table's changes, by logical replication: a publication and a slot, both of one name.
 
+mod decoder;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod login;
@@ -12,11 +13,13 @@ mod wire;
 
 use std::time::{Duration, Instant};
 
+use decoder::Decoder;
+pub use decoder::RowChange;
 use fileset_values::printable;
 pub use shape::{ColumnShape, TableShape};
 pub use slot::Beginning;
-pub use stream::{Changes, ReadLimits, RowChange};
-use stream::{Decoder, Stream};
+use stream::Stream;
+pub use stream::{Changes, ReadLimits};
 use tokio_postgres::Config;
 use wire::{Wire, malformed};
 

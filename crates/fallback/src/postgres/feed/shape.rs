@@ -1,5 +1,6 @@
 //! What the catalog says of a followed table, and whether it can be followed at all.
 
+use fileset_values::printable;
 use tokio_postgres::Row;
 
 use super::super::PostgresSession;
@@ -25,6 +26,27 @@ pub struct ColumnShape {
     pub is_generated: bool,
     /// Whether the log has its old value, for a row that is changed or deleted.
     pub is_identity: bool,
+}
+
+impl ColumnShape {
+    /// The column as it is `now`, unless it can no longer be followed as this one.
+    pub fn check<'a>(&self, now: Option<&'a Self>) -> Result<&'a Self, FeedError> {
+        Err(self.changed(match now {
+            None => "has been dropped or renamed",
+            Some(now) if now.sql_type != self.sql_type => "has another type",
+            Some(now) if self.is_identity && !now.is_identity => "has left the replica identity",
+            Some(now) => return Ok(now),
+        }))
+    }
+
+    /// The error for a column that a fileset of the whole table lacks.
+    pub fn as_new(&self) -> FeedError {
+        self.changed("is new")
+    }
+
+    fn changed(&self, how: &str) -> FeedError {
+        FeedError::Changed(format!("the table's column \"{}\" {how}", printable(&self.name)))
+    }
 }
 
 /// A table, as it is at one moment.
