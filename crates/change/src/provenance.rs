@@ -19,6 +19,8 @@ pub const POSITION: &str = "position";
 /// JSON: the `table` that is followed, the `slot`, and what tells a change of schema.
 pub const FOLLOWS: &str = "follows";
 pub(crate) const KEEP: &str = "keep";
+/// The column of `--delete-when` by which an update has last deleted rows.
+pub(crate) const DELETED_BY: &str = "deleted_by";
 const FILES: &str = "source_files";
 const FOLDERS: &str = "source_folders";
 /// Stays the same for as long as the source does, if it is files, objects or a Delta table.

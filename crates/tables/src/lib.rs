@@ -69,6 +69,6 @@ pub use guard::is_catching_panics;
 pub use layout::{Format, Layout};
 pub use locations::{Notes, Places};
 pub use path::is_literal_path;
-pub use reader::{ReadOptions, ReadPlan, Reader};
+pub use reader::{RareField, ReadOptions, ReadPlan, Reader};
 #[cfg(feature = "files")]
 pub use write::{Encoder, Piece, Writer, write_whole};

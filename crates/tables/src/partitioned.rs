@@ -127,6 +127,10 @@ impl Table for Partitioned {
         self.table.layout()
     }
 
+    fn allow_absent(&mut self, field: crate::RareField) {
+        self.table.allow_absent(field);
+    }
+
     fn keep_text(&mut self, columns: &[String], of_integers: bool) {
         self.table.keep_text(columns, of_integers);
     }

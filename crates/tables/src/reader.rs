@@ -117,6 +117,17 @@ impl ReadPlan {
     }
 }
 
+/// A field that only some records of JSON have, and perhaps none.
+#[derive(Debug, Clone)]
+pub struct RareField {
+    /// Its name.
+    pub name: String,
+    /// Values that it may have. If it is absent, a field that is not read and has one may be what was meant.
+    pub values: Vec<String>,
+    /// Whether the name is known to be right.
+    pub is_known: bool,
+}
+
 /// The part of a [`Reader`] that differs by format.
 pub(crate) trait Table: Send {
     fn names(&self) -> Vec<String>;
@@ -126,6 +137,8 @@ pub(crate) trait Table: Send {
     fn layout(&self) -> Option<Layout>;
     /// Matters only where types are inferred from text.
     fn keep_text(&mut self, _columns: &[String], _of_integers: bool) {}
+    /// Matters only where each record names its own fields.
+    fn allow_absent(&mut self, _field: RareField) {}
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error>;
 }
 
@@ -255,6 +268,13 @@ impl Reader {
     pub fn bound_for(self, table: &Schema) -> Self {
         let texts = table.fields().iter().filter(|it| Kind::of(it.data_type()) == Kind::Text);
         self.keeping_text(&texts.map(|it| it.name().clone()).collect::<Vec<_>>())
+    }
+
+    /// Reads nulls for a field that no record of JSON has, unless its name seems to be mistaken.
+    #[must_use]
+    pub fn allowing_absent(mut self, field: RareField) -> Self {
+        self.table.allow_absent(field);
+        self
     }
 
     /// Starts reading the rows.

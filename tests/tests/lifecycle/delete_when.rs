@@ -101,6 +101,43 @@ fn the_test_may_be_of_a_stored_column_a_nested_field_or_several_values() {
     }
 }
 
+#[test]
+fn json_with_no_deletions_may_lack_the_field_but_a_mistaken_name_is_refused() {
+    let sandbox = with_fileset("k,v,gone\n1,a,\n2,b,\n", "--key k");
+    let update = |fields: &str, test: &str| {
+        format!(
+            r#"echo '{{"k":1,"v":"d",{fields}}}' | fileset update ref.fs --delete-when '{test}'"#
+        )
+    };
+    for (fields, test, words) in [
+        (r#""gone":null,"op":"u""#, "opp=d", "\"op\""),
+        (r#""gone":null,"op":"D""#, "action=d", "\"op\""),
+        (r#""gone":null,"meta":{"deleted":true}"#, "meta.removed=true", "\"deleted\""),
+        (r#""gone":"now""#, "goen!=", "\"gone\""),
+        (r#""gone":null,"active":true"#, "deleted=true", "\"active\""),
+        // Every row would be deleted.
+        (r#""gone":null"#, "op!=c", "no column"),
+    ] {
+        sandbox.says(&update(fields, test), 2, &[words]);
+    }
+    assert_eq!(rows(&sandbox, "ref.fs"), "1,a, 2,b,");
+    for (fields, test) in [
+        (r#""gone":null,"ts":5"#, "op=d"),
+        (r#""gone":null,"meta":{"by":"x"}"#, "meta.deleted=true"),
+        (r#""gone":null"#, "meta.deleted=true"),
+        (r#""ts":5"#, "gone!="),
+    ] {
+        sandbox.says(&update(fields, test), 0, &["no record has the field"]);
+        assert_eq!(rows(&sandbox, "ref.fs"), "1,d, 2,b,");
+    }
+    let late = r#"{"k":1,"v":"c","gone":null}"#.to_owned() + "\n";
+    sandbox.write("late.jsonl", late.repeat(20_000) + r#"{"k":2,"deleted":true}"#);
+    sandbox.says("fileset update ref.fs late.jsonl --delete-when delted=true", 2, &["deleted"]);
+    sandbox.ok("cat late.jsonl | fileset update ref.fs --delete-when deleted=true");
+    assert_eq!(rows(&sandbox, "ref.fs"), "1,c,");
+    sandbox.ok(&update(r#""gone":null,"active":true"#, "deleted=true"));
+}
+
 /// A key, its version, and whether it is deleted.
 type Change = (i64, i64, bool);
 

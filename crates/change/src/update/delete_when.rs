@@ -4,8 +4,12 @@ use arrow_array::RecordBatch;
 use fileset_common::{Error, Result};
 use fileset_format::{Definition, OnDuplicate, Shape};
 use fileset_keys::Keys;
+use fileset_lookup::properties::Properties;
 use fileset_lookup::rows::Fault;
 use fileset_lookup::{Condition, Test};
+use fileset_tables::RareField;
+
+use crate::provenance::DELETED_BY;
 
 /// The items of `--delete-when` as one test, or `None` if there are none.
 pub(super) fn parse(items: &[String], definition: &Definition) -> Result<Option<Test>> {
@@ -45,4 +49,14 @@ pub(super) fn split(test: &Condition, rows: &RecordBatch) -> Result<(Vec<u32>, V
         return Err(Fault::in_column(name)(fault.value.clone()));
     }
     Ok((0..rows.num_rows() as u32).partition(|&row| !deletes[row as usize]))
+}
+
+/// The tested column, as one that a batch with no deletions may lack. `None` if a null deletes.
+pub(super) fn rare_field(test: &Test, properties: &Properties) -> Option<RareField> {
+    let deletes_nulls = test.values.iter().any(|it| it.trim().is_empty()) == test.equal;
+    (!deletes_nulls).then(|| RareField {
+        name: test.column.clone(),
+        values: if test.equal { test.values.clone() } else { Vec::new() },
+        is_known: properties.get(DELETED_BY) == Some(&test.column),
+    })
 }

@@ -1,6 +1,8 @@
 //! Reads the rows to upsert and the keys to delete, and stages them.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use fileset_common::{
     DatabaseOpening, Error, ErrorKind, Opening, Result, Table, UpdateOptions, quoted,
@@ -21,6 +23,7 @@ use super::patch::WHOLE_KEY;
 use super::widen::widen;
 use crate::columns::{all_columns, deleting_columns, names};
 use crate::load::SourceRows;
+use crate::provenance::DELETED_BY;
 use crate::reading::Reading;
 use crate::since::{Since, note_other_rows};
 
@@ -72,10 +75,16 @@ impl Readers<'_> {
             any_order: definition.on_duplicate == OnDuplicate::Error && tested.is_none(),
         };
         let opening = Opening::new(&self.reading.values, &options.resources, &expected);
-        let reader = self
+        let mut reader = self
             .reading
             .open(source, Opening { database, ..opening })?
             .bound_for(&definition.schema);
+        let properties = &fileset.manifest().properties;
+        if let Some(field) =
+            self.delete_when.as_ref().and_then(|it| delete_when::rare_field(it, properties))
+        {
+            reader = reader.allowing_absent(field);
+        }
         if let Some(column) = tested.filter(|column| !self.reading.has(&reader, column)) {
             let column = quoted(&column);
             return Err(Error::usage(format!("--delete-when: the source has no column {column}")));
@@ -203,6 +212,8 @@ impl Changes {
             Ok::<_, Error>((test.map_err(|error| error.within("--delete-when"))?, maker))
         };
         let (deleting, log) = (readers.delete_when.as_ref().map(deleting).transpose()?, self.log);
+        let has_deleted = Arc::new(AtomicBool::new(false));
+        let notes_deletion = has_deleted.clone();
         self.run(rows, move |whole| {
             let mut batch = whole.clone();
             if let Some(since) = &filter {
@@ -241,10 +252,14 @@ impl Changes {
                 let message = format!("{place}: no column is named {name}; {WHOLE_ROWS}");
                 return Err(Error::usage(message).into());
             }
+            notes_deletion.fetch_or(!deletes.is_empty(), Relaxed);
             let take = |rows: &[u32]| batch.take(rows).map_err(Error::from);
             let counts = stage(&maker, &take(&upserts)?, false)?;
             Ok((counts + stage(deleter, &take(&deletes)?, true)?, too_old))
         })?;
+        if let Some(when) = readers.delete_when.as_ref().filter(|_| has_deleted.load(Relaxed)) {
+            self.manifest.properties.insert(DELETED_BY.into(), when.column.clone());
+        }
         categories.settle(&mut self.manifest.definition, &mut self.manifest.properties);
         match since {
             Some(since) => since.record(&mut self.manifest.properties),

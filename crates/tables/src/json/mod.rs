@@ -10,6 +10,7 @@ mod infer;
 mod names;
 mod nested;
 mod parts;
+mod rare;
 mod scan;
 mod unseen;
 mod walk;
@@ -30,6 +31,7 @@ pub(crate) use self::infer::{holds_json, json_field};
 use self::names::fold;
 pub(crate) use self::nested::{extract, own_field, unquoted};
 pub(crate) use self::parts::{items_of, members_of};
+use self::rare::Awaited;
 pub(crate) use self::scan::{is_value, scan_object, write_compact};
 use self::unseen::Unseen;
 pub(crate) use self::walk::unquote;
@@ -38,7 +40,7 @@ use crate::fields::{mark_searched, rank_as_start};
 use crate::input::{Input, Inputs};
 use crate::layout::Syntax;
 use crate::reader::Table;
-use crate::{Chunk, Chunks, Error, Format, Layout, ReadPlan, Shape, outer_column};
+use crate::{Chunk, Chunks, Error, Format, Layout, RareField, ReadPlan, Shape, outer_column};
 
 /// The records whose fields count as the input's columns before any scan.
 const HEAD_RECORDS: usize = 1000;
@@ -142,6 +144,7 @@ pub(crate) struct JsonTable {
     head: Vec<String>,
     /// The columns whose numbers keep their spelling, and whether columns of integers do too.
     texts: (NameIndex, bool),
+    rare: Option<RareField>,
 }
 
 impl JsonTable {
@@ -165,7 +168,7 @@ impl JsonTable {
         }
         segments.inputs.first_fields = census.unmixed_fields().into();
         let head = census.into_fields().into_iter().map(|(name, _)| name).collect();
-        Ok(Self { segments, framing, head, texts: Default::default() })
+        Ok(Self { segments, framing, head, texts: Default::default(), rare: None })
     }
 }
 
@@ -173,6 +176,7 @@ impl Table for JsonTable {
     fn names(&self) -> Vec<String> {
         let mut names = self.head.clone();
         add_missing(&mut names, &self.segments.inputs.options.expected_columns);
+        add_missing(&mut names, &Vec::from_iter(self.rare.iter().map(|it| it.name.clone())));
         names
     }
 
@@ -189,8 +193,12 @@ impl Table for JsonTable {
         self.texts = (NameIndex::new(columns), of_integers);
     }
 
+    fn allow_absent(&mut self, field: RareField) {
+        self.rare = Some(field);
+    }
+
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {
-        let Self { mut segments, head, texts: (texts, of_integers), .. } = *self;
+        let Self { mut segments, head, texts: (texts, of_integers), rare, .. } = *self;
         let options = segments.inputs.options.clone();
         let output = plan.columns.as_ref().and(plan.pass_to.first()).and_then(Layout::syntax);
         let (is_output_json, is_probe) = (output == Some(Syntax::Json), options.takes_rejects);
@@ -219,7 +227,8 @@ impl Table for JsonTable {
             types.iter_mut().for_each(|kind| *kind = kind.beside_text(output, is_scanned));
         }
         let wanted = plan.columns.as_ref().unwrap_or(&options.expected_columns);
-        let (mut unseen, seen) = (Unseen::new(wanted, &names), NameIndex::new(&names));
+        let (required, mut awaited) = Awaited::split(wanted, rare);
+        let (mut unseen, seen) = (Unseen::new(&required, &names), NameIndex::new(&names));
         // Where every column is passed on, a nested field must not become one more, nor fill one.
         let is_taken_later = |name: &&String| {
             is_complete && outer_column(&seen, name).is_ok_and(|(_, it)| is_probe || it.is_some())
@@ -294,8 +303,11 @@ impl Table for JsonTable {
         let shape = Shape { schema, complete: is_complete, syntax, labels: Vec::new() };
         Ok(Chunks::new(shape, names, segments.inputs.notes.clone(), move || {
             let Some(segment) = segments.next(plan.chunk_bytes)? else {
-                return unseen.check(&place).map(|()| None);
+                unseen.check(&place)?;
+                let awaited = awaited.take().map(|it| it.give_up(&place, &segments.inputs.notes));
+                return awaited.transpose().map(|_| None);
             };
+            awaited.take_if(|it| it.comes_in(&segment));
             unseen.look_in(&segment, &segments.inputs.notes);
             if segment.is_last && segments.inputs.is_single() {
                 unseen.check(&place)?;
