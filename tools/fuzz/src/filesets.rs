@@ -9,7 +9,8 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use fileset::{Fileset, LookupOptions, Resources, Size, Value};
-use fileset_format::Manifest;
+use fileset_format::line::LINE_BYTES;
+use fileset_format::{Manifest, PartitionInfo};
 use serde::Deserialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -180,11 +181,22 @@ fn resealed(input: Sections<'_>) -> Option<()> {
     } else if file.path.extension()? == "manifest" {
         let checksum = xxh3_64_with_seed(bytes.get(MANIFEST_CHECKSUM.end..)?, bytes[8].into());
         bytes[MANIFEST_CHECKSUM].copy_from_slice(&checksum.to_le_bytes());
+        let layers = Manifest::from_bytes(&bytes).map(|it| it.layers).unwrap_or_default();
+        layers.iter().flat_map(|it| &it.partitions).for_each(check_guide);
     } else {
         bytes.truncate(str::from_utf8(&bytes).ok()?.rfind("checksum ")?);
         bytes.extend(format!("checksum {:016x}\n", xxh3_64(&bytes)).bytes());
     }
     sample.read_with(file, &bytes).map(drop)
+}
+
+/// Only a remote reader follows it.
+fn check_guide(info: &PartitionInfo) {
+    info.window_bytes();
+    for line in [0, info.lines as usize - 1] {
+        let window = info.window(line * LINE_BYTES);
+        assert!(window.start <= window.end && window.end as u64 <= info.bytes);
+    }
 }
 
 fn seal(piece: &mut [u8], offset: usize, (version, salt): (u32, u64)) {
