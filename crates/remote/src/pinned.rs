@@ -155,7 +155,12 @@ pub fn read_many(ranges: &[(&Pinned, Range<u64>)]) -> Result<Vec<Bytes>> {
             parts.push(fill_part(pinned, start, part));
         }
     }
-    let all = stream::iter(parts).buffer_unordered(AT_ONCE).try_collect::<()>();
+    // Each request goes out as it is made, and not once all have opened their connections.
+    let parts = stream::unfold(parts.into_iter(), |mut parts| async move {
+        tokio::task::yield_now().await;
+        Some((parts.next()?, parts))
+    });
+    let all = parts.buffer_unordered(AT_ONCE).try_collect::<()>();
     let outcome = wait(all.map(Ok));
     outcome.map_err(|fault| fault.of("read", &first.object))??;
     Ok(buffers.into_iter().map(Bytes::from).collect())
