@@ -17,7 +17,7 @@ pub(super) enum Outlet {
 impl Write for Outlet {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
-            Self::File(file) => file.write(bytes),
+            Self::File(file) => fileset_platform::write(file, bytes),
             Self::Object(upload) => upload.write(bytes),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -149,7 +149,7 @@ pub(crate) fn list(
 ) -> Result<Vec<Node>, Error> {
     let refuse = |reason: String| Error::input(shown_path(folder), reason);
     let unread = |cause| refuse(format!("this Delta table cannot be read: {cause}"));
-    let parse = |path: &Path| Object::parse(&path.to_string_lossy());
+    let parse = |path: &Path| Object::parse(&path.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
     let object = is_remote(folder).then(|| parse(argument)?.with_key(parse(folder)?.key()));
     let object = object.transpose().map_err(unreadable(folder))?;
     let (store, root): (Arc<DynObjectStore>, _) = match &object {
@@ -200,6 +200,7 @@ pub(crate) fn list(
                 )
             }
             None => {
+                let path = path.or_else(|| url.to_file_path().ok());
                 let path = path.unwrap_or_else(|| key.into_owned().into());
                 Node::local(path.clone()).map_err(unreadable(&path))?
             }
