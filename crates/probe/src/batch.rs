@@ -91,6 +91,7 @@ impl<'a> Prober<'a> {
                 let mut visit =
                     Visit { index, layer, questions, undecided, scratch, hit: &mut hit };
                 match index.shape {
+                    _ if asked.is_empty() => {}
                     Shape::Single => visit.singles(asked)?,
                     Shape::Group | Shape::Ordered => visit.runs(asked)?,
                 }
