@@ -24,7 +24,7 @@ pub fn compact(path: impl AsRef<Path>, resources: &Resources) -> Result<BuildRep
     if current.manifest().layers.len() == 1 {
         return Ok(BuildReport::of(current.manifest(), false));
     }
-    let merged = merge(&transaction, &current, 0, resources)?;
+    let merged = merge(&transaction, &current, 0, false, resources)?;
     let (generation, layers) = (transaction.generation(), vec![merged.layer]);
     let mut manifest = Manifest { generation, layers, format1: None, ..current.manifest().clone() };
     manifest.properties.insert(MADE_BY.into(), "compact".into());
@@ -49,19 +49,23 @@ pub(crate) fn merge_from(layers: &[Arc<OpenLayer>]) -> Option<usize> {
     })
 }
 
-/// Writes the layers from `first` up as one.
+/// Writes the layers from `first` up as one. It `is_paced` if it runs beside publishing.
 pub(crate) fn merge(
     transaction: &Transaction,
     fileset: &View,
     first: usize,
+    is_paced: bool,
     resources: &Resources,
 ) -> Result<OpenLayer> {
     let (layers, codec, monitor) =
         (&fileset.layers()[first..], fileset.codec(), &resources.monitor);
     let (budget, rules) =
         (budget(resources, transaction.folder())?, Rules::of(fileset.definition()));
-    let loading =
-        Loading { seed: 2 * transaction.generation() + 1, ..Loading::new(budget, rules, monitor) };
+    let loading = Loading {
+        seed: 2 * transaction.generation() + 1,
+        is_paced,
+        ..Loading::new(budget, rules, monitor)
+    };
     let (scanning, bytes) =
         (Scanning::new(layers), layers.iter().map(|layer| layer.file_bytes()).sum());
     monitor.begin(Phase::Reading, Some(bytes));

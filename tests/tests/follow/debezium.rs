@@ -309,6 +309,7 @@ fn a_bad_line_is_named_and_the_events_before_it_are_kept() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn an_open_pipe_is_published_as_it_comes_and_a_signal_ends_it_well() {
     let sandbox = with_fileset("id,v\n", "--key id");
     let mut command =
@@ -320,6 +321,29 @@ fn an_open_pipe_is_published_as_it_comes_and_a_signal_ends_it_well() {
     let generation = info(&sandbox)["generation"].clone();
     eventually("a quiet feed is current", || info(&sandbox)["generation"] != generation);
     assert!(follower.end("-TERM").success());
+}
+
+#[test]
+fn a_follower_that_runs_on_merges_a_few_changes_into_a_large_base_and_removes_the_old_one() {
+    let long = |id: usize| format!("{id:02000}");
+    let base: String = (0..6000).map(|id| format!("{id},{}\n", long(id))).collect();
+    let sandbox = with_fileset(&format!("id,v\n{base}"), "--key id --type id:int");
+    let old = sandbox.list("ref.fs").into_iter().find(|it| it.ends_with(".partition")).unwrap();
+    let mut command = sandbox.command("exec fileset follow ref.fs --changes debezium -q");
+    let mut follower = Running(command.stdin(Stdio::piped()).spawn().unwrap());
+    let (mut input, mut id) = (follower.0.stdin.take().unwrap(), 6000);
+    let mut add = |v: String| {
+        writeln!(input, "{}", put(json!({"id": id, "v": v}))).unwrap();
+        id += 1;
+    };
+    (0..200).for_each(|id| add(format!("new {}", long(id))));
+    eventually("the old base went", || {
+        add("short".into());
+        !sandbox.list("ref.fs").contains(&old)
+    });
+    drop(input);
+    assert_eq!((follower.status(), &info(&sandbox)["rows"]), (Some(0), &json!(id)));
+    sandbox.ok("fileset verify ref.fs");
 }
 
 /// Gives one piece at a time, with a pause that lets each be published.

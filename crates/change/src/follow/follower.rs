@@ -103,7 +103,7 @@ impl<'a> Follower<'a> {
     }
 
     fn merge_now(&mut self, first: usize) -> Result<()> {
-        let merged = merge(self.transaction, &self.view, first, &self.resources)?;
+        let merged = merge(self.transaction, &self.view, first, false, &self.resources)?;
         let layers = [&self.view.layers()[..first], &[Arc::new(merged)]].concat();
         self.restack(self.view.manifest().clone(), layers)
     }

@@ -105,7 +105,7 @@ impl Merges {
         let (view, mut branch, monitor) = (view.clone(), transaction.branch(), Monitor::default());
         let resources = Resources { monitor: monitor.clone(), ..resources.clone() };
         let thread = thread::Builder::new().spawn(move || {
-            let merged = merge(&branch, &view, first, &resources)?;
+            let merged = merge(&branch, &view, first, true, &resources)?;
             branch.finish_syncs()?;
             Ok((merged, branch))
         })?;

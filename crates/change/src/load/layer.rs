@@ -51,6 +51,32 @@ impl Sink for FileSink {
     }
 }
 
+/// A file that may be synced as it is written. Other writers' syncs then wait behind a few megabytes,
+/// and not behind a whole partition.
+struct PacedSink {
+    file: FileSink,
+    /// What has not been synced, if it is paced.
+    unsynced_bytes: Option<usize>,
+}
+
+impl Sink for PacedSink {
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        const MOST_UNSYNCED_BYTES: usize = 4 << 20;
+        self.file.append(bytes)?;
+        let Some(unsynced) = &mut self.unsynced_bytes else { return Ok(()) };
+        *unsynced += bytes.len();
+        if *unsynced >= MOST_UNSYNCED_BYTES {
+            *unsynced = 0;
+            self.file.0.sync_data().map_err(|error| self.file.failed(&error))?;
+        }
+        Ok(())
+    }
+
+    fn replace_start(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.replace_start(bytes)
+    }
+}
+
 impl Loading {
     fn fill<S: Sink>(
         &self,
@@ -90,8 +116,10 @@ impl Loading {
                 Destination::Fileset(transaction) => {
                     let (folder, token) = (transaction.folder(), transaction.token(salt));
                     let path = folder.partition_path(transaction.generation(), number, token);
-                    let sink = FileSink(folder.create(&path)?, path);
-                    let (FileSink(file, path), info, duplicates) =
+                    let file = FileSink(folder.create(&path)?, path);
+                    let unsynced_bytes = (self.is_paced && !folder.is_remote()).then_some(0);
+                    let sink = PacedSink { file, unsynced_bytes };
+                    let (PacedSink { file: FileSink(file, path), .. }, info, duplicates) =
                         self.fill(partition, screen, sink).map_err(explained)?;
                     transaction.sync_in_background(file, path)?;
                     (None, PartitionInfo { token, ..info }, duplicates)

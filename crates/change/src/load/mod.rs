@@ -42,12 +42,14 @@ pub struct Loading {
     pub(crate) monitor: Monitor,
     /// Gives other names and seals to a layer that has the same rows as another.
     pub(crate) seed: u64,
+    /// Whether generations are being published meanwhile, whose syncs it must not hold up.
+    pub(crate) is_paced: bool,
 }
 
 impl Loading {
     pub(crate) fn new(budget: Budget, rules: Rules, monitor: &Monitor) -> Self {
         let staging = Arc::new(Staging::new(budget.clone(), rules));
-        Self { staging, budget, monitor: monitor.clone(), seed: 0 }
+        Self { staging, budget, monitor: monitor.clone(), seed: 0, is_paced: false }
     }
 
     /// An empty one, for the layer that this one's rows come to.

@@ -168,7 +168,9 @@ pub(crate) fn apply(
         (stacked.manifest().clone(), stacked.layers().len() > layers_before);
     if let Some(first) = is_old.then_some(0).or(merge_from(stacked.layers()).filter(|_| has_grown))
     {
-        manifest.layers.splice(first.., [merge(&transaction, &stacked, first, resources)?.layer]);
+        manifest
+            .layers
+            .splice(first.., [merge(&transaction, &stacked, first, false, resources)?.layer]);
     }
     manifest.generation = transaction.generation();
     let Manifest { generation, rows, layers, .. } =
