@@ -2,6 +2,8 @@
 
 use wide::u8x16;
 
+use crate::vector::{first_marked, marks};
+
 /// 64 bytes in vector registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Lanes([u8x16; 4]);
@@ -25,8 +27,8 @@ impl Lanes {
     /// The bytes that equal `byte`.
     #[inline(always)]
     pub(crate) fn equal(self, byte: u8) -> u64 {
-        let mask = |lane: usize| u64::from(self.0[lane].simd_eq(u8x16::splat(byte)).to_bitmask());
-        mask(0) | mask(1) << 16 | mask(2) << 32 | mask(3) << 48
+        let equal = |lane: usize| self.0[lane].simd_eq(u8x16::splat(byte));
+        marks([equal(0), equal(1), equal(2), equal(3)])
     }
 }
 
@@ -61,17 +63,17 @@ pub(crate) fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The first byte from `at` on that `marks` picks out of its 16.
+/// The first byte from `at` on that `picks` marks among its 16.
 #[inline(always)]
-fn find(bytes: &[u8], mut at: usize, marks: impl Fn(u8x16) -> u8x16) -> Option<usize> {
+fn find(bytes: &[u8], mut at: usize, picks: impl Fn(u8x16) -> u8x16) -> Option<usize> {
     while let Some(part) = bytes.get(at..)?.first_chunk() {
-        match marks(u8x16::from_array(*part)).to_bitmask() {
-            0 => at += 16,
-            found => return Some(at + found.trailing_zeros() as usize),
+        match first_marked(picks(u8x16::from_array(*part))) {
+            None => at += 16,
+            Some(found) => return Some(at + found),
         }
     }
-    let found = marks(u8x16::from_array(last_part(&bytes[at..]))).to_bitmask();
-    Some(at + found.trailing_zeros() as usize).filter(|&found| found < bytes.len())
+    let found = first_marked(picks(u8x16::from_array(last_part(&bytes[at..]))))?;
+    Some(at + found).filter(|&found| found < bytes.len())
 }
 
 /// Padded with 0xFF, which UTF-8 never holds.
