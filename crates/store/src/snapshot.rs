@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fileset_format::{Damage, Layer, Manifest, PartitionInfo};
+use fileset_values::{is_remote, split_query};
 
 use crate::error::Error;
 use crate::folder::Folder;
@@ -23,11 +24,17 @@ pub struct Location {
 
 impl Location {
     /// A path that exists is taken as it is, even if it ends in `@` and digits. A negative number
-    /// counts back from the generation that is current now, as rollbacks do.
+    /// counts back from the generation that is current now, as rollbacks do. In a URL, the number
+    /// may come before the query or after it.
     pub fn parse(path: &Path) -> Self {
         let pinned = || {
-            let (folder, number) = path.to_str()?.rsplit_once('@')?;
-            let (folder, number) = (Folder::new(folder), number.parse::<i64>().ok()?);
+            let split = |text: &str, rest: &str| {
+                let (folder, number) = text.rsplit_once('@')?;
+                Some((Folder::new(format!("{folder}{rest}")), number.parse::<i64>().ok()?))
+            };
+            let text = path.to_str()?;
+            let (head, query) = if is_remote(text) { split_query(text) } else { (text, "") };
+            let (folder, number) = split(text, "").or_else(|| split(head, query))?;
             if path.exists() || !folder.is_fileset() {
                 return None;
             }

@@ -112,7 +112,9 @@ fn a_web_address_is_read_only_and_its_signature_is_never_shown() {
     for writer in ["update $FS ref.csv", "build ref.csv --key k -o $FS", "compact $FS"] {
         served.says(&format!("fileset {writer}"), 2, &["read-only"]);
     }
-    served.says("fileset get $FS@7 1", 2, &["no generation 7"]);
+    for pinned in ["$FS@7", "${FS/.fs/.fs@7}"] {
+        served.says(&format!("fileset get {pinned} 1"), 2, &["no generation 7"]);
+    }
     served.says("fileset get ${FS/ref/other} 1", 2, &["is not a fileset"]);
     served.says(
         "for it in info verify warm; do fileset $it $FS; done; fileset explain $FS few.csv",
