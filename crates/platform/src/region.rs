@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use memmap2::{Mmap, MmapOptions};
 
-use crate::system::memory::{advise, fill, overwrite};
+use crate::system::memory::{advise, fill, leave_writable, overwrite};
 use crate::{Advice, LARGE_PAGE_BYTES};
 
 /// It begins as zeros, which fail every checksum. Single pages are copied into it, and a whole file is
@@ -59,9 +59,8 @@ impl Region {
     /// Copies in some of the bytes. The process alone sees them.
     pub fn write(&mut self, at: usize, bytes: &[u8]) -> io::Result<()> {
         assert!(at + bytes.len() <= self.mapping.len());
-        #[cfg(unix)]
         if !self.is_writable {
-            self.is_writable = crate::system::memory::leave_writable(&self.mapping);
+            self.is_writable = leave_writable(&self.mapping);
         }
         if self.is_writable {
             let start = self.mapping[at..].as_ptr().cast_mut();

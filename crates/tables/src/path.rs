@@ -35,14 +35,10 @@ pub(crate) fn bare(path: &Path) -> Cow<'_, Path> {
     }
 }
 
-/// For messages.
+/// For messages and rejects. It has `/` on Windows too, since it may be a URL.
 #[cfg(feature = "files")]
 pub(crate) fn shown_path(path: &Path) -> String {
     // By component, since long text is cut short and the file's own name matters most.
-    bare(path)
-        .to_string_lossy()
-        .split('/')
-        .map(fileset_values::printable)
-        .collect::<Vec<_>>()
-        .join("/")
+    let path = bare(path).to_string_lossy().into_owned();
+    path.split(std::path::is_separator).map(fileset_values::printable).collect::<Vec<_>>().join("/")
 }

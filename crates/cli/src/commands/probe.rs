@@ -1,13 +1,11 @@
-mod signals;
-
 use std::path::PathBuf;
 
 use fileset::{
     Job, Lookup, LookupOptions, LookupStats, Output, Result, RunOptions, Stage, Stats, Table,
 };
+use fileset_platform::Stops;
 use indicatif::HumanCount;
 
-use self::signals::Signals;
 use super::Verdict;
 use crate::console::{Console, complain, counted};
 
@@ -61,11 +59,11 @@ impl Probe {
         let (is_stream, mut signals) = (Stage::streams_to(&output), None);
         let stats = console.watch(&monitor, output.path.is_none(), || {
             let stage = Stage::open_job(job)?;
-            signals = is_stream.then(|| Signals::stopping(&monitor)).transpose()?;
+            signals = is_stream.then(|| Stops::catch(monitor.stopping().clone())).transpose()?;
             stage.run(input, &output)
         })?;
         summarise(&stats, console);
-        signals.into_iter().for_each(Signals::pass_on);
+        signals.into_iter().for_each(Stops::pass_on);
         Ok(Verdict::Yes)
     }
 }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use fileset_platform::{POSTGRES_SOCKET_FOLDERS as SOCKET_FOLDERS, postgres_files};
 use tokio_postgres::Config;
 
 use super::user_files;
@@ -62,7 +63,6 @@ const SESSION: [(&str, &str); 7] = [
     ("array_nulls", "on"),
     ("quote_all_identifiers", "off"),
 ];
-const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
 pub(super) struct Settings {
     /// One for each host, in the order in which to try them.
@@ -203,7 +203,7 @@ fn places(address: &mut Address) -> Result<Vec<Place>, Failure> {
         let has_socket =
             |folder: &&str| PathBuf::from(format!("{folder}/.s.PGSQL.{port}")).exists();
         let host = item(&hosts).or(item(&addresses)).unwrap_or_else(|| {
-            SOCKET_FOLDERS.into_iter().find(has_socket).unwrap_or("localhost").to_owned()
+            SOCKET_FOLDERS.iter().copied().find(has_socket).unwrap_or("localhost").to_owned()
         });
         Some(Place { host, address: item(&addresses).map(|it| it.parse()).transpose().ok()?, port })
     };
@@ -216,11 +216,8 @@ fn tls(
     by_default: Tls,
     variable: Variables<'_>,
 ) -> Result<TlsSettings, Failure> {
-    let usual = |name| {
-        user_files::in_home(".postgresql", variable)
-            .map(|it| it.join(name))
-            .filter(|it| it.exists())
-    };
+    let certificates = postgres_files(variable).certificates;
+    let usual = |name: &str| Some(certificates.as_ref()?.join(name)).filter(|it| it.exists());
     let named_roots = address.take("sslrootcert");
     let root_file = match named_roots.as_deref() {
         None => usual("root.crt"),

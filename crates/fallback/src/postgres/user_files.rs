@@ -7,10 +7,6 @@ use fileset_platform::{has_mode, postgres_files};
 use crate::database::address::{Variables, settings_in};
 use crate::database::driver::Failure;
 
-pub(super) fn in_home(name: &str, variable: Variables<'_>) -> Option<PathBuf> {
-    Some(PathBuf::from(variable("HOME")?).join(name))
-}
-
 /// The parameters of a service.
 pub(super) fn service(
     name: &str,

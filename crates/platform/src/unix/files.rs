@@ -18,6 +18,11 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     std::fs::rename(from, to)
 }
 
+/// Frees a file's name for another, even while the file is mapped.
+pub fn remove_name(path: &Path) -> io::Result<()> {
+    std::fs::remove_file(path)
+}
+
 /// Whether a file could not be removed because it is open or mapped, which here is no obstacle.
 pub fn is_in_use(_: &io::Error) -> bool {
     false

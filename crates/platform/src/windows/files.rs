@@ -1,6 +1,7 @@
 //! Regular files, and the disks that hold them.
 
 use std::fs::{File, Metadata};
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::windows::fs::{FileExt as _, OpenOptionsExt};
 use std::os::windows::io::AsRawHandle;
@@ -75,6 +76,12 @@ pub fn open_to_touch(path: &Path) -> io::Result<File> {
 /// Replaces `to` in one step. It fails if `to` stays mapped, or open in a program that forbids it.
 pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     patiently(|| std::fs::rename(from, to))
+}
+
+/// A mapped file may keep its name when it is removed, so it first gets another, under which it may stay.
+pub fn remove_name(path: &Path) -> io::Result<()> {
+    let aside = path.with_extension(format!("{:x}", RandomState::new().hash_one(path)));
+    std::fs::rename(path, &aside).map(|()| _ = std::fs::remove_file(aside))
 }
 
 /// Whether a file may have been refused because it is open or mapped.

@@ -35,6 +35,12 @@ pub fn pages_read() -> u64 {
     0
 }
 
+/// Makes a private mapping writable, where Windows allows that for all of it.
+pub(crate) fn leave_writable(mapping: &Mmap) -> bool {
+    // SAFETY: the range is the mapping's own, and loses no right.
+    unsafe { VirtualProtect(mapping.as_ptr().cast(), mapping.len(), PAGE_READWRITE, &mut 0) != 0 }
+}
+
 /// Copies the first `len` bytes of a file into a mapping.
 ///
 /// # Safety

@@ -10,6 +10,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use windows_sys::Win32::Foundation::ERROR_PIPE_NOT_CONNECTED;
 use windows_sys::Win32::Storage::FileSystem::{FILE_TYPE_DISK, GetFileType};
 use windows_sys::Win32::System::IO::CancelIoEx;
 
@@ -29,7 +30,10 @@ pub fn write(mut file: &File, bytes: &[u8]) -> io::Result<usize> {
         let mut console = io::stdout().lock();
         return console.write_all(bytes).and_then(|()| console.flush()).map(|()| bytes.len());
     }
-    file.write(bytes)
+    file.write(bytes).map_err(|error| match error.raw_os_error().map(|code| code as u32) {
+        Some(ERROR_PIPE_NOT_CONNECTED) => io::Error::new(io::ErrorKind::BrokenPipe, error),
+        _ => error,
+    })
 }
 
 /// A console gives UTF-16, which the standard library decodes.
@@ -124,11 +128,12 @@ impl Input {
         &self.file
     }
 
-    /// `None` for a pipe or a device, which the metadata would call a file.
+    /// `None` for a pipe or a device, which the metadata would call a file. A file that has no metadata
+    /// is read as a pipe is.
     pub fn regular_metadata(&self) -> io::Result<Option<Metadata>> {
         // SAFETY: the handle is open.
         let is_regular = unsafe { GetFileType(self.file.as_raw_handle()) } == FILE_TYPE_DISK;
-        is_regular.then(|| self.file.metadata()).transpose()
+        Ok(is_regular.then(|| self.file.metadata().ok()).flatten())
     }
 
     /// Reads a regular file in order.

@@ -171,7 +171,7 @@ impl RemotePartition {
             let filled = if least == Origin::Cache && part.adopt_cached(&whole).is_some() {
                 Some(Ok(()))
             } else {
-                let _ = fs::remove_file(&whole);
+                let _ = fileset_platform::remove_name(&whole);
                 cache.new_file(folder, bytes).map(|file| {
                     part.fill(file.as_file(), memory_bytes).map(|()| drop(file.persist(whole)))
                 })
