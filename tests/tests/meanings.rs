@@ -76,6 +76,7 @@ fn an_added_json_field_is_named_by_its_own_record() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's /dev")]
 fn a_bare_decimal_takes_a_scale_that_only_the_last_row_has() {
     let sandbox = sandbox!();
     let rows: String = (1..20_000).map(|id| format!("{id},1.50\n")).collect();

@@ -56,7 +56,8 @@ fn a_shared_lock_bars_a_writer_and_a_removal_shows_in_an_open_file() {
     let reader = directory.read(name).unwrap();
     reader.lock_shared().unwrap();
     assert!(matches!(directory.try_lock(name), Err(TryLockError::WouldBlock)));
-    reader.unlock().unwrap();
+    // Wine unlocks, and then reports an error.
+    _ = reader.unlock();
     let bar = directory.try_lock(name).unwrap();
     assert!(!is_removed(&reader).unwrap());
     directory.remove(name).unwrap();

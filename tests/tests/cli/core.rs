@@ -14,6 +14,7 @@ const JOINED: &str =
     "n,id,name,name_right\n1,42,a,\"Globex, Inc\"\n2,7,b,\n3,,c,\n4, 042 ,d,Acme\n";
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's /dev")]
 fn a_fileset_and_a_plain_file_give_one_answer_from_files_and_pipes() {
     let sandbox = built();
     for script in [

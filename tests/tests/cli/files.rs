@@ -168,6 +168,7 @@ fn a_closed_pipe_is_success_in_every_format() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's permissions")]
 fn output_follows_the_umask_and_a_descriptor_is_written_in_place() {
     let sandbox = with_fileset();
     let listing = sandbox.ok("umask 027; fileset probe r.fs in.csv -o out.csv; ls -l out.csv");
@@ -179,6 +180,7 @@ fn output_follows_the_umask_and_a_descriptor_is_written_in_place() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux has files with no name")]
 fn a_killed_run_leaves_no_file() {
     let sandbox = with_fileset();
     let mut command = sandbox.command("mkdir out; exec fileset probe r.fs -o out/a.csv");
@@ -192,12 +194,14 @@ fn a_killed_run_leaves_no_file() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's /dev")]
 fn a_full_device_is_an_error() {
     with_fileset().says("fileset probe r.fs in.csv -o /dev/full", 2, &["No space left"]);
 }
 
 #[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(windows, ignore = "needs ulimit")]
 fn endless_input_past_a_limit_is_refused_under_a_memory_cap() {
     let sandbox = with_fileset();
     for (start, filler, limit) in [
@@ -213,6 +217,7 @@ fn endless_input_past_a_limit_is_refused_under_a_memory_cap() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "no name may hold a control character")]
 fn control_characters_never_reach_the_terminal() {
     let sandbox = with_fileset();
     for (name, text) in [

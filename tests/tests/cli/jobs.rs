@@ -118,7 +118,8 @@ fn a_faulty_job_is_refused_with_its_place() {
         (
             format!("{CUSTOMER}[[lookup]]\nreference = 'no.fs'"),
             "",
-            "lookup 2: cannot open \"jobs/no.fs\"",
+            format!("lookup 2: cannot open {:?}", std::path::Path::new("jobs").join("no.fs"))
+                .as_str(),
         ),
         (format!("{REGION}{CUSTOMER}"), "", "no column is named \"region\""),
         (format!("output = 'x.csv'\n{CUSTOMER}"), "", "there is no option \"output\""),

@@ -14,6 +14,7 @@ fn with_yesterdays_files() -> Sandbox {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's /dev")]
 fn a_failure_of_any_output_fails_the_run_and_replaces_no_file() {
     let sandbox = with_yesterdays_files();
     let files = sandbox.list(".");

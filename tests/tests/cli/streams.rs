@@ -159,6 +159,7 @@ fn a_tripped_miss_rate_writes_what_explains_it_and_no_output() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's /dev")]
 fn stats_that_cannot_be_written_cost_no_rejects_and_a_missing_folder_is_told_at_once() {
     let sandbox = with_reference();
     let mut live = Live::start(&sandbox, "r.fs --stats no/stats.json");

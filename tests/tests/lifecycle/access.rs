@@ -9,6 +9,7 @@ const RESTRICTED: &str = r#"restricted() {
 "#;
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's permissions")]
 fn a_read_only_fileset_can_be_read_and_not_changed() {
     let sandbox = with_fileset("k,v\n1,a\n", "--key k");
     sandbox.ok("rm ref.fs/fileset.lock; chmod -R a-w ref.fs");
@@ -23,6 +24,7 @@ fn a_read_only_fileset_can_be_read_and_not_changed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's permissions")]
 fn a_new_fileset_follows_the_umask_and_later_generations_keep_its_permissions() {
     let sandbox = with_fileset("k,v\n1,a\n", "--key k");
     let modes = "stat -c %a new.fs new.fs/* | uniq";

@@ -262,6 +262,7 @@ fn all_that_a_pointer_needs_is_synced_before_it_and_removals_come_last() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs ulimit")]
 fn a_file_size_limit_fails_the_writer_and_leaves_no_debris() {
     let sandbox = with_fileset(&numbered(2000, "old"), "--key k");
     sandbox.write("new.csv", numbered(2000, "new"));

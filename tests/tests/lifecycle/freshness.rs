@@ -181,6 +181,7 @@ fn a_stage_moves_when_told_to_unless_it_is_pinned() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs symbolic links")]
 fn a_reload_notices_another_fileset_with_the_same_generation_number() {
     let sandbox = with_fileset("k,v\n1,first\n", "--key k");
     sandbox.ok("printf 'k,v\\n1,other\\n' | fileset build -o other.fs --key k; ln -s ref.fs live");

@@ -134,6 +134,7 @@ fn a_newer_generation_maps_only_its_new_files() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs flock")]
 fn a_writer_waits_its_turn_for_as_long_as_it_is_told() {
     let sandbox = with_fileset("k,v\n1,a\n", "--key k");
     let hold = "exec 7>> ref.fs/fileset.lock; flock 7";

@@ -19,6 +19,7 @@ fn with_two() -> Sandbox {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs symbolic links")]
 fn a_writer_touches_only_the_folder_that_it_locked() {
     // The path that is written, the switch, and where the two filesets are afterwards.
     let switches = [
@@ -49,6 +50,7 @@ fn a_writer_touches_only_the_folder_that_it_locked() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs symbolic links")]
 fn a_shared_builds_worker_refuses_a_folder_that_is_not_locked() {
     let sandbox = with_two();
     let batch = record_batch!(("k", Utf8, ["1"]), ("order", Int64, [0])).unwrap();

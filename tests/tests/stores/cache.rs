@@ -39,6 +39,7 @@ fn it_may_be_cleared_under_a_reader() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs ulimit")]
 fn with_nowhere_to_write_it_is_done_without() {
     let served = Served::new(1, "--key k");
     for hindrance in
@@ -86,6 +87,7 @@ fn it_keeps_to_its_bound_and_to_its_own_files() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's permissions")]
 fn it_is_private_and_processes_share_it() {
     let served = Served::new(1, "--key k");
     let script = format!(

@@ -2,16 +2,17 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use arrow_array::Int64Array;
+use fileset_platform::FileExt;
 use fileset_tables::{Error, ReadOptions, Reader};
 
 use crate::support::*;
 
 const ROWS: usize = 200_000;
+const NAMES: [&str; 6] = ["t.csv", "t.csv.zst", "t.jsonl", "t.parquet", "t.arrow", "t.arrows"];
 
 /// Dated yesterday, so that the test does not depend on the fineness of the file system's clock.
 fn old_file(folder: &Folder, name: &str) -> PathBuf {
@@ -46,11 +47,19 @@ fn a_file_that_changes_while_it_is_read_is_an_error() {
         |path| File::options().append(true).open(path).unwrap().write_all(b"1\n").unwrap(),
     ];
     let folder = Folder::new();
-    for name in ["t.csv", "t.csv.zst", "t.jsonl", "t.parquet", "t.arrow", "t.arrows"] {
+    for name in NAMES {
         for change in changes {
             let path = old_file(&folder, name);
             assert_refused(count_rows(&path, || change(&path)), &[name, "changed while"]);
         }
+    }
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "Wine cannot rename over an open file")]
+fn a_file_that_is_replaced_while_it_is_read_stays_whole() {
+    let folder = Folder::new();
+    for name in NAMES {
         let path = old_file(&folder, name);
         let replace = || fs::rename(folder.put("new", "junk"), &path).unwrap();
         let outcome = count_rows(&path, replace);

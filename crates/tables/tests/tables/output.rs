@@ -1,9 +1,9 @@
 //! How output files appear.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::Read;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::process::Command;
 
 use fileset_tables::{Format, Layout, Reader, write_whole};
 
@@ -23,21 +23,25 @@ fn a_failed_run_leaves_the_old_file_and_nothing_else() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix's permissions")]
 fn a_replaced_file_keeps_its_permissions_and_a_new_one_follows_the_umask() {
     let folder = Folder::new();
-    let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    let mode = |path: &Path| fs::metadata(path).unwrap().permissions();
     let old = folder.put("old", "");
     write_whole(&folder.path("new"), b"").unwrap();
     assert_eq!(mode(&folder.path("new")), mode(&old));
-    fs::set_permissions(&old, Permissions::from_mode(0o640)).unwrap();
+    assert!(Command::new("chmod").arg("640").arg(&old).status().unwrap().success());
+    let unusual = mode(&old);
     write_whole(&old, b"new").unwrap();
-    assert_eq!((mode(&old), fs::read(&old).unwrap()), (0o640, b"new".to_vec()));
+    assert_eq!((mode(&old), fs::read(&old).unwrap()), (unusual, b"new".to_vec()));
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs symbolic links")]
 fn output_goes_through_a_link_even_one_that_dangles() {
     let folder = Folder::new();
-    symlink("target", folder.path("link")).unwrap();
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("target", folder.path("link")).unwrap();
     for text in ["first", "second"] {
         write_whole(&folder.path("link"), text.as_bytes()).unwrap();
         assert!(folder.path("link").is_symlink());

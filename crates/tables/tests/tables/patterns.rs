@@ -29,6 +29,7 @@ fn a_pattern_matches_each_file_once_and_in_order() {
     for (id, name) in names.iter().enumerate() {
         folder.put(&format!("d [1]/{name}"), format!("id\n{id}\n"));
     }
+    #[cfg(unix)]
     std::os::unix::fs::symlink("nowhere", folder.path("d [1]/link")).unwrap();
     for (pattern, ids) in [
         ("*.csv", "7 / 0 / 1"),

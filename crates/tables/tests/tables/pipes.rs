@@ -44,6 +44,7 @@ fn assert_live(sends: &[&[u8]]) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs mkfifo")]
 fn text_rows_arrive_while_the_pipe_stays_open() {
     assert_live(&[b"id\n1\n", b"2\r", b"\n3\n\"4\n", b"4\"\n"]);
     assert_live(&[b"id,v,\n1,a,\n2,", b"b,\n"]);
@@ -53,6 +54,7 @@ fn text_rows_arrive_while_the_pipe_stays_open() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs mkfifo")]
 fn arrow_batches_arrive_while_the_pipe_stays_open() {
     let batch = batch_of("id", Int64Array::from(vec![1]));
     let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema()).unwrap();
@@ -72,6 +74,7 @@ fn read_piped(bytes: Vec<u8>, memory_bytes: usize) -> Result<Table, Error> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs mkfifo")]
 fn a_piped_file_is_known_by_its_first_bytes_and_held_within_bounds() {
     let folder = Folder::new();
     for name in ["t.parquet", "t.arrow", "t.arrows", "t.json", "t.jsonl.zst", "t.tsv.gz"] {
@@ -86,6 +89,7 @@ fn a_piped_file_is_known_by_its_first_bytes_and_held_within_bounds() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs mkfifo")]
 fn piped_json_that_changes_late_is_refused_with_a_remedy() {
     for (last, part) in
         [("{\"id\":1,\"late\":2}", "\"late\" is new"), ("{\"id\":1.5}", "holds 1.5")]
@@ -99,6 +103,7 @@ fn piped_json_that_changes_late_is_refused_with_a_remedy() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs mkfifo")]
 fn a_pipe_is_written_in_place_and_its_closing_is_recognised() {
     let folder = Folder::new();
     let input = [folder

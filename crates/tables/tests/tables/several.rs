@@ -85,9 +85,11 @@ fn no_part_of_a_table_with_a_log_is_read_as_plain_files() {
         let folder = Folder::new();
         let file = "lake/t/data/day=1/0.parquet";
         folder.write(file, &[batch_of("id", Int64Array::from(vec![1]))]).unwrap();
+        #[cfg(unix)]
         std::os::unix::fs::symlink(folder.path("lake/t/data/day=1"), folder.path("link")).unwrap();
+        let link = if cfg!(unix) { "link" } else { file };
         let paths =
-            ["lake", "lake/t", "lake/t/data", "lake/t/data/day=1", file, "link", "l*/t/*/*/0.*"];
+            ["lake", "lake/t", "lake/t/data", "lake/t/data/day=1", file, link, "l*/t/*/*/0.*"];
         let outcomes = || paths.map(|path| read(&folder.path(path), &keyed("id"), 99));
         assert!(outcomes().iter().all(Result::is_ok));
 
@@ -148,7 +150,10 @@ fn a_union_of_typed_files_has_every_column_with_its_first_type() {
     assert!(table.whole().column(2).data_type().is_integer());
     assert_refused(read(&folder.path("in"), &keyed("id"), 99), &["1.arrow", "--union-by-name"]);
 
-    let piped = Reader::open(&[folder.path("in"), "/dev/null".into()], &united());
+    let piped = Reader::open(
+        &[folder.path("in"), if cfg!(unix) { "/dev/null" } else { "-" }.into()],
+        &united(),
+    );
     assert_refused(piped, &["--union-by-name", "pipe"]);
 }
 

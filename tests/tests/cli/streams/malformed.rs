@@ -63,7 +63,7 @@ proptest! {
             expected.push(json!([number, "malformed", spelled(bad)]));
         }
         let name = if is_json { "in.jsonl" } else { "in.csv" };
-        for source in [name.to_owned(), format!("<(cat {name})")] {
+        for source in [name.to_owned(), format!("< <(cat {name})")] {
             let script = format!("fileset probe {REJECTING} {source} --format jsonl --stats stats.json");
             let output = sandbox.write(name, &input).ok(&script);
             let output: Vec<Value> = output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

@@ -75,6 +75,7 @@ fn a_stream_that_never_began_still_writes_its_stats() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs signals")]
 fn a_busy_stream_stops_with_every_row_accounted_for() {
     let sandbox = with_reference();
     sandbox.ok("mkfifo fifo");
