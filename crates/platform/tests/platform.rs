@@ -48,7 +48,7 @@ fn a_read_of_a_pipe_times_out_and_loses_nothing() {
 }
 
 #[test]
-fn a_shared_lock_bars_a_writer_and_a_removal_shows_in_an_open_file() {
+fn a_shared_lock_bars_a_writer() {
     let folder = tempdir().unwrap();
     let (directory, name) = (Directory::open(folder.path()).unwrap(), "a".as_ref());
     drop(directory.create_new(name, None).unwrap());
@@ -59,11 +59,19 @@ fn a_shared_lock_bars_a_writer_and_a_removal_shows_in_an_open_file() {
     // Wine unlocks, and then reports an error.
     _ = reader.unlock();
     let bar = directory.try_lock(name).unwrap();
-    assert!(!is_removed(&reader).unwrap());
     directory.remove(name).unwrap();
-    assert!(is_removed(&reader).unwrap());
     drop((bar, reader));
     assert!(!directory.has(name) && directory.names().unwrap().is_empty());
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "Wine does not tell of a pending removal")]
+fn a_removal_shows_in_an_open_file() {
+    let folder = tempdir().unwrap();
+    let file = File::create(folder.path().join("a")).unwrap();
+    assert!(!is_removed(&file).unwrap());
+    Directory::open(folder.path()).unwrap().remove("a".as_ref()).unwrap();
+    assert!(is_removed(&file).unwrap());
 }
 
 #[test]

@@ -187,11 +187,14 @@ impl Folder {
         renamed.map_err(Error::io("replace", to))
     }
 
-    /// Windows may keep a file that a reader has mapped. It is then left for a later writer.
+    /// On Windows a file that a reader has mapped may stay, for a later writer to remove, or go by itself
+    /// at any moment.
     pub(crate) fn remove(&self, path: &Path) -> Result<(), Error> {
         let removed = self.directory().and_then(|directory| directory.remove(name(path)));
         match removed {
-            Err(error) if fileset_platform::is_in_use(&error) => Ok(()),
+            Err(it) if fileset_platform::is_in_use(&it) || it.kind() == ErrorKind::NotFound => {
+                Ok(())
+            }
             other => other.map_err(Error::io("remove", path)),
         }
     }

@@ -38,6 +38,8 @@ pub(crate) fn bar_readers(folder: &Folder, generation: u64) -> Result<Option<Fil
     match folder.try_lock(&path) {
         Ok(manifest) => Ok(Some(manifest)),
         Err(TryLockError::WouldBlock) => Ok(None),
+        // On Windows, one that was removed earlier goes when its last reader does.
+        Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(TryLockError::Error(error)) => Err(Error::io("lock", &path)(error)),
     }
 }

@@ -118,7 +118,9 @@ fn a_pinned_generation_stays_for_as_long_as_its_reader() {
     drop(second);
     // Another test's child may have the descriptor, between its fork and its exec.
     sandbox.ok(&format!("for _ in 1 2 3; do {REBUILD}; done"));
-    assert_eq!((kept(&sandbox), sandbox.list("ref.fs").len()), (vec![7], 4));
+    assert_eq!(kept(&sandbox), [7]);
+    // Windows may keep the partition that `unpinned` maps.
+    assert!((4..=4 + usize::from(cfg!(windows))).contains(&sandbox.list("ref.fs").len()));
     assert_eq!(unpinned.pinned().unwrap_err().kind(), ErrorKind::NotFound);
 }
 
