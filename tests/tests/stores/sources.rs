@@ -321,6 +321,7 @@ fn no_secret_reaches_a_manifest_a_message_or_the_stats() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Wine itself needs TMPDIR")]
 fn row_groups_beyond_the_memory_still_take_few_requests() {
     let sandbox = with_input(100_000);
     sandbox.ok(&format!("{PROBE} in.csv --on-hit drop -o in.parquet"));
