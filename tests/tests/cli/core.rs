@@ -145,6 +145,20 @@ fn completions_and_help_cover_the_flags() {
 }
 
 #[test]
+fn each_command_begins_its_help_with_its_summary() {
+    let sandbox = sandbox!();
+    let help = sandbox.ok("fileset --help");
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands = listed.map_while(|line| line.trim().split_once(' '));
+    let commands: Vec<_> = commands.filter(|(name, _)| *name != "help").collect();
+    assert!(commands.len() > 10, "{help}");
+    for (name, summary) in commands {
+        let own = sandbox.ok(&format!("fileset {name} --help"));
+        assert_eq!(own.lines().next(), Some(summary.trim()));
+    }
+}
+
+#[test]
 fn binary_values_are_not_guessed_from_a_dump_in_text() {
     let sandbox = built();
     sandbox.ok("fileset build ref.csv -o b.fs --key id --type name:bytes");

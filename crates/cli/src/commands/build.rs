@@ -12,7 +12,10 @@ Examples:
   fileset build exports/ -o prices.fs --key sku --range from:date,to:date
   fileset build env:WAREHOUSE --table parts -o parts.fs --key plant,part --max-shrink 10";
 
+pub(super) const ABOUT: &str = "Make a fileset from files or a database";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Build {
     /// Files, a folder of them, or a database URL [default: standard input]
     source: Vec<PathBuf>,

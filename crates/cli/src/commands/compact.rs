@@ -5,7 +5,10 @@ use fileset::{Period, Resources, Result, when_free};
 use super::{Verdict, build, shown};
 use crate::console::Console;
 
+pub(super) const ABOUT: &str = "Merge the layers that updates have added";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Compact {
     /// The fileset
     fileset: PathBuf,

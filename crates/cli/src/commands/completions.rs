@@ -9,7 +9,10 @@ pub(super) const EXAMPLES: &str = "\
 Example:
   source <(fileset completions bash)";
 
+pub(super) const ABOUT: &str = "Print a shell's completion script";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Completions {
     /// The shell
     shell: Shell,

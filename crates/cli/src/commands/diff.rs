@@ -14,7 +14,10 @@ Examples:
   fileset diff customers.fs@1 customers.fs
   fileset diff customers.fs today.csv --compare name,tier --rows";
 
+pub(super) const ABOUT: &str = "List the keys that were added, removed or changed";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Diff {
     /// A fileset, or FILESET@GENERATION
     old: PathBuf,

@@ -5,7 +5,10 @@ use fileset::{Fileset, Output, Resources, Result};
 use super::Verdict;
 use crate::console::{Console, counted};
 
+pub(super) const ABOUT: &str = "Write out every row";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Dump {
     /// The fileset, or FILESET@GENERATION
     fileset: PathBuf,

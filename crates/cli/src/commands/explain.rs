@@ -13,7 +13,10 @@ pub(super) const EXAMPLES: &str = "\
 Example:
   fileset explain customers.fs orders.csv --on customer=id";
 
+pub(super) const ABOUT: &str = "Show why an input's keys miss";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Explain {
     /// The fileset, or FILESET@GENERATION
     fileset: PathBuf,

@@ -18,7 +18,10 @@ enum Changes {
     Debezium,
 }
 
+pub(super) const ABOUT: &str = "Keep a fileset equal to a table, from its log of changes";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Follow {
     /// The fileset, which is built first if it is absent
     fileset: PathBuf,

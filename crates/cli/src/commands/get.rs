@@ -11,7 +11,10 @@ Examples:
   fileset get rates.fs EUR
   fileset get rates.fs EUR --at 2024-03-01 --format jsonl";
 
+pub(super) const ABOUT: &str = "Print the rows of one key";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Get {
     /// The fileset, or FILESET@GENERATION
     fileset: PathBuf,

@@ -9,7 +9,10 @@ use indicatif::HumanCount;
 use super::Verdict;
 use crate::console::{counted, print};
 
+pub(super) const ABOUT: &str = "Describe a fileset";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Info {
     /// The fileset, or FILESET@GENERATION
     fileset: PathBuf,

@@ -51,46 +51,40 @@ pub(crate) struct Cli {
     console: Console,
 }
 
+// Only the chosen one's options are built. Each then names its summary again, or the last group of
+// options that it takes in would supply one.
 #[derive(Debug, clap::Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// Make a fileset from files or a database
-    #[command(after_help = build::EXAMPLES)]
+    #[command(about = build::ABOUT, after_help = build::EXAMPLES)]
     Build(Box<build::Build>),
-    /// Add a reference's columns to each row of an input
-    #[command(after_help = probe::EXAMPLES, override_usage = probe::USAGE)]
+    #[command(about = probe::ABOUT, after_help = probe::EXAMPLES, override_usage = probe::USAGE)]
     Probe(Box<probe::Probe>),
-    /// Print the rows of one key
-    #[command(after_help = get::EXAMPLES)]
+    #[command(about = get::ABOUT, after_help = get::EXAMPLES)]
     Get(get::Get),
-    /// Describe a fileset
+    #[command(about = info::ABOUT)]
     Info(info::Info),
-    /// Write out every row
+    #[command(about = dump::ABOUT)]
     Dump(dump::Dump),
-    /// Read and check every byte
+    #[command(about = verify::ABOUT)]
     Verify(verify::Verify),
-    /// Read a copied fileset into memory, in large pages
+    #[command(about = warm::ABOUT)]
     Warm(warm::Warm),
-    /// Show why an input's keys miss
-    #[command(after_help = explain::EXAMPLES)]
+    #[command(about = explain::ABOUT, after_help = explain::EXAMPLES)]
     Explain(Box<explain::Explain>),
-    /// Upsert and delete rows, without a rebuild
-    #[command(after_help = update::EXAMPLES)]
+    #[command(about = update::ABOUT, after_help = update::EXAMPLES)]
     Update(Box<update::Update>),
-    /// Keep a fileset equal to a table, from its log of changes
-    #[command(after_help = follow::EXAMPLES)]
+    #[command(about = follow::ABOUT, after_help = follow::EXAMPLES)]
     Follow(Box<follow::Follow>),
-    /// Remove what follow made in the database
+    #[command(about = unfollow::ABOUT)]
     Unfollow(unfollow::Unfollow),
-    /// Merge the layers that updates have added
+    #[command(about = compact::ABOUT)]
     Compact(compact::Compact),
-    /// Go back to the previous generation
+    #[command(about = rollback::ABOUT)]
     Rollback(rollback::Rollback),
-    /// List the keys that were added, removed or changed
-    #[command(after_help = diff::EXAMPLES)]
+    #[command(about = diff::ABOUT, after_help = diff::EXAMPLES)]
     Diff(diff::Diff),
-    /// Print a shell's completion script
-    #[command(after_help = completions::EXAMPLES)]
+    #[command(about = completions::ABOUT, after_help = completions::EXAMPLES)]
     Completions(completions::Completions),
 }
 

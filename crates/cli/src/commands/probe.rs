@@ -23,7 +23,10 @@ Examples:
   tail -f events.jsonl | fileset probe users.fs --fallback env:DB --table users --reload
   fileset probe --job load_sales.toml sales.csv -o facts.parquet";
 
+pub(super) const ABOUT: &str = "Add a reference's columns to each row of an input";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Probe {
     /// A fileset, a plain file or a database URL
     #[arg(required_unless_present = "job")]

@@ -5,7 +5,10 @@ use fileset::{Monitor, Period, Result, when_free};
 use super::{Verdict, shown};
 use crate::console::Console;
 
+pub(super) const ABOUT: &str = "Go back to the previous generation";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Rollback {
     /// The fileset
     fileset: PathBuf,

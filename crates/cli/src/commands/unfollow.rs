@@ -5,7 +5,10 @@ use fileset::{Address, FollowOptions, Period, Result};
 use super::{Verdict, shown};
 use crate::console::Console;
 
+pub(super) const ABOUT: &str = "Remove what follow made in the database";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Unfollow {
     /// The fileset, which keeps its rows, or where it was
     fileset: PathBuf,

@@ -12,7 +12,10 @@ Examples:
   fileset update customers.fs changes.jsonl --delete-when op=d
   fileset update customers.fs env:DB --table customers --since updated_at";
 
+pub(super) const ABOUT: &str = "Upsert and delete rows, without a rebuild";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Update {
     /// The fileset
     fileset: PathBuf,

@@ -6,7 +6,10 @@ use fileset::{ErrorKind, Fileset, Resources, Result};
 use super::{Verdict, shown};
 use crate::console::{Console, complain};
 
+pub(super) const ABOUT: &str = "Read and check every byte";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Verify {
     /// The fileset, for all its generations, or FILESET@GENERATION
     fileset: PathBuf,

@@ -6,7 +6,10 @@ use fileset::{Fileset, Resources, Result};
 use super::Verdict;
 use crate::console::Console;
 
+pub(super) const ABOUT: &str = "Read a copied fileset into memory, in large pages";
+
 #[derive(Debug, clap::Args)]
+#[command(about = ABOUT, long_about = None)]
 pub(super) struct Warm {
     /// The fileset, or FILESET@GENERATION
     fileset: PathBuf,

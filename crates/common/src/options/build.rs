@@ -16,7 +16,7 @@ use super::values::{Percent, Period, RangeEnd};
 #[cfg_attr(feature = "clap", derive(clap::Args), command(next_help_heading = "Key"))]
 pub struct KeyOptions {
     /// The key columns, each `NAME[:TYPE][:RULE...]`. Types: text, int, decimal, date, timestamp,
-    /// time, bool, uuid, bytes, cidr. Rules for text: exact, nocase
+    /// time, bool, uuid, bytes, cidr, ip, prefix. Rules for text: exact, nocase
     #[cfg_attr(feature = "clap", arg(long, value_name = "KEY,..."))]
     pub key: Vec<String>,
     /// Converts columns. Types: those of keys, float and decimal(P,S)
