@@ -124,5 +124,6 @@ def test_a_table_is_followed():
     run("UPDATE from_python SET v = 'b'")
     fileset.follow("f.fs", url, table="from_python", once=True)
     assert fileset.open("f.fs").get(1) == {"id": 1, "v": "b"}
-    assert len(fileset.unfollow("f.fs", url)) == 2
+    dropped = [each.rpartition(" ")[0] for each in fileset.unfollow("f.fs", url)]
+    assert dropped == ["the replication slot", "the publication", "the event trigger"]
     run("DROP TABLE from_python")
