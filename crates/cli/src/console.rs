@@ -7,7 +7,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
 use fileset::{Monitor, Phase, Result};
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 
 /// Writes to standard error, where a failure leaves nobody to tell. Control characters are escaped
 /// once more here, for the messages of other libraries.
@@ -42,17 +42,6 @@ pub(crate) fn mask_urls(message: &str, arguments: &[OsString]) -> String {
     urls.fold(message.to_owned(), |message, url| {
         message.replace(url, &fileset::text::mask_url(url))
     })
-}
-
-/// `1 row`, `2 rows`, `1,000 rows`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    let plural = match noun {
-        _ if count == 1 => noun.to_owned(),
-        _ if noun.ends_with("ss") => format!("{noun}es"),
-        _ if noun.ends_with("ry") => noun.replace("ry", "ries"),
-        _ => format!("{noun}s"),
-    };
-    format!("{} {plural}", HumanCount(count))
 }
 
 /// What a command says beside its output.

@@ -68,5 +68,5 @@ pub use {arrow_array, arrow_schema};
 /// Values and URLs as text, the way that messages and CSV output show them.
 pub mod text {
     pub use fileset_fallback::{is_url, mask_url};
-    pub use fileset_values::{display_value, printable, without_secrets};
+    pub use fileset_values::{counted, display_value, printable, without_secrets};
 }

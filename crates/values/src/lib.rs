@@ -6,6 +6,7 @@
 mod arrays;
 mod cells;
 mod convert;
+mod counted;
 mod date_text;
 mod error;
 mod list;
@@ -27,6 +28,7 @@ mod urls;
 pub use arrays::{batch_of, cast_strictly, child_fields, with_child_fields};
 pub use cells::{Cells, timestamp_ticks};
 pub use convert::{Converter, is_uuid, least_places, without_enum};
+pub use counted::counted;
 pub use date_text::{parse_plain_date, parse_plain_timestamp};
 pub use error::{BadValue, Misread, SpecError};
 pub use list::split_list;

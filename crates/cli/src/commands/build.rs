@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
+use fileset::text::counted;
 use fileset::{BuildOptions, BuildReport, Result, Table};
 
 use super::{Verdict, shown};
-use crate::console::{Console, counted};
+use crate::console::Console;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:

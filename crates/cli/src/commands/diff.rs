@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 
 use fileset::arrow_array::RecordBatchReader;
+use fileset::text::counted;
 use fileset::{
     DiffOptions, Differences, ErrorKind, Fileset, Output, ReadOptions, Relation, Resources, Result,
     Table,
 };
 
 use super::Verdict;
-use crate::console::{Console, counted};
+use crate::console::Console;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
+use fileset::text::counted;
 use fileset::{Fileset, Output, Resources, Result};
 
 use super::Verdict;
-use crate::console::{Console, counted};
+use crate::console::Console;
 
 pub(super) const ABOUT: &str = "Write out every row";
 

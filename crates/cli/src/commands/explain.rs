@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
-use fileset::text::printable;
+use fileset::text::{counted, printable};
 use fileset::{
     Direction, Explanation, Fileset, LookupOptions, ReadOptions, Resources, Result, Table,
 };
 use indicatif::HumanCount;
 
 use super::Verdict;
-use crate::console::{Console, counted, print};
+use crate::console::{Console, print};
 
 pub(super) const EXAMPLES: &str = "\
 Example:

@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
+use fileset::text::counted;
 use fileset::{Address, Feed, FollowOptions, Result};
 
 use super::{Verdict, shown};
-use crate::console::{Console, counted};
+use crate::console::Console;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use fileset::text::printable;
+use fileset::text::{counted, printable};
 use fileset::{Fileset, Result, SourceState};
 use indicatif::HumanCount;
 
 use super::Verdict;
-use crate::console::{counted, print};
+use crate::console::print;
 
 pub(super) const ABOUT: &str = "Describe a fileset";
 

@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use fileset::text::counted;
 use fileset::{
     Job, Lookup, LookupOptions, LookupStats, Output, Result, RunOptions, Stage, Stats, Table,
 };
@@ -7,7 +8,7 @@ use fileset_platform::Stops;
 use indicatif::HumanCount;
 
 use super::Verdict;
-use crate::console::{Console, complain, counted};
+use crate::console::{Console, complain};
 
 pub(super) const USAGE: &str = "\
 fileset probe [OPTIONS] <REFERENCE> [INPUT]...

@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 
+use fileset::text::counted;
 use fileset::{Result, Table, UpdateOptions};
 use indicatif::HumanCount;
 
 use super::{Verdict, shown};
-use crate::console::{Console, counted};
+use crate::console::Console;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
