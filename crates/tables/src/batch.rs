@@ -137,16 +137,14 @@ impl Batch {
         let is_json = shape.syntax == Some(crate::layout::Syntax::Json);
         let Some(records) = self.records.as_ref().filter(|_| is_json) else { return Vec::new() };
         let columns = fileset_values::NameIndex::of(&shape.schema);
-        let wider = |(row, &[start, end]): (usize, &[u32; 2])| {
-            let (mut text, mut members) =
-                (records.bytes[start as usize..end as usize].to_vec(), Vec::new());
-            text.push(b'}');
+        let wider = |(row, record): (usize, &[u8])| {
+            let (text, mut members) = ([record, b"}"].concat(), Vec::new());
             _ = crate::json::scan_object(&text, 0, &mut members);
             let names = members.iter().map(|it| crate::json::unquote(&text[it.name.clone()]));
             let name = names.flatten().find(|name| columns.is_missing(name))?.to_string();
             Some((row, name, String::from_utf8_lossy(&text).into_owned()))
         };
-        records.spans().iter().enumerate().filter_map(wider).collect()
+        records.texts().enumerate().filter_map(wider).collect()
     }
 
     /// The memory that a copy of one row would take.

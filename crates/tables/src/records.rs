@@ -60,6 +60,10 @@ impl Records {
         self.bounds.as_chunks().0
     }
 
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &[u8]> {
+        self.spans().iter().map(|&[start, end]| &self.bytes[start as usize..end as usize])
+    }
+
     pub(crate) fn slice(&self, offset: usize, len: usize) -> Self {
         Self {
             bytes: self.bytes.clone(),

@@ -226,7 +226,7 @@ impl Inputs {
 }
 
 /// Formats whose files can form one table.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Family {
     Cells,
     Json,

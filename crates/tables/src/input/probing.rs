@@ -24,11 +24,6 @@ use crate::json::is_object;
 use crate::records::PATIENCE;
 use crate::{Error, ReadOptions, limits};
 
-/// Comes before the first read.
-pub(super) fn begin(feed: &mut Feed, options: &ReadOptions) {
-    feed.stop = options.stop.clone();
-}
-
 /// Whether text is JSON Lines with a malformed start: an object comes before any header.
 pub(super) fn is_json_after_noise(feed: &mut Feed, options: &ReadOptions) -> Result<bool, Error> {
     let first = feed.held().trim_ascii_start().first();

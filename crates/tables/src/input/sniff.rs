@@ -23,7 +23,7 @@ pub(super) fn settle_format(
     options: &ReadOptions,
     encoding: Option<&'static Encoding>,
 ) -> Result<Format, Error> {
-    probing::begin(feed, options);
+    feed.stop = options.stop.clone();
     let format_of = |path: Option<&Path>| options.format.or(path.and_then(Format::of_path));
     decompress(feed)?;
     let mut member = None;
@@ -38,10 +38,10 @@ pub(super) fn settle_format(
         }
     }
     unread::check_signature(feed)?;
-    let named = format_of(path);
-    if let Some(format) = probing::rejects_format(feed, named, options)? {
+    if let Some(format) = probing::rejects_format(feed, options)? {
         return decode_text(feed, None).map(|()| format);
     }
+    let named = format_of(path);
     if let Some(format) = named.filter(|format| !format.is_text()) {
         return Ok(format);
     }

@@ -10,7 +10,7 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, FieldRef};
 use fileset_values::printable;
 
-use super::rejects::{REJECTS_COLUMNS, added_columns, first_line, is_like};
+use super::rejects::{added_columns, as_written, first_line, is_like};
 use super::{kinds, types};
 use crate::input::local::LocalFile;
 use crate::input::tree::Content;
@@ -18,7 +18,7 @@ use crate::input::{Feed, Source};
 use crate::json::{scan_object, unquote};
 use crate::layout::Syntax;
 use crate::locations::Place;
-use crate::records::PATIENCE;
+use crate::records::{PATIENCE, Records};
 use crate::{Batch, Chunks, Error, Format, Layout, ReadOptions, ReadPlan, Reader, Shape, limits};
 
 pub(super) const TYPES_COLUMN: &str = "_types";
@@ -51,11 +51,8 @@ impl Shape {
 
 /// The records of a batch of JSON.
 pub(super) fn objects(batch: &Batch) -> impl Iterator<Item = String> {
-    batch.records.iter().flat_map(|records| {
-        records.spans().iter().map(|&[start, end]| {
-            String::from_utf8_lossy(&records.bytes[start as usize..end as usize]).into_owned() + "}"
-        })
-    })
+    let records = batch.records.iter().flat_map(Records::texts);
+    records.map(|record| String::from_utf8_lossy(record).into_owned() + "}")
 }
 
 /// Which of the two the last of these columns is, if it is a rejects file's notes.
@@ -138,14 +135,7 @@ pub(super) fn with_types(feed: &mut Feed, options: &ReadOptions) -> Result<Optio
         file.write_all(feed.held()).map_err(unreadable)?;
         feed.skip(feed.held().len());
     }
-    let options = ReadOptions {
-        format: Some(format),
-        quote: (format == Format::Csv).then(|| "\"".to_owned()),
-        expected_columns: vec![REJECTS_COLUMNS[2].to_owned()],
-        memory_bytes: options.memory_bytes,
-        threads: options.threads,
-        ..ReadOptions::default()
-    };
+    let options = ReadOptions { format: Some(format), ..as_written(Some(format), options) };
     let text = Text { path, options, place: place.clone() };
     let format = match column {
         TYPES_COLUMN => types::write_copy(&text, &copy),

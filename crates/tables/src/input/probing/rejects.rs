@@ -10,7 +10,7 @@ use arrow_schema::DataType;
 
 use super::noted::{with_types, without_notes};
 use super::restore::Restorer;
-use crate::input::{Feed, Input, Inputs};
+use crate::input::{Family, Feed, Input, Inputs};
 use crate::json::{scan_object, unquote};
 use crate::locations::Place;
 use crate::records::{Faults, PATIENCE};
@@ -41,16 +41,20 @@ pub(super) fn added_columns<S: AsRef<str>>(names: &[S]) -> usize {
     [3, 4].into_iter().find(ends_in).unwrap_or(0)
 }
 
-/// Reads the added columns too.
-pub(super) fn open_whole(path: &Path, options: &ReadOptions) -> Option<Reader> {
-    let is_delimited = matches!(Format::of_path(path), Some(Format::Csv | Format::Tsv));
-    let options = ReadOptions {
-        quote: is_delimited.then(|| "\"".to_owned()),
+/// Options that read a rejects file as it was written, the added columns included.
+pub(super) fn as_written(format: Option<Format>, options: &ReadOptions) -> ReadOptions {
+    ReadOptions {
+        quote: matches!(format, Some(Format::Csv | Format::Tsv)).then(|| "\"".to_owned()),
         expected_columns: vec![REJECTS_COLUMNS[2].to_owned()],
         memory_bytes: options.memory_bytes,
         threads: options.threads,
         ..ReadOptions::default()
-    };
+    }
+}
+
+/// Reads the added columns too. `None` for a file that holds no rejects.
+pub(super) fn open_whole(path: &Path, options: &ReadOptions) -> Option<Reader> {
+    let options = as_written(Format::of_path(path), options);
     let is_whole = path.is_file() || fileset_values::is_remote(path);
     let reader = is_whole.then(|| Reader::open(&[path.to_owned()], &options).ok())??;
     // JSON Lines with no rejects in it shows no names at all.
@@ -101,16 +105,16 @@ pub(crate) fn rejects_separator(
 /// typed copy that takes its place.
 pub(in crate::input) fn rejects_format(
     feed: &mut Feed,
-    _named: Option<Format>,
     options: &ReadOptions,
 ) -> Result<Option<Format>, Error> {
-    if options.takes_rejects
-        && let Some(format) = with_types(feed, options)?
-    {
+    if !options.takes_rejects {
+        return Ok(None);
+    }
+    if let Some(format) = with_types(feed, options)? {
         return Ok(Some(format));
     }
     let suits_any_text = options.encoding.is_none() && !options.describes_delimited();
-    if !options.takes_rejects || suits_any_text && options.format.is_none() {
+    if suits_any_text && options.format.is_none() {
         return Ok(None);
     }
     let is_array = feed.starts_with(b"[\n{")?;
@@ -174,14 +178,14 @@ pub(crate) fn in_kind(
     first: Format,
     inputs: &Inputs,
 ) -> Result<Option<Input>, Error> {
-    let kind = |format| match format {
-        Format::Csv | Format::Tsv | Format::Xlsx => Format::Csv,
-        Format::Json | Format::JsonLines => Format::JsonLines,
-        _ => Format::ArrowStream,
+    let (to, place) = (Family::of(first), input.feed.place.clone());
+    let format = match to {
+        Family::Cells => Format::Csv,
+        Family::Json => Format::JsonLines,
+        Family::Typed => Format::ArrowStream,
     };
-    let (format, place) = (kind(first), input.feed.place.clone());
     let path = inputs.entries[place.file].path.as_deref();
-    let path = path.filter(|_| inputs.options.takes_rejects && kind(input.format) != format);
+    let path = path.filter(|_| inputs.options.takes_rejects && Family::of(input.format) != to);
     let Some(reader) = path.and_then(|path| open_whole(path, &inputs.options)) else {
         return Ok(Some(input));
     };
@@ -190,8 +194,8 @@ pub(crate) fn in_kind(
     }
     let (layout, unreadable) = (Layout::plain(format), |cause| place.unreadable(cause));
     // Only the records of delimited text show which cells are empty and not null.
-    let delimited = reader.layout().filter(|it| kind(it.format) == Format::Csv);
-    let from = kind(reader.layout().map_or(input.format, |it| it.format));
+    let delimited = reader.layout().filter(|it| Family::of(it.format) == Family::Cells);
+    let from = Family::of(reader.layout().map_or(input.format, |it| it.format));
     let separator = delimited.as_ref().map_or(b',', |it| it.separator);
     let plan = ReadPlan {
         columns: None,
@@ -200,7 +204,7 @@ pub(crate) fn in_kind(
     };
     let (chunks, folder) = (reader.chunks(plan)?, tempfile::tempdir().map_err(unreadable)?);
     let copy = folder.path().join("rejects");
-    let restorer = Restorer::new(&chunks.schema(), (from, format), inputs, &place);
+    let restorer = Restorer::new(&chunks.schema(), from, to, inputs, &place);
     let mut writer = Writer::create(Some(&copy), &layout, &restorer.shape(), &[])?;
     for chunk in chunks {
         for batch in chunk?.decode() {

@@ -11,10 +11,10 @@ use super::noted::without_notes;
 use super::read_back::read_back;
 use super::rejects::added_columns;
 use crate::arrays::field_names;
-use crate::input::Inputs;
+use crate::input::{Family, Inputs};
 use crate::json::{holds_json, is_value, json_field};
 use crate::locations::Place;
-use crate::{Batch, Error, Format, Shape};
+use crate::{Batch, Error, Shape};
 
 enum Step {
     Keep,
@@ -31,10 +31,10 @@ pub(super) struct Restorer {
 }
 
 impl Restorer {
-    /// `from` and `to` are each CSV, JSON Lines or an Arrow stream, for all of their kind.
     pub(super) fn new(
         rejects: &Schema,
-        (from, to): (Format, Format),
+        from: Family,
+        to: Family,
         inputs: &Inputs,
         place: &Place,
     ) -> Self {
@@ -47,12 +47,12 @@ impl Restorer {
             let field = Field::clone(field);
             match (to, first) {
                 _ if at >= own || *field.data_type() != DataType::Utf8 => (field, Step::Keep),
-                (Format::JsonLines, _) if holds_json(&field) => (field, Step::Keep),
-                (Format::JsonLines, Some(first)) if holds_json(first) && from == Format::Csv => {
+                (Family::Json, _) if holds_json(&field) => (field, Step::Keep),
+                (Family::Json, Some(first)) if holds_json(first) && from == Family::Cells => {
                     (json_field(field.name()), Step::Keep)
                 }
-                (Format::JsonLines, None) => (field, Step::RefuseBare),
-                (Format::ArrowStream, Some(first)) if !first.data_type().is_null() => {
+                (Family::Json, None) => (field, Step::RefuseBare),
+                (Family::Typed, Some(first)) if !first.data_type().is_null() => {
                     (first.clone().with_name(field.name()).with_nullable(true), Step::ReadBack)
                 }
                 _ => (field, Step::Keep),
@@ -103,9 +103,9 @@ pub(super) fn texts_of(batch: &Batch, separator: u8) -> Vec<ArrayRef> {
     let mut columns = batch.columns().columns().to_vec();
     let Some(records) = &batch.records else { return columns };
     let mut empty_rows = vec![Vec::new(); columns.len()];
-    for (row, &[start, end]) in records.spans().iter().enumerate() {
+    for (row, record) in records.texts().enumerate() {
         let mut is_quoted = false;
-        let cells = records.bytes[start as usize..end as usize].split(|&byte| {
+        let cells = record.split(|&byte| {
             is_quoted ^= byte == b'"';
             byte == separator && !is_quoted
         });
