@@ -10,7 +10,7 @@ pub(crate) const COLUMNS: usize = 50_000;
 pub(crate) const NESTING: usize = 512;
 /// How many rows are searched for the header.
 pub(crate) const HEADER_ROWS: usize = 100;
-/// The deepest nesting of an archive's folders.
+/// The deepest nesting of folders in an archive or a store.
 pub(crate) const FOLDER_DEPTH: usize = 128;
 /// What a reader may hold when the caller sets no bound.
 pub(crate) const MEMORY_BYTES: usize = 1 << 30;

@@ -147,11 +147,7 @@ pub(super) fn list(
     };
     let mut folder = Node::folder(path.to_owned());
     for (name, member) in members {
-        // The tree is built and walked by recursion.
-        if name.matches('/').count() > crate::limits::FOLDER_DEPTH {
-            return Err(Error::input(shown_path(path), "its folders are nested too deeply"));
-        }
-        folder.insert(&name, Kind::File(Arc::new(member)));
+        folder.add(&name, Kind::File(Arc::new(member)))?;
     }
     Ok(Some(folder))
 }
@@ -225,12 +221,6 @@ impl Content for Member {
             return Err(io::Error::other(reason));
         }
         Ok(Arc::new(self.clone()))
-    }
-}
-
-impl std::fmt::Debug for Member {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "member {} of an archive", self.index)
     }
 }
 

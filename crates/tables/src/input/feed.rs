@@ -103,7 +103,7 @@ impl Feed {
             let pause = if self.is_stopping() { Duration::ZERO } else { STOP_CHECK };
             let check = self.stop.as_ref().map(|_| Instant::now() + pause);
             let limit = deadline.into_iter().chain(check).min();
-            self.source.set_deadline(limit);
+            self.source.medium.set_deadline(limit);
             let room = self.held.room(count.max(transcode::LEAST_READ_BYTES));
             match self.stream.read(room) {
                 // The same signal may have ended the writer in the middle of a record.
@@ -235,11 +235,7 @@ impl Feed {
                 return Err(self.place.error(reason));
             }
             let bytes = file.read(0, file.len());
-            return self
-                .source
-                .check_unchanged()
-                .and(bytes)
-                .map_err(|it| self.place.unreadable(it));
+            return file.check().and(bytes).map_err(|it| self.place.unreadable(it));
         }
         // Growing the buffer may copy it.
         let most = memory_bytes / 2;

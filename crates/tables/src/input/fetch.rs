@@ -22,20 +22,18 @@ pub(super) fn total_bytes(ranges: &[Range<u64>]) -> u64 {
     ranges.iter().map(|range| range.end - range.start).sum()
 }
 
-#[derive(Debug)]
 enum Parts {
     Held(Vec<Bytes>),
     /// A nameless file with one after another, and where each starts in it.
     Spilled(File, Vec<u64>),
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Shared {
     parts: OnceLock<io::Result<Parts>>,
     is_unwanted: AtomicBool,
 }
 
-#[derive(Debug)]
 pub(super) struct Fetch {
     /// Ascending and apart.
     pub(super) ranges: Vec<Range<u64>>,

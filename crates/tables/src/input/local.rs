@@ -83,7 +83,6 @@ pub(super) fn rewound(mut file: File) -> io::Result<Arc<dyn Medium>> {
     Ok(Arc::new(OpenFile::new(file.into(), None)?))
 }
 
-#[derive(Debug)]
 struct OpenFile {
     input: Input,
     /// `None` for a pipe or a device.

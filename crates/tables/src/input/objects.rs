@@ -15,8 +15,8 @@ use super::pattern::Pattern;
 use super::ranges::{OpenObject, stream_bytes};
 use super::source::{Medium, Stream};
 use super::tree::{Content, Kind, Node};
-use crate::path::{has_wildcard, is_zip, shown_path};
-use crate::{Error, Format, limits};
+use crate::path::{has_wildcard, is_zip};
+use crate::{Error, Format};
 
 impl Start {
     /// A key that exists is never a pattern.
@@ -104,7 +104,7 @@ fn folder(
 ) -> Result<Option<Node>, Error> {
     let mut folder = Node::folder(name.to_owned());
     if whole && base.has(DELTA_LOG).map_err(unreadable(name))? {
-        folder.insert(DELTA_LOG, Kind::Listed(Arc::default()));
+        folder.add(DELTA_LOG, Kind::Listed(Arc::default()))?;
         return Ok(Some(folder));
     }
     let most = memory_bytes / (4 * ENTRY_BYTES + 8 * name.as_os_str().len());
@@ -116,10 +116,7 @@ fn folder(
     for object in objects {
         let key = object.object.key().get(base.key().len()..).unwrap_or_default();
         let key = key.trim_start_matches('/').to_owned();
-        if key.matches('/').count() > limits::FOLDER_DEPTH {
-            return Err(Error::input(shown_path(name), "its folders are nested too deeply"));
-        }
-        folder.insert(&key, file(name.join(&key), object, "").kind);
+        folder.add(&key, file(name.join(&key), object, "").kind)?;
     }
     Ok(is_there.then_some(folder))
 }
@@ -209,7 +206,6 @@ impl Content for ListedObject {
 }
 
 /// From a web server that gives no ranges.
-#[derive(Debug)]
 struct Download {
     object: Pinned,
     memory_bytes: usize,

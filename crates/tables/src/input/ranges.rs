@@ -24,14 +24,13 @@ pub(super) fn stream_bytes(memory_bytes: usize) -> usize {
     (memory_bytes / 4).clamp(1 << 20, 32 << 20)
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Held {
     fetches: Vec<Weak<Fetch>>,
     /// What was read unforeseen, by its start. The oldest comes first.
     windows: VecDeque<(u64, Bytes)>,
 }
 
-#[derive(Debug)]
 pub(super) struct OpenObject {
     object: Pinned,
     len: u64,

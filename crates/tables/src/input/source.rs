@@ -1,6 +1,5 @@
 //! An open file's bytes, wherever they lie.
 
-use std::fmt::Debug;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +14,7 @@ pub(crate) type Stream = Box<dyn Read + Send>;
 pub(crate) type Fetched = Arc<dyn Send + Sync>;
 
 /// The part of a [`Source`] that differs between files, objects and members of archives.
-pub(crate) trait Medium: Debug + Send + Sync {
+pub(crate) trait Medium: Send + Sync {
     /// The bytes in order. Called once.
     fn stream(self: Arc<Self>) -> Stream;
 
@@ -55,7 +54,6 @@ pub(crate) trait Medium: Debug + Send + Sync {
 }
 
 /// Shared between the two ends of a stack of decoders.
-#[derive(Debug)]
 pub(crate) struct Source {
     pub(crate) medium: Arc<dyn Medium>,
     unreported_bytes: AtomicU64,
@@ -69,15 +67,6 @@ impl Source {
     /// The innermost reader, which counts bytes.
     pub(super) fn stream(self: &Arc<Self>) -> Stream {
         Box::new(Counted { stream: self.medium.clone().stream(), source: self.clone() })
-    }
-
-    /// Vouches for all that has been read so far.
-    pub(crate) fn check_unchanged(&self) -> io::Result<()> {
-        self.medium.check()
-    }
-
-    pub(super) fn set_deadline(&self, deadline: Option<Instant>) {
-        self.medium.set_deadline(deadline);
     }
 
     /// The bytes read since the last call.

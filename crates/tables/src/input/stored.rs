@@ -8,9 +8,9 @@ use bytes::{Buf, Bytes};
 
 use super::Source;
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) enum Stored {
-    /// What is read may be trusted once [`Source::check_unchanged`] has passed.
+    /// What is read may be trusted once [`Self::check`] has passed.
     File(Arc<Source>, Range<u64>),
     Memory(Bytes),
 }
@@ -24,7 +24,7 @@ impl Stored {
     /// Vouches for all that has been read so far.
     pub(super) fn check(&self) -> io::Result<()> {
         match self {
-            Self::File(source, _) => source.check_unchanged(),
+            Self::File(source, _) => source.medium.check(),
             Self::Memory(_) => Ok(()),
         }
     }

@@ -10,6 +10,8 @@ use std::time::SystemTime;
 
 use super::local::LocalFile;
 use super::source::Medium;
+use crate::path::shown_path;
+use crate::{Error, limits};
 
 /// A file as it was listed.
 pub(crate) trait Content: Send + Sync {
@@ -65,9 +67,18 @@ impl Node {
         Self { path, kind: Kind::Listed(Arc::default()) }
     }
 
-    /// Adds what lies at `key` below a listed folder. A folder displaces a file of its name, which
-    /// in a store is only a marker.
-    pub(super) fn insert(&mut self, key: &str, kind: Kind) {
+    /// Adds what lies at `key` below a listed folder.
+    pub(super) fn add(&mut self, key: &str, kind: Kind) -> Result<(), Error> {
+        // The tree is built and walked by recursion.
+        if key.matches('/').count() > limits::FOLDER_DEPTH {
+            return Err(Error::input(shown_path(&self.path), "its folders are nested too deeply"));
+        }
+        self.insert(key, kind);
+        Ok(())
+    }
+
+    /// A folder displaces a file of its name, which in a store is only a marker.
+    fn insert(&mut self, key: &str, kind: Kind) {
         if !matches!(self.kind, Kind::Listed(_)) {
             self.kind = Kind::Listed(Arc::default());
         }

@@ -35,7 +35,7 @@ impl Origin {
     /// Runs a step of reading. If the file has changed, that explains any fault and voids any result.
     pub(super) fn decoding<T>(&self, work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Error> {
         let outcome = guarded(|| Ok::<_, Infallible>(work()));
-        self.source.check_unchanged().map_err(|cause| self.place.unreadable(cause))?;
+        self.source.medium.check().map_err(|cause| self.place.unreadable(cause))?;
         let format = match self.format {
             Format::Parquet => "Parquet",
             Format::Avro => "Avro",

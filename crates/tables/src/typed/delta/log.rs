@@ -248,7 +248,7 @@ impl Content for DataFile {
 }
 
 /// A Parquet file that stands for a table with no files, so that its columns are still known.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 struct NoRows(Bytes);
 
 impl Content for NoRows {
