@@ -64,13 +64,6 @@ fn until_error<T>(
     })
 }
 
-impl Error {
-    /// Whether reading ended because it was asked to stop.
-    pub fn is_stop(&self) -> bool {
-        matches!(self, Self::Read { cause, .. } if cause.kind() == std::io::ErrorKind::Interrupted)
-    }
-}
-
 /// What a writer must know of the rows that it will be given.
 #[derive(Debug, Clone)]
 #[cfg_attr(not(feature = "files"), expect(dead_code, reason = "only writers read it"))]
@@ -94,7 +87,7 @@ impl Shape {
     /// Rows of this shape in which every column is null.
     #[cfg(feature = "files")]
     pub fn blank_rows(&self, count: usize) -> Result<Batch, Error> {
-        use crate::records::{Fields, Records, RowPositions};
+        use crate::records::{Fields, Records};
         let records = self.syntax.map(|syntax| {
             let text = match syntax {
                 Syntax::Delimited(separator) => vec![separator; self.labels.len() - 1],
@@ -103,14 +96,10 @@ impl Shape {
             let spans = vec![[0, text.len() as u32]; count];
             Records::new(std::sync::Arc::new(text.into()), spans, Fields::None)
         });
-        let nulls = self
-            .schema
-            .fields()
-            .iter()
-            .map(|it| arrow_array::new_null_array(it.data_type(), count));
-        let mut positions = RowPositions::default();
-        (0..count as u64).for_each(|position| positions.push(position));
-        positions.into_batch(self.schema.clone(), nulls.collect(), records)
+        let fields = self.schema.fields().iter();
+        let nulls = fields.map(|it| arrow_array::new_null_array(it.data_type(), count)).collect();
+        let columns = fileset_values::batch_of(self.schema.clone(), nulls, count)?;
+        Ok(Batch { records, ..Batch::from_arrow(columns) })
     }
 }
 

@@ -70,6 +70,11 @@ impl Error {
         matches!(self, Self::Write { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe)
     }
 
+    /// Whether reading ended because it was asked to stop.
+    pub fn is_stop(&self) -> bool {
+        matches!(self, Self::Read { cause, .. } if cause.kind() == io::ErrorKind::Interrupted)
+    }
+
     pub(crate) fn input(place: impl Into<String>, reason: impl Into<String>) -> Self {
         Self::Input { place: place.into(), reason: reason.into() }
     }

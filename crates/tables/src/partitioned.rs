@@ -14,7 +14,7 @@ use crate::layout::Syntax;
 use crate::locations::Place;
 use crate::reader::Table;
 use crate::records::{Fields, Records};
-use crate::{Batch, Chunk, Chunks, Error, Format, Layout, Places, ReadOptions, ReadPlan, Shape};
+use crate::{Batch, Chunks, Error, Format, Layout, Places, ReadOptions, ReadPlan, Shape};
 
 /// A column of one text, or of nulls.
 pub(crate) fn repeated(value: Option<&str>, rows: usize) -> ArrayRef {
@@ -179,8 +179,8 @@ impl Table for Partitioned {
         let shape = Shape { schema: Arc::new(Schema::new(fields)), ..shape };
         Ok(Chunks::new(shape, names, chunks.notes(), move || {
             let Some(chunk) = chunks.next().transpose()? else { return Ok(None) };
-            let (adder, bytes) = (adder.clone(), chunk.source_bytes());
-            Ok(Some(Chunk::new(bytes, chunk.decode().map(move |batch| adder.add_to(batch?)))))
+            let adder = adder.clone();
+            Ok(Some(chunk.map(move |batch| adder.add_to(batch))))
         }))
     }
 }

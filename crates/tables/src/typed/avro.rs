@@ -211,19 +211,21 @@ impl Parts for Avro {
                 None => return Err("it ends inside a block".into()),
             }
         }
+        let rows = blocks.iter().map(|(rows, _)| u64::from(*rows)).sum();
+        let mut batches = Batches {
+            decoder: self.decoder.clone(),
+            records: None,
+            stored: self.feed.take(end),
+            blocks: blocks.into_iter(),
+            plain: Vec::new(),
+            at: 0,
+            rows_left: 0,
+        };
         Ok(Some(Part {
-            rows: blocks.iter().map(|(rows, _)| u64::from(*rows)).sum(),
+            rows,
             source_bytes: self.feed.take_progress(),
             held_bytes: Some(end * expansion),
-            batches: Box::new(Batches {
-                decoder: self.decoder.clone(),
-                records: None,
-                stored: self.feed.take(end),
-                blocks: blocks.into_iter(),
-                plain: Vec::new(),
-                at: 0,
-                rows_left: 0,
-            }),
+            batches: Box::new(std::iter::from_fn(move || batches.next_batch().transpose())),
         }))
     }
 }
@@ -276,13 +278,5 @@ impl Batches {
         });
         let columns = columns.collect::<Result<_, _>>()?;
         Ok(Some(batch_of(decoder.schema.clone(), columns, batch.num_rows())?))
-    }
-}
-
-impl Iterator for Batches {
-    type Item = Result<RecordBatch, Fault>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.next_batch().transpose()
     }
 }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, ListArray, MapArray, StructArray, new_null_array};
-use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields};
-use fileset_values::{NameIndex, with_child_fields};
+use fileset_values::{NameIndex, cast_strictly, with_child_fields};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
@@ -64,9 +63,6 @@ impl Mapping {
         logged: &DataType,
     ) -> Result<ArrayRef, ArrowError> {
         use DataType::*;
-        let cast = |target| {
-            cast_with_options(array, target, &CastOptions { safe: false, ..Default::default() })
-        };
         let nulls = array.nulls().cloned();
         Ok(match (array.data_type(), logged) {
             (Struct(stored), Struct(fields)) => {
@@ -88,7 +84,7 @@ impl Mapping {
                 Arc::new(ListArray::try_new(plain(item), list.offsets().clone(), items, nulls)?)
             }
             (LargeList(item) | FixedSizeList(item, _) | ListView(item), List(_)) => {
-                self.reshape(&cast(&List(item.clone()))?, logged)?
+                self.reshape(&cast_strictly(array, &List(item.clone()))?, logged)?
             }
             (Map(..), Map(entry, is_sorted)) if let Struct(pair) = entry.data_type() => {
                 let map = array.as_map();
@@ -106,7 +102,7 @@ impl Mapping {
                     *is_sorted,
                 )?)
             }
-            _ => cast(&with_child_fields(logged, |child| plain(child)))?,
+            _ => cast_strictly(array, &with_child_fields(logged, |child| plain(child)))?,
         })
     }
 }
