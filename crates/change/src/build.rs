@@ -10,6 +10,7 @@ use fileset_lookup::derived::Lets;
 use fileset_lookup::properties::{Properties, now_unix_millis};
 use fileset_lookup::rows::KeyPlan;
 use fileset_store::{Snapshot, Transaction};
+use fileset_values::counted;
 use serde::Serialize;
 
 use crate::load::{Destination, Loading, SourceRows};
@@ -183,9 +184,9 @@ impl FirstLayer {
             && let Some(previous) = transaction.previous()?.filter(|previous| previous.rows > 0)
         {
             let message = format!(
-                "the source is empty, or all its keys are null, and the fileset has {} rows; \
+                "the source is empty, or all its keys are null, and the fileset has {}; \
                  --min-rows 0 allows replacing them",
-                previous.rows
+                counted(previous.rows, "row")
             );
             return Err(Error::new(ErrorKind::Guard, message));
         }

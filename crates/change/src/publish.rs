@@ -9,7 +9,7 @@ use fileset_common::{
 use fileset_format::Manifest;
 use fileset_lookup::View;
 use fileset_store::{Folder, Location, Snapshot, Transaction};
-use fileset_values::Spelling;
+use fileset_values::{Spelling, counted};
 
 use crate::provenance::KEEP;
 
@@ -74,7 +74,8 @@ pub(crate) fn publish(
     let (before, rows) = (previous.as_ref().map_or(0, |previous| previous.rows), manifest.rows);
     let refuse = |why| Err(Error::new(ErrorKind::Guard, format!("{why}; nothing was published")));
     if let Some(least) = guards.min_rows.filter(|&least| rows < least) {
-        return refuse(format!("there are {rows} rows, fewer than --min-rows {least}"));
+        let rows = counted(rows, "row");
+        return refuse(format!("the fileset would have {rows}, fewer than --min-rows {least}"));
     }
     if let Some(limit) = guards.max_shrink
         && let Some(shrink) = limit.exceeded_by(before.saturating_sub(rows), before)

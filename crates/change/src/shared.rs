@@ -16,7 +16,7 @@ use fileset_lookup::properties::now_unix_millis;
 use fileset_lookup::rows::{KeyPlan, RowCounts, RowMaker, check_duplicates, explain};
 use fileset_store::{Folder, OpenLayer, Transaction};
 use fileset_tables::{Batch, Reader};
-use fileset_values::is_remote;
+use fileset_values::{counted, is_remote};
 use serde::{Deserialize, Serialize};
 
 use crate::build::{BuildReport, FirstLayer, stored_columns};
@@ -141,10 +141,11 @@ impl SharedBuild {
         let read = |text: &String| serde_json::from_str(text).map_err(|_| garbled("a receipt"));
         let mut receipts = receipts.iter().map(read).collect::<Result<Vec<Receipt>>>()?;
         receipts.sort_unstable_by_key(|receipt| receipt.number);
-        let count = 1 << self.settings.partition_bits;
+        let count: usize = 1 << self.settings.partition_bits;
         if !receipts.iter().map(|receipt| receipt.number).eq(0..count) {
+            let all = counted(count as u64, "partition");
             return Err(Error::usage(format!(
-                "a receipt is needed for each of {count} partitions"
+                "the build has {all}, and needs one receipt for each"
             )));
         }
         let info = |receipt: &Receipt| {

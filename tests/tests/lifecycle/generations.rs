@@ -10,8 +10,10 @@ const REBUILD: &str = "fileset build ref.csv -o ref.fs --key k";
 fn an_empty_source_replaces_rows_only_when_allowed() {
     let sandbox = with_fileset("k,v\n1,a\n", "--key k");
     for empty in ["k,v\n", "k,v\n,a\n"] {
-        sandbox.write("ref.csv", empty).says(REBUILD, 1, &["the source is empty", "--min-rows 0"]);
+        let words = ["the source is empty", "has 1 row; --min-rows 0"];
+        sandbox.write("ref.csv", empty).says(REBUILD, 1, &words);
     }
+    sandbox.says("fileset update ref.fs ref.csv --min-rows 2", 1, &["have 1 row, fewer"]);
     sandbox.write("none.jsonl", "").says(
         "fileset build none.jsonl -o ref.fs --key k",
         1,
