@@ -19,7 +19,7 @@ pub struct KeyOptions {
     /// time, bool, uuid, bytes, cidr, ip, prefix. Rules for text: exact, nocase
     #[cfg_attr(feature = "clap", arg(long, value_name = "KEY,..."))]
     pub key: Vec<String>,
-    /// Converts columns. Types: those of keys, float and decimal(P,S)
+    /// Converts columns. Types: those of keys except prefix, and also float and decimal(P,S)
     #[serde(rename = "type")]
     #[cfg_attr(feature = "clap", arg(long = "type", value_name = "COL:TYPE,..."))]
     pub types: Vec<String>,
