@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use fileset_common::{
-    Error, FileOpening, Opening, Options, ReadOptions, Result, Table, quoted, to_map,
+    Error, ErrorKind, FileOpening, Opening, Options, ReadOptions, Result, Table, quoted, to_map,
 };
 use fileset_lookup::derived::Lets;
 use fileset_lookup::properties::Properties;
@@ -25,10 +25,10 @@ const DIALECT: [&str; 3] = ["quote", "escape", "comment"];
 pub struct Reading {
     /// The options given, and the build's rules for values.
     pub values: ReadOptions,
-    /// The columns that the build computed.
-    pub(crate) lets: Lets,
     /// Those, and the build's layout.
     whole: ReadOptions,
+    /// The columns that the build computed.
+    lets: Lets,
     inherits_comma: bool,
     /// Of the build's source, where an option or an extension named it.
     built_format: Option<Format>,
@@ -143,17 +143,17 @@ impl Reading {
     pub fn rows(&self, reader: Reader, columns: Vec<String>) -> Result<SourceRows> {
         let lets = self.lets_for(&reader);
         let mut spelling = self.values.spelling()?;
-        if let Some(layout) = reader.layout().filter(may_be_dump) {
-            self.check_dialect(layout.format())?;
-            if self.inherits_comma {
-                spelling = spelling.doubting_points();
-            }
+        if self.inherits_comma && reader.layout().as_ref().is_some_and(may_be_dump) {
+            spelling = spelling.doubting_points();
         }
         SourceRows::computing(reader, Some(columns), &lets, &spelling)
     }
 
     /// Refuses a table that may be our own output, if it would be read in the build's dialect.
-    fn check_dialect(&self, format: Format) -> Result<()> {
+    fn check_dialect(&self, reader: &Reader) -> Result<()> {
+        let Some(format) = reader.layout().filter(may_be_dump).map(|it| it.format()) else {
+            return Ok(());
+        };
         let mut flags = self.inherited_layout();
         flags.retain(|name| DIALECT.contains(&&**name));
         if flags.is_empty() || is_json(format) || self.built_format.is_some_and(|it| it != format) {
@@ -189,12 +189,11 @@ impl Reading {
         };
         let attempts = self.attempts(&paths);
         let mut outcomes = attempts.iter().map(open);
-        match outcomes.next().unwrap_or_else(|| open(&self.values)) {
-            Err(error) => {
-                outcomes.find(Result::is_ok).unwrap_or_else(|| Err(self.explained(error)))
-            }
-            opened => opened,
-        }
+        let reader = match outcomes.next().unwrap_or_else(|| open(&self.values)) {
+            Ok(reader) => reader,
+            Err(error) => outcomes.find_map(Result::ok).ok_or_else(|| self.explained(error))?,
+        };
+        self.check_dialect(&reader).map(|()| reader)
     }
 
     /// The names of the build's options of layout that were not given anew.
@@ -204,6 +203,9 @@ impl Reading {
     }
 
     fn explained(&self, error: Error) -> Error {
+        if error.kind() == ErrorKind::Io {
+            return error;
+        }
         let flags = self.inherited_layout().join(", --").replace('_', "-");
         error.with_hint(&format!(
             "the fileset was built with --{flags}, so give this table's own, or its --input-format"

@@ -38,6 +38,15 @@ fn the_builds_layout_serves_its_own_format_and_breaks_no_other() {
 }
 
 #[test]
+fn a_refused_table_gets_only_the_advice_that_applies() {
+    let sandbox = with_fileset("k,v\n1,a\n", "--key k --comment '#'");
+    let unstated = sandbox.says("fileset update ref.fs ref.csv", 2, &["built with --comment"]);
+    assert!(!unstated.stderr.contains("every column"), "{}", unstated.stderr);
+    let absent = sandbox.says("fileset update ref.fs absent.csv", 2, &["cannot read"]);
+    assert!(!absent.stderr.contains("--comment"), "{}", absent.stderr);
+}
+
+#[test]
 fn our_own_output_is_never_misread_by_the_builds_encoding_or_decimal_comma() {
     for number_type in ["decimal", "float"] {
         let sandbox = sandbox!();
