@@ -276,10 +276,12 @@ fn a_bad_line_is_named_and_the_events_before_it_are_kept() {
         json!({"op": "c", "after": {"id": id, "v": "x"}, "source": {"db": "d", "table": table}})
             .to_string()
     };
+    let deep = format!("{}null{}", "{\"payload\":".repeat(100_000), "}".repeat(100_000));
     for (line, status, words) in [
         ("{\"op\":\"c\",\"after\":{".into(), 2, "not JSON"),
         ("{\"id\":3,\"v\":\"flat\"}".into(), 2, "ExtractNewRecordState"),
         ("[1]".into(), 2, "not a change event"),
+        (format!("{deep}\t{deep}"), 2, "too many times"),
         (json!({"op": "x"}).to_string(), 2, "\"x\" is not known"),
         (put(json!({"id": 3})).to_string(), 2, "lacks the column \"v\""),
         (put(json!({"id": "three", "v": ""})).to_string(), 1, "\"three\""),

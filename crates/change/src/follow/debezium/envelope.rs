@@ -9,6 +9,9 @@ use serde_json::value::RawValue;
 
 use super::encoding::Schema;
 
+/// Kafka's converter and `kcat` each wrap an event once. Each wrapping takes room on the stack.
+pub(super) const MOST_WRAPPINGS: u32 = 8;
+
 /// An object, with its values unread.
 pub(super) type Object<'a> = BTreeMap<String, &'a RawValue>;
 
@@ -68,9 +71,12 @@ impl Notice {
     }
 }
 
-/// Tells an event from a message's key, which may be wrapped in the same way.
-fn is_event(fields: &Object<'_>) -> bool {
-    let inner = || object(&unquoted(fields.get("payload")?)).map(|it| is_event(&it));
+/// Tells an event from a message's key, which may be wrapped in the same way, up to `wrappings` times.
+fn is_event(fields: &Object<'_>, wrappings: u32) -> bool {
+    let inner = || {
+        let wrappings = wrappings.checked_sub(1)?;
+        object(&unquoted(fields.get("payload")?)).map(|it| is_event(&it, wrappings))
+    };
     fields.contains_key("op") || inner() == Some(true)
 }
 
@@ -78,7 +84,8 @@ fn is_event(fields: &Object<'_>) -> bool {
 pub(super) fn split(line: &str) -> Result<(Option<&str>, Option<&str>), String> {
     // After a key, kcat prints a tombstone as nothing, or as NULL. Alone, it may be NULL too.
     let (key, value) = line.rsplit_once('\t').unwrap_or(("", line));
-    let is_blank = value.trim().is_empty() && object(key).is_some_and(|key| !is_event(&key));
+    let is_key = |key: Object<'_>| !is_event(&key, MOST_WRAPPINGS);
+    let is_blank = value.trim().is_empty() && object(key).is_some_and(is_key);
     if is_blank || value.trim() == "NULL" {
         return Ok((None, None));
     }
@@ -90,9 +97,7 @@ pub(super) fn split(line: &str) -> Result<(Option<&str>, Option<&str>), String> 
     };
     match (next().map_err(not_json)?, next().map_err(not_json)?, next().map_err(not_json)?) {
         (value, None, _) => Ok((None, value)),
-        (key, value, None) if key.and_then(object).is_none_or(|key| !is_event(&key)) => {
-            Ok((key, value))
-        }
+        (key, value, None) if key.and_then(object).is_none_or(is_key) => Ok((key, value)),
         _ => Err("there are several events on this line".into()),
     }
 }

@@ -8,7 +8,9 @@ use fileset_common::quoted;
 use serde_json::value::RawValue;
 
 use super::columns::{Columns, Image};
-use super::envelope::{Envelope, Notice, Origin, RowSchema, object, split, unquoted};
+use super::envelope::{
+    Envelope, MOST_WRAPPINGS, Notice, Origin, RowSchema, object, split, unquoted,
+};
 use super::value::Value;
 use crate::follow::rows::Action;
 
@@ -110,17 +112,18 @@ impl Events {
         let line =
             str::from_utf8(line).map_err(|_| "this is not UTF-8")?.trim_start_matches('\u{feff}');
         match split(line)? {
-            (key, Some(value)) => self.unwrap(value, key, None),
+            (key, Some(value)) => self.unwrap(value, key, None, MOST_WRAPPINGS),
             (_, None) => Ok(()),
         }
     }
 
-    /// `key` is the Kafka message's.
+    /// `key` is the Kafka message's. The event may be wrapped up to `wrappings` times.
     fn unwrap(
         &mut self,
         json: &str,
         key: Option<&str>,
         schema: Option<&RawValue>,
+        wrappings: u32,
     ) -> Result<(), String> {
         const NO_EVENT: &str = "this is not a change event: it has no `op`; if the connector flattens its \
                                 events with ExtractNewRecordState, remove that transform";
@@ -134,8 +137,9 @@ impl Events {
                 self.change(&unquoted(op), &envelope, key, schema)
             }
             Envelope { payload: Some(payload), schema, key: own_key, .. } => {
-                let own_key = own_key.map(unquoted);
-                self.unwrap(unquoted(payload).trim(), own_key.as_deref().or(key), schema)
+                let (own_key, left) = (own_key.map(unquoted), wrappings.checked_sub(1));
+                let left = left.ok_or("the event is wrapped in `payload` too many times")?;
+                self.unwrap(unquoted(payload).trim(), own_key.as_deref().or(key), schema, left)
             }
             _ => {
                 self.read.has_heartbeat |=
