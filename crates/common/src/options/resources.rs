@@ -63,7 +63,9 @@ impl Resources {
     }
 
     fn threads_fed(&self) -> usize {
-        self.memory_bytes().map_or(1, |bytes| bytes / Self::THREAD_BYTES)
+        /// Queues are allocated by the thread, whether or not the machine has the memory that was named.
+        const MOST_THREADS: usize = 1024;
+        self.memory_bytes().map_or(1, |bytes| (bytes / Self::THREAD_BYTES).min(MOST_THREADS))
     }
 
     /// The same, for work in which each thread has so many that take turns with it.
@@ -123,5 +125,16 @@ impl Resources {
         let wanted = self.thread_count() + extra_workers.min(self.threads_fed());
         let workers = wanted.min(chunks / MIN_CHUNK_BYTES).max(1);
         (workers, ideal_bytes.min(chunks / workers).max(1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_are_bounded_whatever_the_memory() {
+        let (memory, threads) = (Some(Size(u64::MAX)), Some(NonZero::<usize>::MAX));
+        assert_eq!(Resources { memory, threads, ..Resources::default() }.thread_count(), 1024);
     }
 }
