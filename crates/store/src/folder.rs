@@ -1,6 +1,6 @@
 //! The names of a fileset's files, and the reading of the small ones.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -49,6 +49,10 @@ impl Kind {
             NEXT_POINTER => Self::NextPointer,
             _ => numbered().map_or(Self::Foreign, Self::Of),
         }
+    }
+
+    pub(crate) fn generation(self) -> Option<u64> {
+        if let Self::Of(generation) = self { Some(generation) } else { None }
     }
 }
 
@@ -258,13 +262,9 @@ impl Folder {
 
     pub(crate) fn files(&self) -> Result<Vec<(PathBuf, Kind)>, Error> {
         let describe =
-            |name: &OsStr| (self.path.join(name), name.to_str().map_or(Kind::Foreign, Kind::of));
+            |name: OsString| (self.path.join(&name), name.to_str().map_or(Kind::Foreign, Kind::of));
         let names = self.directory().and_then(|directory| directory.names());
-        Ok(names
-            .map_err(Error::io("list", &self.path))?
-            .iter()
-            .map(|name| describe(name))
-            .collect())
+        Ok(names.map_err(Error::io("list", &self.path))?.into_iter().map(describe).collect())
     }
 
     /// The generations that are no longer kept, but stay because a reader had them pinned when a
@@ -274,9 +274,8 @@ impl Folder {
             return Ok(Vec::new());
         }
         let is_spared = |generation: &u64| self.is_spared(pointer, *generation);
-        let manifests = self.files()?.into_iter().filter_map(|(path, kind)| match kind {
-            Kind::Of(generation) if path == self.manifest_path(generation) => Some(generation),
-            _ => None,
+        let manifests = self.files()?.into_iter().filter_map(|(path, kind)| {
+            kind.generation().filter(|&generation| path == self.manifest_path(generation))
         });
         let mut spared: Vec<_> = manifests.filter(is_spared).collect();
         spared.sort_unstable();

@@ -163,15 +163,10 @@ impl Snapshot {
         {
             return error;
         }
+        let infos = self.manifest.layers.iter().flat_map(|layer| &layer.partitions);
         let salts: Vec<u64> = match &self.manifest.format1 {
             Some(contents) => contents.salts().collect(),
-            None => self
-                .manifest
-                .layers
-                .iter()
-                .flat_map(|it| &it.partitions)
-                .map(|it| it.salt)
-                .collect(),
+            None => infos.map(|info| info.salt).collect(),
         };
         for ((path, bytes), salt) in self.folder.partition_paths(&self.manifest).zip(salts) {
             let offset = damage.seal.map(|seal| seal.wrapping_sub(salt));

@@ -81,10 +81,7 @@ impl Transaction {
             Ok(this)
         });
         this.clear_debris()?;
-        let on_disk = this.folder.files()?.into_iter().filter_map(|(_, kind)| match kind {
-            Kind::Of(generation) => Some(generation),
-            _ => None,
-        });
+        let on_disk = this.folder.files()?.into_iter().filter_map(|(_, kind)| kind.generation());
         let kept = this.pointer.iter().flat_map(|pointer| pointer.kept.iter().copied());
         this.generation = on_disk.chain(kept).max().unwrap_or(0).saturating_add(1);
         Ok(this)

@@ -44,6 +44,11 @@ pub(super) fn entry_name(info: &PartitionInfo) -> String {
     format!("{:016x}{:016x}-{}", info.digest, info.salt, info.bytes)
 }
 
+/// The path of one of a partition's entries.
+pub(super) fn entry(folder: &Path, info: &PartitionInfo, extension: &str) -> PathBuf {
+    folder.join(format!("{}.{extension}", entry_name(info)))
+}
+
 /// What a folder's disk can take, short of filling up.
 pub(super) fn free_bytes(folder: &Path) -> u64 {
     let disk = fileset_platform::disk_bytes(folder);

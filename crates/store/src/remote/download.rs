@@ -166,7 +166,7 @@ impl RemotePartition {
         let (folder, bytes) = (cache.folder(), part.len as u64);
         let memory_bytes = cache.transfer_bytes() / self.layer.parts.len().min(LANES);
         if let Some(folder) = folder {
-            let (whole, turn) = (part.entry(folder, WHOLE), part.entry(folder, TURN));
+            let [whole, turn] = [WHOLE, TURN].map(|it| cache::entry(folder, &part.info, it));
             let _turn = Turn::take(&turn);
             let filled = if least == Origin::Cache && part.adopt_cached(&whole).is_some() {
                 Some(Ok(()))

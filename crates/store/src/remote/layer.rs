@@ -97,12 +97,10 @@ impl Remote {
             (self.site.cache.folder(), files.iter().map(|it| it.1.bytes).sum());
         let (mut digest, mut cached_end) = (Xxh3Default::new(), 0);
         let open = |(path, info): (PathBuf, PartitionInfo)| {
-            let (entry_name, len) = (cache::entry_name(&info), info.bytes as usize);
-            let cached_at = cached_end;
+            let (cached_at, len) = (cached_end, info.bytes as usize);
             cached_end += info.bytes.next_multiple_of(PAGE_BYTES as u64);
-            digest.update(entry_name.as_bytes());
-            let entry = folder.map(|folder| folder.join(format!("{entry_name}.{WHOLE}")));
-            let cached = entry.and_then(|entry| cache::open_entry(&entry));
+            digest.update(cache::entry_name(&info).as_bytes());
+            let cached = folder.and_then(|it| cache::open_entry(&cache::entry(it, &info, WHOLE)));
             let cached = cached.filter(|(_, metadata)| metadata.len() == info.bytes);
             let cached = cached.and_then(|(file, _)| Region::of_file(&file, len).ok());
             let whole = cached.as_ref().map(|_| Origin::Cache);
@@ -140,12 +138,6 @@ impl RemoteLayer {
     /// One file has the pages of all partitions, since opening one for each costs more than reading them.
     pub(super) fn pages_entry(&self, folder: &Path) -> PathBuf {
         folder.join(format!("{:016x}.{PAGES}", self.digest))
-    }
-}
-
-impl Part {
-    pub(super) fn entry(&self, folder: &Path, extension: &str) -> PathBuf {
-        folder.join(format!("{}.{extension}", cache::entry_name(&self.info)))
     }
 }
 

@@ -57,10 +57,7 @@ fn name(path: &Path) -> &str {
 }
 
 fn generation_of(path: &Path) -> Option<u64> {
-    match crate::folder::Kind::of(name(path)) {
-        crate::folder::Kind::Of(generation) => Some(generation),
-        _ => None,
-    }
+    crate::folder::Kind::of(name(path)).generation()
 }
 
 fn failed(action: &'static str, path: &Path) -> impl FnOnce(fileset_remote::Error) -> Error {

@@ -100,12 +100,8 @@ impl Remote {
                 return Err(Error::Occupied(path.clone()));
             }
         }
-        Ok(files
-            .iter()
-            .filter_map(|(path, _)| generation_of(path))
-            .max()
-            .unwrap_or(0)
-            .saturating_add(1))
+        let last = files.iter().filter_map(|(path, _)| generation_of(path)).max();
+        Ok(last.unwrap_or(0).saturating_add(1))
     }
 
     pub(crate) fn token(&self, salt: u64) -> u64 {
@@ -195,7 +191,7 @@ impl Remote {
             if let Some(local) = own.remove(&path).and_then(|file| file.local)
                 && let Some(cached) = self.site.cache.folder()
             {
-                let entry = cached.join(format!("{}.{WHOLE}", cache::entry_name(info)));
+                let entry = cache::entry(cached, info, WHOLE);
                 self.site.cache.adopt(cached, local, &entry, info.bytes);
             }
         }
