@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use crate::load::{Destination, Loading, SourceRows};
 use crate::provenance;
-use crate::publish::{begin_build, budget, open_current, publish, writable};
+use crate::publish::{begin_build, budget, publish, writable};
 
 /// What a build did.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -59,7 +59,9 @@ pub fn build(
 ) -> Result<BuildReport> {
     let (source, output) = (source.into(), writable(output.as_ref())?);
     let stats = StatsFile::begin(options.stats.as_deref(), [&source])?;
-    let report = build_in(&mut begin_build(output, options)?, source, options, Properties::new())?;
+    let mut transaction = begin_build(output, &options.guards, &options.resources)?;
+    let report = build_in(&mut transaction, source, options, Properties::new())?;
+    drop(transaction);
     let duration_seconds = stats.seconds();
     stats.finish(BuildReport { duration_seconds, ..report })
 }
@@ -111,7 +113,7 @@ pub(crate) fn build_in(
     properties.extend(more);
     properties.extend(reader.version().map(|it| (provenance::VERSION.to_owned(), it.to_owned())));
     if options.if_changed
-        && let Ok(Snapshot { manifest, .. }) = open_current(transaction)
+        && let Ok(Snapshot { manifest, .. }) = transaction.open(None)
         && manifest.format1.is_none()
         && provenance::is_same_build(&manifest.properties, &properties)
     {

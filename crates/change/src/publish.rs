@@ -3,9 +3,7 @@
 use std::path::Path;
 
 use fileset_build::Budget;
-use fileset_common::{
-    Address, BuildOptions, Error, ErrorKind, Guards, Resources, Result, when_free,
-};
+use fileset_common::{Address, Error, ErrorKind, Guards, Resources, Result, shown, when_free};
 use fileset_format::Manifest;
 use fileset_lookup::View;
 use fileset_store::{Folder, Location, Snapshot, Transaction};
@@ -22,21 +20,20 @@ pub(crate) fn writable(path: &Path) -> Result<&Path> {
             "a fileset is a folder, here or in an object store, and not a URL of a database",
         ));
     }
-    match Location::parse(path).generation {
-        Some(_) => {
-            let shown = Folder::new(path);
-            Err(Error::usage(format!(
-                "{:?} is one generation, which cannot be changed",
-                shown.path()
-            )))
-        }
-        None => Ok(path),
+    if Location::parse(path).generation.is_some() {
+        let name = shown(path);
+        return Err(Error::usage(format!("{name:?} is one generation, which cannot be changed")));
     }
+    Ok(path)
 }
 
-/// Takes the writer's lock for a build.
-pub(crate) fn begin_build(path: &Path, options: &BuildOptions) -> Result<Transaction> {
-    when_free(options.guards.wait, &options.resources.monitor, || Ok(Transaction::create(path)?))
+/// Takes the writer's lock of a fileset that need not exist yet.
+pub(crate) fn begin_build(
+    path: &Path,
+    guards: &Guards,
+    resources: &Resources,
+) -> Result<Transaction> {
+    when_free(guards.wait, &resources.monitor, || Ok(Transaction::create(path)?))
 }
 
 /// Takes the writer's lock, and then opens the generation that is current.
@@ -46,16 +43,15 @@ pub(crate) fn begin_change(path: &Path, resources: &Resources) -> Result<(Transa
     Ok((transaction, current))
 }
 
-/// As [`open_current`], ready to be read whatever its format.
+/// The generation that the transaction will follow, ready to be read whatever its format.
 pub(crate) fn current_view(transaction: &Transaction, resources: &Resources) -> Result<View> {
     let budget = || budget(resources, transaction.folder());
-    let current = crate::format1::load(open_current(transaction)?, budget, &resources.monitor)?;
-    View::new(current, None, Spelling::default())
+    view_of(crate::format1::load(transaction.open(None)?, budget, &resources.monitor)?)
 }
 
-/// The generation that the transaction will follow.
-pub(crate) fn open_current(transaction: &Transaction) -> Result<Snapshot> {
-    Ok(Snapshot::open(&Location { folder: transaction.folder().clone(), generation: None })?)
+/// A writer's view, which is never reloaded, and has the default spelling.
+pub(crate) fn view_of(snapshot: Snapshot) -> Result<View> {
+    View::new(snapshot, None, Spelling::default())
 }
 
 /// Spills go beside the output, since the temporary folder may be memory.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use fileset_common::Result;
-use fileset_store::{Location, Snapshot, Transaction};
+use fileset_store::Transaction;
 
 use crate::publish::writable;
 
@@ -13,7 +13,7 @@ pub fn rollback(path: impl AsRef<Path>) -> Result<u64> {
     let transaction = Transaction::change(writable(path.as_ref())?)?;
     let earlier = transaction.earlier_generation()?;
     // A generation that does not open must not become the current one.
-    Snapshot::open(&Location { folder: transaction.folder().clone(), generation: Some(earlier) })?;
+    transaction.open(Some(earlier))?;
     transaction.roll_back()?;
     Ok(earlier)
 }

@@ -107,7 +107,7 @@ impl SharedBuild {
             }
         };
         let partition_bits = partitions.next_power_of_two().ilog2().min(Staged::MAX_PARTITION_BITS);
-        let transaction = begin_build(output, options)?;
+        let transaction = begin_build(output, &options.guards, &options.resources)?;
         // Named as a partition that no generation uses, it goes as any debris does.
         let claim = transaction.folder().partition_path(transaction.generation(), 0, new_token());
         transaction.folder().finishing(transaction.folder().create(&claim)?, claim.clone())?()?;

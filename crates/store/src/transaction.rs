@@ -14,7 +14,7 @@ use fileset_values::is_remote;
 
 use crate::folder::Kind;
 use crate::pin::bar_readers;
-use crate::{Error, Folder, history};
+use crate::{Error, Folder, Location, Snapshot, history};
 
 /// The right to change a fileset. Dropping it removes whatever was not published.
 #[derive(Debug)]
@@ -107,6 +107,11 @@ impl Transaction {
     pub fn previous(&self) -> Result<Option<Manifest>, Error> {
         let Some(pointer) = &self.pointer else { return Ok(None) };
         self.sound_manifest(pointer.current)
+    }
+
+    /// Opens a generation that is kept, or with `None` the current one.
+    pub fn open(&self, generation: Option<u64>) -> Result<Snapshot, Error> {
+        Snapshot::open(&Location { folder: self.folder.clone(), generation })
     }
 
     /// The sound manifests of all the generations that are kept, even those that were rolled back.

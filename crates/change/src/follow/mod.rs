@@ -17,11 +17,10 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use fileset_common::{Address, ErrorKind, FollowOptions, Result, StatsFile, when_free};
-use fileset_store::Transaction;
+use fileset_common::{Address, ErrorKind, FollowOptions, Result, StatsFile};
 use serde::Serialize;
 
-use crate::publish::writable;
+use crate::publish::{begin_build, writable};
 
 /// The longest that a signal goes unnoticed.
 const STEP: Duration = Duration::from_millis(100);
@@ -82,8 +81,7 @@ pub fn follow(
     mut note: impl FnMut(&str),
 ) -> Result<FollowReport> {
     let (path, stats) = (writable(path.as_ref())?, StatsFile::begin(options.stats.as_deref(), [])?);
-    let lock = || Ok(Transaction::create(path)?);
-    let mut transaction = when_free(options.guards.wait, &options.resources.monitor, lock)?;
+    let mut transaction = begin_build(path, &options.guards, &options.resources)?;
     let mut run = Run { options, report: FollowReport::default(), note: &mut note };
     let followed = match feed {
         Feed::Database(address) => postgres::follow(&mut transaction, &address, &mut run),
@@ -114,6 +112,7 @@ pub fn unfollow(
 #[cfg(not(feature = "postgres"))]
 mod postgres {
     use fileset_common::Error;
+    use fileset_store::Transaction;
 
     use super::*;
 

@@ -9,10 +9,10 @@ use fileset_format::{Manifest, OnDuplicate, Shape};
 use fileset_lookup::properties::Properties;
 use fileset_lookup::{Mint, View};
 use fileset_probe::History;
-use fileset_store::{Location, OpenLayer, Snapshot, Transaction};
-use fileset_values::Spelling;
+use fileset_store::{OpenLayer, Transaction};
 
 use crate::provenance::MADE_BY;
+use crate::publish::view_of;
 use crate::scan::{Collector, Piece, Stop};
 
 /// With a column's name, the property that holds the number.
@@ -82,9 +82,7 @@ pub(super) fn highest(
         if is_built(&later) || kept.format1.is_some() {
             break;
         }
-        let location =
-            Location { folder: transaction.folder().clone(), generation: Some(kept.generation) };
-        let earlier = View::new(Snapshot::open(&location)?, None, Spelling::default())?;
+        let earlier = view_of(transaction.open(Some(kept.generation))?)?;
         highest = match uncovered(&earlier, column, &mut scanned, resources) {
             Err(error) if error.kind() == ErrorKind::BadValue => highest,
             found => highest.max(found?),

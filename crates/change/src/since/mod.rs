@@ -20,6 +20,7 @@ use fileset_values::{
     BadValue, Cells, Converter, INFINITE_DAYS, Kind, Scalar, Spelling, display_value,
 };
 
+use crate::publish::view_of;
 use crate::scan::scan_columns;
 use clock::Clock;
 use marks::Marks;
@@ -69,7 +70,7 @@ fn unmixed_rows(fileset: &View) -> Result<View> {
     if let Some(unmixed) = fileset.manifest().properties.get(UNMIXED_LAYER) {
         snapshot.layers.retain(|open| open.layer.generation.to_string() == *unmixed);
     }
-    View::new(snapshot, None, Spelling::default())
+    view_of(snapshot)
 }
 
 impl Since {

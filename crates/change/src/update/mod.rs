@@ -21,7 +21,6 @@ use fileset_format::{Manifest, Shape};
 use fileset_lookup::View;
 use fileset_lookup::properties::now_unix_millis;
 use fileset_store::{OpenLayer, Snapshot, Transaction};
-use fileset_values::Spelling;
 pub(crate) use patch::{STORED, Stretches};
 use serde::Serialize;
 
@@ -29,7 +28,7 @@ pub(crate) use self::changes::{Changes, fetch_pages, tombstone_of};
 use crate::compact::{merge, merge_from};
 use crate::load::Destination;
 use crate::provenance::MADE_BY;
-use crate::publish::{begin_change, publish};
+use crate::publish::{begin_change, publish, view_of};
 
 const POLICY_HINT: &str = "that is a flag of `fileset build`, whose choice every update follows";
 
@@ -110,11 +109,7 @@ pub(crate) fn with_layers(
 ) -> Result<View> {
     let described = layers.iter().map(|open| open.layer.clone()).collect();
     let manifest = Arc::new(Manifest { layers: described, format1: None, ..manifest });
-    View::new(
-        Snapshot { manifest, layers, ..earlier.snapshot().clone() },
-        None,
-        Spelling::default(),
-    )
+    view_of(Snapshot { manifest, layers, ..earlier.snapshot().clone() })
 }
 
 /// Writes staged changes as a layer on top of the others, unless they change nothing.

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, FieldRef, Schema};
 use fileset_common::Result;
-use fileset_format::Manifest;
 use fileset_lookup::View;
 use fileset_store::Snapshot;
-use fileset_values::{NameIndex, Spelling, with_child_fields};
+use fileset_values::{NameIndex, with_child_fields};
+
+use crate::publish::view_of;
 
 /// Stored nulls are the same bytes whatever their type, at any depth.
 fn widened(own: &FieldRef, given: &FieldRef) -> FieldRef {
@@ -31,7 +32,7 @@ fn widened(own: &FieldRef, given: &FieldRef) -> FieldRef {
 
 /// The fileset, with the source's type wherever its own is null.
 pub(super) fn widen(fileset: &View, source: &Schema) -> Result<View> {
-    let (names, mut manifest): (_, Manifest) = (NameIndex::of(source), fileset.manifest().clone());
+    let (names, mut manifest) = (NameIndex::of(source), fileset.manifest().clone());
     let field = |own: &FieldRef| {
         names.get(own.name()).map_or_else(|| own.clone(), |at| widened(own, &source.fields()[at]))
     };
@@ -39,9 +40,5 @@ pub(super) fn widen(fileset: &View, source: &Schema) -> Result<View> {
     let fields: Vec<_> = schema.fields().iter().map(field).collect();
     manifest.definition.schema =
         Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()));
-    View::new(
-        Snapshot { manifest: manifest.into(), ..fileset.snapshot().clone() },
-        None,
-        Spelling::default(),
-    )
+    view_of(Snapshot { manifest: manifest.into(), ..fileset.snapshot().clone() })
 }

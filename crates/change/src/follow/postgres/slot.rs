@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fileset_common::{Address, FollowOptions, Guards, Result, when_free};
+use fileset_common::{Address, FollowOptions, Guards, Result};
 use fileset_fallback::feed::{Feed, host_name};
 use fileset_format::hash_key;
 use fileset_store::{Folder, Transaction};
@@ -10,7 +10,7 @@ use fileset_values::{is_remote, without_secrets};
 
 use super::record::Record;
 use crate::provenance::{FOLLOWS, POSITION};
-use crate::publish::publish;
+use crate::publish::{begin_build, publish};
 
 /// Where a fileset is, however its path was spelled.
 pub(super) fn folder_of(path: &Path) -> Result<String> {
@@ -48,8 +48,7 @@ pub(crate) fn unfollow(
     options: &FollowOptions,
 ) -> Result<Vec<String>> {
     // The lock proves that no follower is running.
-    let lock = || Ok(Transaction::create(path)?);
-    let lock = || when_free(options.guards.wait, &options.resources.monitor, lock);
+    let lock = || begin_build(path, &options.guards, &options.resources);
     let transaction = Folder::new(path).is_fileset().then(lock).transpose()?;
     let current = transaction.as_ref().map(Transaction::previous).transpose()?.flatten();
     let folder = folder_of(path)?;
