@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use fileset_store::Folder;
 use fileset_tables::Reader;
-use fileset_values::{is_remote, without_secrets};
+use fileset_values::is_remote;
 
 use crate::error::{Error, Result};
 use crate::options::{
@@ -80,12 +80,9 @@ impl Table {
                          arguments, or write its rows with `fileset dump`"
                     )));
                 }
-                let name =
-                    Some(names(&paths).join(", ")).filter(|name| !["", "-"].contains(&&**name));
-                Ok((
-                    open_files(&paths, opening.files)?,
-                    name.unwrap_or_else(|| "standard input".into()),
-                ))
+                let name = Vec::from_iter(paths.iter().map(shown)).join(", ");
+                let name = if ["", "-"].contains(&&*name) { "standard input".into() } else { name };
+                Ok((open_files(&paths, opening.files)?, name))
             }
             Self::Database(address) => opening.database.open(&address),
             Self::Arrow(batches) => {
@@ -94,10 +91,6 @@ impl Table {
             }
         }
     }
-}
-
-fn names(paths: &[PathBuf]) -> Vec<String> {
-    paths.iter().map(|path| without_secrets(&path.to_string_lossy()).into_owned()).collect()
 }
 
 impl fmt::Debug for Table {

@@ -16,7 +16,7 @@ use fileset_values::{NameIndex, Spelling};
 use super::rows::{Action, Rows};
 use crate::columns::{all_columns, names};
 use crate::load::explain_within;
-use crate::update::log::{LogOrder, newest_slot, supersede};
+use crate::update::log::{LogOrder, is_versioned, newest_slot, supersede};
 use crate::update::{Changes, fetch_pages, tombstone_of};
 
 /// A key, and for ranges, as-of rows and networks the start that tells its rows apart.
@@ -42,11 +42,6 @@ pub(super) struct Pending {
     makers: Vec<RowMaker>,
     next_position: u64,
     pub(super) null_keys: u64,
-}
-
-fn is_versioned(view: &View) -> bool {
-    view.shape() == Shape::Single
-        && matches!(view.definition().on_duplicate, OnDuplicate::Best { .. })
 }
 
 fn name_of(view: &View, row: &Row<'_>) -> Result<Name, Damage> {

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use arrow_array::{ArrayRef, BooleanArray};
 use fileset_common::{Error, ErrorKind, Guards, Period, Resources, Result, when_free};
-use fileset_format::{OnDuplicate, Shape, hash_key};
+use fileset_format::hash_key;
 use fileset_keys::{KeyState, Keys};
 use fileset_lookup::{Engine, Mint, View};
 
 use crate::provenance::{MADE_BY, read_options};
 use crate::publish::begin_change;
+use crate::update::log::is_versioned;
 use crate::update::{Changes, apply};
 
 mod elsewhere;
@@ -67,12 +68,8 @@ impl Minter {
         let spelling = engine.fileset.spelling();
         let mut changes =
             Changes::of_rows(current.clone(), rows, spelling, &self.resources, &transaction)?;
-        if current.shape() == Shape::Single
-            && matches!(current.definition().on_duplicate, OnDuplicate::Best { .. })
-        {
-            pieces
-                .iter()
-                .try_for_each(|piece| forget_versions(&changes, &engine.fileset, piece))?;
+        if is_versioned(&current) {
+            pieces.iter().try_for_each(|it| forget_versions(&changes, &engine.fileset, it))?;
         }
         let properties = &mut changes.manifest.properties;
         highest::record(properties, name, end - 1, transaction.generation());

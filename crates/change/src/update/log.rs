@@ -2,7 +2,7 @@
 
 use fileset_build::{Duplicate, Error, Rules, Scatter};
 use fileset_common::{Result, parallel};
-use fileset_format::{Damage, Row, Shape, hash_key};
+use fileset_format::{Damage, OnDuplicate, Row, Shape, hash_key};
 use fileset_keys::rank_class_code;
 use fileset_lookup::View;
 
@@ -28,6 +28,12 @@ impl LogOrder {
     pub(super) fn in_source(self, staged: u64) -> u64 {
         if self.0 == Shape::Group { STORED - 1 - staged } else { staged.saturating_sub(1) }
     }
+}
+
+/// Whether a key has one row, and remembers its version even when it is deleted.
+pub(crate) fn is_versioned(view: &View) -> bool {
+    view.shape() == Shape::Single
+        && matches!(view.definition().on_duplicate, OnDuplicate::Best { .. })
 }
 
 /// The newest slot of a key that has one row at most, which may be a tombstone.

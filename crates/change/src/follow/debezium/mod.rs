@@ -56,20 +56,15 @@ fn build(
             let names: Vec<_> = fields.iter().map(Field::name).collect();
             let encodings = Encoding::given(&run.options.encoded, &names)?;
             for (field, encoding) in fields.iter_mut().zip(encodings) {
-                encoding
-                    .and_then(|it| it.data_type(38))
-                    .into_iter()
-                    .for_each(|it| field.set_data_type(it));
+                if let Some(data_type) = encoding.and_then(|it| it.data_type(38)) {
+                    field.set_data_type(data_type);
+                }
             }
             let none = RecordBatch::new_empty(Arc::new(Schema::new(fields)));
             let mut recipe = recipe.clone();
             recipe.guards.min_rows = None;
-            build_in(
-                transaction,
-                none.into(),
-                &recipe,
-                [(SOURCE.into(), "Debezium's events".into())].into(),
-            )?;
+            let properties = [(SOURCE.into(), "Debezium's events".into())];
+            build_in(transaction, none.into(), &recipe, properties.into())?;
             run.report.generations += 1;
             return Ok(true);
         }

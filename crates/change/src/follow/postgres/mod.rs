@@ -208,8 +208,8 @@ impl Following<'_, '_> {
             let _ = table.membership.is_none().then(|| connection.drop_publication());
         })?;
         self.must_build = false;
-        (self.run.report.builds, self.run.report.generations) =
-            (self.run.report.builds + 1, self.run.report.generations + 1);
+        self.run.report.builds += 1;
+        self.run.report.generations += 1;
         (self.run.note)(&format!("read {} into generation {}", table.name, built.generation));
         Ok(())
     }
