@@ -84,9 +84,9 @@ pub(crate) struct SourceColumn {
     pub(crate) is_rendered: bool,
     /// The driver's own name for the type.
     pub(crate) native: String,
-    /// What else the driver needs in order to compare it, such as a collation or an operator.
+    /// What else the driver needs in order to compare it, such as an operator.
     pub(crate) comparison: String,
-    /// MySQL's, for a key column behind ODBC or JDBC.
+    /// MySQL's, for a column of text. Behind ODBC or JDBC, only a key column has it.
     pub(crate) collation: String,
     /// The longest value, where the server enforces one.
     pub(crate) length: Option<usize>,
@@ -96,14 +96,13 @@ pub(crate) struct SourceColumn {
 
 impl SourceColumn {
     pub(crate) fn new(name: &str, kind: Kind, native: &str) -> Self {
-        let (name, native, comparison) = (name.to_owned(), native.to_owned(), String::new());
         Self {
-            name,
+            name: name.to_owned(),
             kind,
             loose: false,
             is_rendered: false,
-            native,
-            comparison,
+            native: native.to_owned(),
+            comparison: String::new(),
             collation: String::new(),
             length: None,
             key_type: None,

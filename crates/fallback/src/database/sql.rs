@@ -46,6 +46,16 @@ pub(crate) fn quote(name: &str, mark: char) -> String {
     format!("{mark}{}{mark}", name.replace(mark, &format!("{mark}{mark}")))
 }
 
+/// A column of the table under the alias `t`, in standard quotes.
+pub(crate) fn name(column: &SourceColumn) -> String {
+    format!("t.{}", quote(&column.name, '"'))
+}
+
+/// `sql` in lower case, if it is to be compared without case.
+pub(crate) fn folded(nocase: bool, sql: String) -> String {
+    if nocase { format!("LOWER({sql})") } else { sql }
+}
+
 pub(crate) fn qualified(path: &[String], mark: char) -> String {
     join(path, ".", |name| quote(name, mark))
 }

@@ -62,7 +62,7 @@ fn read_collations(connection: &mut Connection, empty: &str, table: &mut Table) 
     );
     for record in connection.records(&sql, &[])? {
         for (at, column) in texts.iter_mut().enumerate() {
-            column.comparison = field(&record, &format!("c{at}")).to_owned();
+            column.collation = field(&record, &format!("c{at}")).to_owned();
         }
     }
     Ok(())
@@ -119,7 +119,7 @@ pub(super) fn plan(
     select.plan.max_bytes = packet_bytes.unwrap_or(1 << 20) / 2;
     select.plan.max_tuples = MAX_TUPLES.min(MAX_PLACEHOLDERS / select.parts.len());
     for part in &mut select.parts {
-        let has = |words: [&str; 2]| words.iter().any(|it| part.column.comparison.contains(it));
+        let has = |words: [&str; 2]| words.iter().any(|it| part.column.collation.contains(it));
         if part.column.kind == Kind::Bytes || part.column.native == "json" {
             part.folding = Folding::None;
         } else if has(["turkish", "_tr_"]) {

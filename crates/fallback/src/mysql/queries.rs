@@ -20,9 +20,9 @@ fn read(column: &SourceColumn) -> String {
     }
 }
 
-/// The two sides of a comparison. A text column's `comparison` is its collation.
+/// The two sides of a comparison.
 fn sides(part: &Part, folds_fully: bool) -> (String, String) {
-    let (name, collation) = (name(&part.column), part.column.comparison.as_str());
+    let (name, collation) = (name(&part.column), part.column.collation.as_str());
     let unicode = |sql: &str| format!("CONVERT({sql} USING utf8mb4) COLLATE utf8mb4_bin");
     if part.nocase && folds_fully {
         return (format!("LOWER({})", unicode(&name)), format!("LOWER({})", unicode("?")));

@@ -14,7 +14,7 @@ use crate::database::column::SourceColumn;
 use crate::database::driver::{Driver, Failure, Origin, Scan, Select, Session, Sink, Table};
 use crate::database::oracle_sql::{MAX_LIST, SESSION};
 use crate::database::rows::Rows;
-use crate::database::sql::{join, padded_tuples};
+use crate::database::sql::{folded, join, name, padded_tuples};
 use settings::{Settings, TLS_HINT};
 
 /// Rows in one reply of a scan. The driver's own choice is 100.
@@ -153,13 +153,12 @@ impl Session for OracleSession {
     }
 
     fn fetch(&mut self, select: &Select, keys: &Candidates) -> Result<Fetched, Failure> {
-        let fold = |nocase, sql: String| if nocase { format!("LOWER({sql})") } else { sql };
         let (mut values, mut tuples) = (Vec::new(), Vec::new());
         for tuple in padded_tuples(keys, &select.plan) {
             let mut marks = Vec::new();
             for (value, part) in tuple.into_iter().zip(&select.parts) {
                 values.push(values::bound(value, &part.column)?);
-                marks.push(fold(part.nocase, values::placeholder(&part.column, values.len())?));
+                marks.push(folded(part.nocase, values::placeholder(&part.column, values.len())?));
             }
             tuples.push(if let [only] = &marks[..] {
                 only.clone()
@@ -170,7 +169,7 @@ impl Session for OracleSession {
         let sql = format!(
             "{} WHERE ({}) IN ({}){}",
             select_from(&select.columns, &select.table)?,
-            join(&select.parts, ", ", |part| fold(part.nocase, values::name(&part.column))),
+            join(&select.parts, ", ", |part| folded(part.nocase, name(&part.column))),
             tuples.join(", "),
             select.order_by()
         );
@@ -188,9 +187,9 @@ impl Session for OracleSession {
             && let Ok(mark) = values::placeholder(column, 1)
         {
             values.push(values::bound(bound, column)?);
-            condition = format!("{} >= {mark}", values::name(column));
+            condition = format!("{} >= {mark}", name(column));
         }
-        let clauses = scan.clauses(values::name, |_, _| condition, "AND ROWNUM <= #");
+        let clauses = scan.clauses(name, |_, _| condition, "AND ROWNUM <= #");
         let sql = select_from(&scan.columns, &scan.table)? + &clauses;
         let mut rows = Rows::for_scan(&scan.columns);
         self.query((&sql, &values), &scan.columns, REPLY_ROWS, |row| {

@@ -11,7 +11,7 @@ use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::Failure;
 use crate::database::oracle_sql;
 use crate::database::rows::{Rows, zone};
-use crate::database::sql::quote;
+use crate::database::sql::name;
 
 /// The `native` of a column whose values the driver cannot give us.
 const UNREADABLE: &str = "unreadable";
@@ -59,10 +59,6 @@ pub(super) fn column(described: &Metadata) -> SourceColumn {
         key_type: native.starts_with("timestamp").then_some("timestamp"),
         ..SourceColumn::new(described.name(), kind, native)
     }
-}
-
-pub(super) fn name(column: &SourceColumn) -> String {
-    format!("t.{}", quote(&column.name, '"'))
 }
 
 /// A column in the form that [`push_row`] decodes.

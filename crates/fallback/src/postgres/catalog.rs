@@ -7,11 +7,11 @@ use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::types::Type;
 
 use super::PostgresSession;
-use super::queries::{self, Query, name};
+use super::queries::{self, Query};
 use crate::database::candidates::Candidates;
 use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::{Failure, Folding, Origin, Part, Select, Table};
-use crate::database::sql::{join, qualified};
+use crate::database::sql::{join, name, qualified};
 
 /// A column's `native` is the name of a type that we decode, or one of these before a type's name.
 /// With no name, the column is compared as text.

@@ -7,7 +7,7 @@ use super::values::to_binary;
 use crate::database::candidates::{Candidates, Param};
 use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::{Extent, Folding, Part, Scan, Select};
-use crate::database::sql::{join, quote};
+use crate::database::sql::{join, name, quote};
 
 const ICU: &str = " COLLATE \"und-x-icu\"";
 
@@ -67,10 +67,6 @@ impl Query {
         let names = join(numbers(), ", ", |number| format!("c{number}"));
         format!("unnest({}) WITH ORDINALITY k({names}, n)", join(numbers(), ", ", array))
     }
-}
-
-pub(super) fn name(column: &SourceColumn) -> String {
-    format!("t.{}", quote(&column.name, '"'))
 }
 
 /// A column in the form that `values::push_row` decodes. The casts change nothing unless the table

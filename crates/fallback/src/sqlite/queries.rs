@@ -5,7 +5,7 @@ use rusqlite::types::Value;
 use crate::database::candidates::{Candidates, Param};
 use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::{Scan, Select};
-use crate::database::sql::{equals_any, join, padded_tuples, quote, repeat};
+use crate::database::sql::{equals_any, join, name, padded_tuples, repeat};
 
 /// Our function for lower case; SQLite's own knows only ASCII.
 pub(super) const LOWER: &str = "fileset_lower";
@@ -25,10 +25,6 @@ pub(super) fn declared_kind(declared: &str) -> Kind {
     } else {
         Kind::Text
     }
-}
-
-fn name(column: &SourceColumn) -> String {
-    format!("t.{}", quote(&column.name, '"'))
 }
 
 fn select_where(select: &Select, condition: &str) -> String {

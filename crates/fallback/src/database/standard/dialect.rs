@@ -5,7 +5,7 @@ use crate::database::candidates::{END_OF_9999, Param, YEAR_1};
 use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::{Scan, Select, Table};
 use crate::database::oracle_sql;
-use crate::database::sql::{MYSQL_SESSION, equals_any, join, mysql_text, quote, repeat};
+use crate::database::sql::{MYSQL_SESSION, equals_any, folded, join, mysql_text, quote, repeat};
 
 /// The `comparison` of a column of national characters.
 pub(crate) const WIDE: &str = "wide";
@@ -167,11 +167,10 @@ impl Statements {
     }
 
     pub(super) fn for_keys(&self, select: &Select, tuples: usize) -> String {
-        let fold = |nocase, sql: String| if nocase { format!("LOWER({sql})") } else { sql };
         let equals = |at: usize, count| {
             let part = &select.parts[at];
-            let key = fold(part.nocase, self.dialect.placeholder(&part.column));
-            equals_any(&fold(part.nocase, self.compared(&part.column)), &vec![key; count])
+            let key = folded(part.nocase, self.dialect.placeholder(&part.column));
+            equals_any(&folded(part.nocase, self.compared(&part.column)), &vec![key; count])
         };
         let condition = match select.parts.len() {
             1 => equals(0, tuples),
