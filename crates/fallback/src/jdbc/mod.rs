@@ -134,13 +134,6 @@ struct JdbcLink {
     limit_seconds: usize,
 }
 
-impl JdbcLink {
-    fn describe(&mut self, sql: &str, runs: bool) -> Outcome<Vec<SourceColumn>> {
-        let described = self.connection.describe(sql, runs)?;
-        Ok(described.iter().map(|column| values::column(column, self.dialect)).collect())
-    }
-}
-
 impl Link for JdbcLink {
     fn set_time_limit(&mut self, seconds: usize) -> Outcome<()> {
         if std::mem::replace(&mut self.limit_seconds, seconds) != seconds {
@@ -153,12 +146,9 @@ impl Link for JdbcLink {
         (self.dialect == Dialect::Postgres).then_some(postgres_could_hold)
     }
 
-    fn columns(&mut self, sql: &str) -> Outcome<Vec<SourceColumn>> {
-        self.describe(sql, true)
-    }
-
-    fn prepared_columns(&mut self, sql: &str) -> Outcome<Vec<SourceColumn>> {
-        self.describe(sql, false)
+    fn columns(&mut self, sql: &str, runs: bool) -> Outcome<Vec<SourceColumn>> {
+        let described = self.connection.describe(sql, runs)?;
+        Ok(described.iter().map(|column| values::column(column, self.dialect)).collect())
     }
 
     fn query(&mut self, query: Query<'_>, rows: &mut Rows<'_>, end_row: EndRow<'_>) -> Outcome<()> {

@@ -68,13 +68,12 @@ impl Link for OdbcLink {
         Ok(())
     }
 
-    fn columns(&mut self, sql: &str) -> Result<Vec<SourceColumn>, Failure> {
+    fn columns(&mut self, sql: &str, runs: bool) -> Result<Vec<SourceColumn>, Failure> {
+        if !runs {
+            return values::columns(&mut self.connection.prepare(sql)?, self.dialect);
+        }
         let result = self.connection.execute(sql, (), Some(self.limit_seconds))?;
         result.map_or(Ok(Vec::new()), |mut result| values::columns(&mut result, self.dialect))
-    }
-
-    fn prepared_columns(&mut self, sql: &str) -> Result<Vec<SourceColumn>, Failure> {
-        values::columns(&mut self.connection.prepare(sql)?, self.dialect)
     }
 
     fn query(

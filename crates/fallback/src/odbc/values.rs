@@ -3,7 +3,7 @@
 
 use std::num::NonZeroUsize;
 
-use fileset_values::Scalar;
+use fileset_values::{Moment, Scalar, Spelling};
 use odbc_api::parameter::{InputParameter, VarCharBox, VarWCharBox, WithDataType};
 use odbc_api::{CursorRow, DataType, IntoParameter, ResultSetMetadata};
 
@@ -177,11 +177,8 @@ fn push_typed(rows: &mut Rows<'_>, at: usize, kind: Kind, text: &str) -> Result<
             rows.push(at, Scalar::Null)
         }
         // The session's zone is UTC, and ODBC's timestamps show no offset.
-        Kind::Timestamp { zoned: true } => match fileset_values::Spelling::default()
-            .moment(Scalar::Text(text))
-        {
-            Ok(moment) => rows
-                .push(at, Scalar::Timestamp(fileset_values::Moment { zone: zone(true), ..moment })),
+        Kind::Timestamp { zoned: true } => match Spelling::default().moment(Scalar::Text(text)) {
+            Ok(moment) => rows.push(at, Scalar::Timestamp(Moment { zone: zone(true), ..moment })),
             Err(_) => Err(rows.misfit(at, text)),
         },
         _ => rows.push_text(at, text),

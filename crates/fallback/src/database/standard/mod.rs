@@ -31,11 +31,8 @@ pub(crate) trait Link: Send {
         None
     }
 
-    /// Runs a query that has no rows.
-    fn columns(&mut self, sql: &str) -> Result<Vec<SourceColumn>, Failure>;
-
-    /// Does not run the query.
-    fn prepared_columns(&mut self, sql: &str) -> Result<Vec<SourceColumn>, Failure>;
+    /// The columns of a query, which is run or else only prepared. One that is run has no rows.
+    fn columns(&mut self, sql: &str, runs: bool) -> Result<Vec<SourceColumn>, Failure>;
 
     /// Adds the values of each row.
     fn query(
@@ -108,7 +105,7 @@ struct StandardSession<L> {
 
 impl<L: Link> StandardSession<L> {
     fn columns_of(&mut self, from: &str) -> Result<Vec<SourceColumn>, Failure> {
-        self.link.columns(&format!("SELECT * FROM {from} WHERE 1 = 0"))
+        self.link.columns(&format!("SELECT * FROM {from} WHERE 1 = 0"), true)
     }
 
     fn one_text(&mut self, sql: String) -> Result<String, Failure> {
@@ -129,7 +126,7 @@ impl<L: Link> StandardSession<L> {
         {
             (table.from, table.columns) = (offset, columns);
         } else {
-            table.columns = self.link.prepared_columns(query)?;
+            table.columns = self.link.columns(query, false)?;
             table.is_bare = true;
         }
         Ok(())
