@@ -12,24 +12,22 @@ pub(crate) fn split_scheme(url: &str) -> Option<(String, &str)> {
     Some((scheme.to_ascii_lowercase(), rest))
 }
 
+/// Whether the URL begins with `jdbc:`; the scheme after that, in lower case; and the rest.
+pub(crate) fn split_jdbc(url: &str) -> (bool, (String, &str)) {
+    match split_scheme(url).unwrap_or_default() {
+        (scheme, rest) if scheme == "jdbc" => (true, split_scheme(rest).unwrap_or_default()),
+        plain => (false, plain),
+    }
+}
+
 /// Whether `text` is a URL rather than a path.
 ///
 /// Schemes that no driver serves count too, so that their passwords are masked in the refusal.
 pub fn is_url(text: &str) -> bool {
     split_scheme(text.trim_start()).is_some_and(|(scheme, rest)| {
         let is_scheme = |byte: u8| byte.is_ascii_alphanumeric() || b"+-._".contains(&byte);
-        let known = [
-            "sqlite",
-            "odbc",
-            "env",
-            "jdbc",
-            "postgres",
-            "postgresql",
-            "mysql",
-            "mongodb",
-            "oracle",
-        ];
-        known.contains(&scheme.as_str())
+        let known = "sqlite odbc env jdbc postgres postgresql mysql mongodb oracle";
+        known.split(' ').any(|it| it == scheme)
             || (scheme.len() > 1 && scheme.bytes().all(is_scheme) && rest.starts_with("//"))
     })
 }

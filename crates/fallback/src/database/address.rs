@@ -36,12 +36,11 @@ impl Address {
         let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (hosts, database) = place.split_once('/').unwrap_or((place, ""));
-        let host = |text: &str| match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-            Some((name, "")) => Some((decode(name.trim_matches(['[', ']']))?, None)),
-            Some((name, port)) => {
-                Some((decode(name.trim_matches(['[', ']']))?, Some(port.parse().ok()?)))
-            }
-            None => Some((decode(text.trim_matches(['[', ']']))?, None)),
+        let host = |text: &str| {
+            let parts = text.rsplit_once(':').filter(|_| !text.ends_with(']'));
+            let (name, port) = parts.unwrap_or((text, ""));
+            let port = if port.is_empty() { None } else { Some(port.parse().ok()?) };
+            Some((decode(name.trim_matches(['[', ']']))?, port))
         };
         let parameter = |text: &str| {
             let (name, value) = text.split_once('=')?;
@@ -66,6 +65,14 @@ impl Address {
     pub(crate) fn set_default(&mut self, name: &str, value: Option<String>) {
         if let Some(value) = value.filter(|_| !self.has(name)) {
             self.parameters.push((name.to_owned(), value));
+        }
+    }
+
+    /// Makes parameters of the user, the password and the database, whose own name differs by client.
+    pub(crate) fn move_to_parameters(&mut self, database: &str) {
+        let values = [self.user.take(), self.password.take(), self.database.take()];
+        for (name, value) in ["user", "password", database].into_iter().zip(values) {
+            self.set_default(name, value);
         }
     }
 

@@ -29,7 +29,7 @@ use column::{SourceColumn, schema_of};
 use driver::{Driver, Failure, Origin, QUERY_LIMIT, Table};
 use pool::Pool;
 
-use crate::url::{mask_url, split_scheme};
+use crate::url::{mask_url, split_jdbc, split_scheme};
 use crate::{Error, Lookup, Request, Source};
 
 /// A query may sort or aggregate for a long time before its first row.
@@ -157,10 +157,7 @@ pub(crate) fn resolve_variable(url: &str) -> Result<String, Error> {
 }
 
 pub(crate) fn choose_driver(url: &str, base: Option<&Path>) -> Result<Arc<dyn Driver>, Failure> {
-    let (is_jdbc, (scheme, rest)) = match split_scheme(url).unwrap_or_default() {
-        (scheme, rest) if scheme == "jdbc" => (true, split_scheme(rest).unwrap_or_default()),
-        plain => (false, plain),
-    };
+    let (is_jdbc, (scheme, rest)) = split_jdbc(url);
     if is_jdbc && let Some(driver) = crate::jdbc::Jdbc::find(url, &scheme, rest)? {
         return Ok(Arc::new(driver));
     }

@@ -81,11 +81,7 @@ impl Settings {
             address
                 .set_default("connect_timeout", Some(seconds.map_or(limit, |it| it.to_string())));
         }
-        let own = [address.user.take(), address.password.take(), address.database.take()];
-        ["user", "password", "database"]
-            .into_iter()
-            .zip(own)
-            .for_each(|(it, own)| address.set_default(it, own));
+        address.move_to_parameters("database");
         let has_files = ["ssl-ca", "ssl-cert"].iter().any(|name| address.has(name));
         let has_mode = has_files || TLS_MODE_NAMES.iter().any(|name| address.has(name));
         let own_socket = address.take("socket");

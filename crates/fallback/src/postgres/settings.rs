@@ -155,17 +155,9 @@ fn as_parameters(mut address: Address) -> Address {
     let port =
         |(_, port): &(String, Option<u16>)| port.map(|it| it.to_string()).unwrap_or_default();
     let ports = filled(join(&address.hosts, ",", port));
-    let (user, password, database) =
-        (address.user.take(), address.password.take(), address.database.take());
-    for (name, value) in [
-        ("host", hosts),
-        ("port", ports),
-        ("user", user),
-        ("password", password),
-        ("dbname", database),
-    ] {
-        address.set_default(name, value);
-    }
+    address.set_default("host", hosts);
+    address.set_default("port", ports);
+    address.move_to_parameters("dbname");
     address.translate(&RENAMED, "");
     let trusts_any = address.take("sslfactory").is_some_and(|it| it.contains("NonValidating"));
     let mode = address.take("ssl").map(|value| match value.as_str() {
@@ -261,8 +253,8 @@ fn target(address: &mut Address) -> Result<Target, Failure> {
     Ok(Target { test, is_preference: wanted.is_some_and(|it| it.starts_with("prefer")) })
 }
 
-/// The user's own choice of a setting wins over ours; the server's default never does.
-/// The settings for a transaction, and for a session.
+/// The settings for a transaction, and for a session. The user's own choice of one wins over ours;
+/// the server's default never does.
 fn opening(address: &mut Address) -> (String, String) {
     let literal = |text: &str| format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''"));
     let options = address.take("options");

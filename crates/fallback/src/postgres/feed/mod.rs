@@ -29,7 +29,7 @@ use crate::Error;
 use crate::database::driver::{Failure, Origin, QUERY_LIMIT};
 use crate::database::resolve_variable;
 use crate::database::sql::{qualified, quote, table_paths};
-use crate::url::{mask_url, split_scheme};
+use crate::url::{mask_url, split_jdbc};
 
 /// Why a feed has stopped. [`Feed::explain`] makes an error of it.
 #[derive(Debug)]
@@ -95,10 +95,9 @@ impl Feed {
             return Err(Error::Invalid(message.into()));
         }
         let url = resolve_variable(url.trim())?;
-        let plain = split_scheme(&url).filter(|(scheme, _)| scheme == "jdbc").map(|(_, rest)| rest);
-        let driver = match split_scheme(plain.unwrap_or(&url)) {
-            Some((scheme, rest)) if scheme.starts_with("postgres") => {
-                Postgres::new(rest, plain.is_some())
+        let driver = match split_jdbc(&url) {
+            (is_jdbc, (scheme, rest)) if scheme.starts_with("postgres") => {
+                Postgres::new(rest, is_jdbc)
             }
             _ => Err(Failure::lasting(
                 "only PostgreSQL's log can be read directly; for other databases, pipe Debezium's \
