@@ -1,6 +1,5 @@
 //! Answers misses from the cache, from other threads' queries, or from the source.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -85,9 +84,7 @@ pub struct Fallback<A: Assemble> {
     batch_size: BatchSize,
     connections: usize,
     permits: Permits,
-    queries: AtomicU64,
-    keys_queried: AtomicU64,
-    loose_matches: AtomicU64,
+    counts: Mutex<Counts>,
 }
 
 type Answers<A> = Vec<Option<<A as Assemble>::Found>>;
@@ -146,9 +143,7 @@ impl<A: Assemble> Fallback<A> {
             assemble,
             cache,
             connections,
-            queries: AtomicU64::new(0),
-            keys_queried: AtomicU64::new(0),
-            loose_matches: AtomicU64::new(0),
+            counts: Mutex::default(),
         })
     }
 
@@ -187,11 +182,7 @@ impl<A: Assemble> Fallback<A> {
 
     /// What has been asked so far.
     pub fn counts(&self) -> Counts {
-        Counts {
-            queries: self.queries.load(Relaxed),
-            keys_queried: self.keys_queried.load(Relaxed),
-            loose_matches: self.loose_matches.load(Relaxed),
-        }
+        *lock(&self.counts)
     }
 
     /// Remarks for the summary: a missing index, or a collation looser than the key rules.
@@ -302,16 +293,16 @@ impl<A: Assemble> Fallback<A> {
             started.elapsed(),
             fetched.rows.get_array_memory_size(),
         );
-        self.queries.fetch_add(fetched.queries, Relaxed);
+        lock(&self.counts).queries += fetched.queries;
         let sent = (keys.len() as u64).saturating_sub(fetched.keys_withheld);
-        self.keys_queried.fetch_add(sent, Relaxed);
+        lock(&self.counts).keys_queried += sent;
         if fetched.rows.num_rows() == 0 {
             return Ok(vec![None; requests.len()]);
         }
 
         let asked: Vec<&[u8]> = requests.iter().map(|request| request.key).collect();
         let paired = self.pairing.pair(fetched, &asked)?;
-        self.loose_matches.fetch_add(paired.loose_matches, Relaxed);
+        lock(&self.counts).loose_matches += paired.loose_matches;
         let found = self.assemble.assemble(&paired.rows, &paired.owners, requests.len());
         match found.map_err(Error::Assemble)? {
             found if found.len() == requests.len() => Ok(found),

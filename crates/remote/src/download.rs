@@ -5,8 +5,8 @@ use std::thread::{self, JoinHandle};
 
 use bytes::{Buf, Bytes};
 use futures::channel::{mpsc, oneshot};
-use futures::future::select;
-use futures::{SinkExt, StreamExt, TryStreamExt, stream};
+use futures::future::{Either, select};
+use futures::{FutureExt, SinkExt, StreamExt, TryStreamExt, stream};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::error::{Error, Fault};
@@ -44,8 +44,8 @@ impl Fetcher {
         };
         let until_stopped = async {
             match select(Box::pin(fetch), stopped).await {
-                futures::future::Either::Left((outcome, _)) => outcome,
-                futures::future::Either::Right(_) => Ok(()),
+                Either::Left((outcome, _)) => outcome,
+                Either::Right(_) => Ok(()),
             }
         };
         Ok(Self { parts, running, thread: thread::Builder::new().spawn(|| wait(until_stopped))? })
@@ -67,7 +67,7 @@ async fn in_parts(
     let part_bytes = (1 << (memory_bytes / 4).max(1).ilog2()).clamp(256 << 10, 4 << 20);
     let fetch = |start: u64| {
         let (pinned, len) = (pinned.clone(), (range.end - start).min(part_bytes as u64));
-        let (task, part) = futures::FutureExt::remote_handle(async move {
+        let (task, part) = FutureExt::remote_handle(async move {
             let mut part = vec![0; len as usize];
             pinned.fill(start, &mut part).await.map(|()| Bytes::from(part))
         });

@@ -7,7 +7,7 @@ use object_store::{BackoffConfig, RetryConfig};
 
 use crate::error::{Fault, Kind};
 
-pub(crate) const TIMEOUT_VARIABLE: &str = "FILESET_REQUEST_TIMEOUT";
+const TIMEOUT_VARIABLE: &str = "FILESET_REQUEST_TIMEOUT";
 const MOST_TRIES: u32 = 9;
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 

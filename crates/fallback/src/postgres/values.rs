@@ -15,7 +15,7 @@ use crate::database::driver::Failure;
 use crate::database::rows::{Rows, moment};
 
 /// From 1970 to 2000, which PostgreSQL counts from.
-const EPOCH_DAYS: i64 = 10_957;
+pub(super) const EPOCH_DAYS: i64 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS * 86_400 * 1_000_000;
 
 /// A signature, no flags, and no extension.

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use chrono::{Datelike, NaiveDate};
+use chrono::NaiveDate;
 use fileset_values::{SECONDS_PER_DAY, Scalar};
 
-use super::super::values::push;
+use super::super::values::{EPOCH_DAYS, push};
 use crate::database::column::{Kind, SourceColumn};
 use crate::database::driver::Failure;
 use crate::database::rows::Rows;
@@ -57,8 +57,7 @@ fn days(text: &str, is_before_christ: bool) -> Option<i64> {
     let (year, month, day) = (i64::from(parts.next()??), parts.next()??, parts.next()??);
     let years = if is_before_christ { 1 - year } else { year } - 2000;
     let alike = NaiveDate::from_ymd_opt(2000 + years.rem_euclid(400) as i32, month, day)?;
-    let within = alike.num_days_from_ce() - NaiveDate::from_ymd_opt(2000, 1, 1)?.num_days_from_ce();
-    Some(years.div_euclid(400) * DAYS_IN_400_YEARS + i64::from(within))
+    Some(years.div_euclid(400) * DAYS_IN_400_YEARS + i64::from(alike.to_epoch_days()) - EPOCH_DAYS)
 }
 
 fn without_era(text: &str) -> (&str, bool) {
