@@ -90,10 +90,12 @@ fn secret_spans(url: &str) -> Vec<Range<usize>> {
     for (equals, _) in lower.match_indices('=') {
         let name = lower[..equals].trim_end();
         let endings = ["password", "passwd", "pwd", "pass", "secret", "token", "properties"];
-        if endings.iter().any(|ending| name.ends_with(ending)) {
-            let value = &url[equals + 1..];
-            let separator = if is_odbc { ';' } else { '&' };
-            spans.push(equals + 1..equals + 1 + value_length(value, separator));
+        let is_secret = endings.iter().any(|ending| name.ends_with(ending));
+        if is_secret || name.ends_with("user") && lower.contains("oracle") {
+            let (start, separator) = (equals + 1, if is_odbc { ';' } else { '&' });
+            let end = start + value_length(&url[start..], separator);
+            let shown = if is_secret { Some(0) } else { after_oracle_user(&url[start..end]) };
+            spans.extend(shown.map(|shown| start + shown..end));
         }
     }
     // An object's URL, given by mistake, may be signed.
@@ -108,13 +110,20 @@ fn secret_spans(url: &str) -> Vec<Range<usize>> {
 /// From the colon after the user to the last `@`, since people leave `/`, `?` and `@` unescaped.
 fn user_password(url: &str) -> Option<Range<usize>> {
     let at = url.rfind('@')?;
-    let user = url[..at].find("://").or_else(|| url[..at].find(':'))? + 1;
+    // In JDBC's URLs for Oracle, a protocol may follow the login.
+    let user = url[..url.find('@')?].find("://").or_else(|| url[..at].find(':'))? + 1;
     // Oracle's own clients write `user/password@`.
     if url[..user].to_ascii_lowercase().contains("oracle") && url[user..].starts_with("//") {
-        return Some(user + 3 + url[user + 2..at].find([':', '/'])?..at);
+        return Some(user + 2 + after_oracle_user(&url[user + 2..at])?..at);
     }
     Some(user + url[user..at].find(':').map_or(0, |colon| colon + 1)..at)
         .filter(|span| span.start > user || !url[user..].starts_with("//"))
+}
+
+/// Where the password begins in `user/password` or `user:password`. The slash may be escaped.
+fn after_oracle_user(login: &str) -> Option<usize> {
+    let login = login.to_ascii_lowercase();
+    [":", "/", "%2f"].iter().filter_map(|mark| Some(login.find(mark)? + mark.len())).min()
 }
 
 /// A value ends at a separator outside ODBC's braces, and only if another setting follows it.
@@ -146,7 +155,10 @@ mod tests {
             ("postgres://db:1/x?password=a@b", "postgres://db:***"),
             ("oracle://ann/s3cret:x@db:1521/x", "oracle://ann/***@db:1521/x"),
             ("oracle://ann@db:1521/x", "oracle://ann@db:1521/x"),
+            ("oracle://ann%2Fs3cret@db/x", "oracle://ann%2F***@db/x"),
+            ("oracle://db/x?user=ann/s3cret&sid=a", "oracle://db/x?user=ann/***&sid=a"),
             ("jdbc:oracle:thin:ann/s3cret@db", "jdbc:oracle:***@db"),
+            ("jdbc:oracle:thin:ann/s3cret@tcps://db/x?wallet_password=a@b", "jdbc:oracle:***"),
             (
                 "mongodb://db/x?tlsCertificateKeyFilePassword=p",
                 "mongodb://db/x?tlsCertificateKeyFilePassword=***",
