@@ -102,7 +102,7 @@ fn end_point(certificate: &[u8]) -> Option<Vec<u8>> {
     Some(digest::digest(hash, certificate).as_ref().to_vec())
 }
 
-fn log_in(
+pub(super) fn log_in(
     wire: &mut Wire,
     host: &Config,
     certificate: Option<&[u8]>,
@@ -122,11 +122,11 @@ fn log_in(
     let password = || host.get_password().ok_or_else(|| Failure::lasting("password missing"));
     let mut end_point =
         certificate.and_then(end_point).filter(|_| binding != ChannelBinding::Disable);
-    let (mut scram, mut is_bound) = (None, false);
+    let (mut scram, mut is_bound, mut is_accepted) = (None, false, false);
     loop {
         let (request, mut body) = match wire.receive(deadline)? {
             Some((b'R', mut body)) => (body.number(4)?, body),
-            Some((b'Z', _)) => return Ok(()),
+            Some((b'Z', _)) => return if is_accepted { Ok(()) } else { Err(malformed()) },
             None if Instant::now() >= deadline => {
                 return Err(Failure::Passing("the server did not finish the login in time".into()));
             }
@@ -139,7 +139,7 @@ fn log_in(
             return Err(Failure::lasting("the server did not use channel binding"));
         }
         match (request, &mut scram) {
-            (0, None) => {}
+            (0, None) => is_accepted = true,
             (3, None) => {
                 let password = password()?;
                 wire.send(|out| frontend::password_message(password, out))?;
@@ -171,5 +171,22 @@ fn log_in(
             (_, Some(_)) => return Err(malformed()),
             _ => return Err(Failure::lasting("the server's way of logging in is not supported")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_cannot_skip_its_proof_by_saying_that_it_is_ready() {
+        let logs_in = |binding: &str, requests: &[u8]| {
+            let host = format!("user=ann password=x channel_binding={binding}").parse().unwrap();
+            let mut wire = Wire::replaying([requests, b"Z\0\0\0\x05I"].concat());
+            log_in(&mut wire, &host, None, Instant::now()).is_ok()
+        };
+        assert!(logs_in("prefer", b"R\0\0\0\x08\0\0\0\0"));
+        assert!(!logs_in("prefer", b"R\0\0\0\x17\0\0\0\x0aSCRAM-SHA-256\0\0"));
+        assert!(!logs_in("require", b""));
     }
 }

@@ -77,6 +77,13 @@ impl Wire {
         Self { socket, stream, buffer: vec![0; READ_BYTES], unread: 0..0 }
     }
 
+    /// Has received these messages, and is connected to nothing.
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub(super) fn replaying(messages: Vec<u8>) -> Self {
+        let socket = Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+        Self { socket, stream: Box::new(io::empty()), unread: 0..messages.len(), buffer: messages }
+    }
+
     pub(super) fn send(
         &mut self,
         write: impl FnOnce(&mut BytesMut) -> io::Result<()>,
