@@ -1,4 +1,4 @@
-//! What servers send: Debezium's events, PostgreSQL's log and `COPY`, and MySQL's packets.
+//! What servers send: Debezium's events, PostgreSQL's login, log and `COPY`, and MySQL's packets.
 
 use std::io::{self, Cursor, Write};
 use std::net::{Ipv4Addr, TcpListener};
@@ -6,7 +6,7 @@ use std::sync::{LazyLock, Mutex};
 use std::{fs, thread};
 
 use fileset::{BuildOptions, Feed, Fileset, FollowOptions};
-use fileset_fallback::fuzzing::{read_copy, read_log};
+use fileset_fallback::fuzzing::{read_copy, read_log, read_login};
 use fileset_fallback::{Database, Extract, Relation};
 
 use crate::Parser;
@@ -15,6 +15,7 @@ use crate::support::{Sections, join, options, sample_rows, scratch, seeds, texts
 pub(crate) const PARSERS: &[Parser] = &[
     Parser { name: "debezium", check: debezium, seeds: debezium_seeds },
     Parser { name: "pgoutput", check: pgoutput, seeds: pgoutput_seeds },
+    Parser { name: "login", check: login, seeds: login_seeds },
     Parser { name: "copy", check: copy, seeds: copy_seeds },
     Parser { name: "mysql", check: mysql, seeds: mysql_seeds },
 ];
@@ -78,15 +79,30 @@ fn pgoutput_seeds() -> Vec<Vec<u8>> {
 }
 
 /// Each section is a message, less its length.
-fn pgoutput(input: Sections<'_>) -> Option<()> {
+fn framed(input: Sections<'_>) -> Vec<u8> {
     let framed = input.iter().filter_map(|message| {
         let (tag, body) = message.split_first()?;
         Some([&[*tag][..], &(body.len() as u32 + 4).to_be_bytes(), body].concat())
     });
-    let changes = read_log(framed.flatten().collect())?;
+    framed.flatten().collect()
+}
+
+fn pgoutput(input: Sections<'_>) -> Option<()> {
+    let changes = read_log(framed(input))?;
     assert_eq!(changes.kinds.len(), changes.rows.num_rows());
     validate(&changes.rows);
     Some(())
+}
+
+/// A password in clear or by MD5, and then a row. No seed can finish SCRAM, whose nonce is random.
+fn login_seeds() -> Vec<Vec<u8>> {
+    let rest =
+        join(&[b"R\0\0\0\0", b"Sa\0b\0", b"ZI", b"D\0\x02\0\0\0\x017\xff\xff\xff\xff", b"ZI"]);
+    [&b"R\0\0\0\x03"[..], b"R\0\0\0\x05salt"].map(|request| join(&[request, &rest])).into()
+}
+
+fn login(input: Sections<'_>) -> Option<()> {
+    read_login(framed(input)).map(drop)
 }
 
 fn copy_seeds() -> Vec<Vec<u8>> {

@@ -1,6 +1,7 @@
 //! The pointers, manifests and partitions of the golden filesets, in both formats.
 //!
-//! An input is the number of a fileset, that of one of its files, and the changes to make.
+//! An input is the number of a fileset, that of one of its files, and the changes to make. What only a
+//! remote reader parses is given as it is.
 
 use std::fs;
 use std::ops::Range;
@@ -15,13 +16,17 @@ use serde::Deserialize;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::Parser;
+use crate::notes::Notes;
 use crate::support::{Sections, join, scratch, validate};
 
 pub(crate) const PARSERS: &[Parser] = &[
     Parser { name: "damaged", check: damaged, seeds: || seeds(9) },
     Parser { name: "resealed", check: resealed, seeds: || seeds(1) },
+    Parser { name: "notes", check: notes, seeds: || vec![NOTES.into()] },
+    Parser { name: "stretch", check: stretch, seeds: stretch_seeds },
 ];
 
+const NOTES: &str = "write 1\nmanifest 2 3\nmark 4 2 1 2\ncopy AAE=\n";
 const MOST_FILE_BYTES: u64 = 8 << 10;
 
 struct Sample {
@@ -197,6 +202,38 @@ fn check_guide(info: &PartitionInfo) {
         let window = info.window(line * LINE_BYTES);
         assert!(window.start <= window.end && window.end as u64 <= info.bytes);
     }
+}
+
+/// The extra lines of a pointer in a store read the same once they have been written again.
+fn notes(input: Sections<'_>) -> Option<()> {
+    let notes = Notes::read(input.first()?);
+    assert_eq!(Notes::read(notes.to_lines().as_bytes()), notes);
+    Some(())
+}
+
+fn two_lines() -> PartitionInfo {
+    PartitionInfo { lines: 2, ..PartitionInfo::default() }
+}
+
+fn stretch_seeds() -> Vec<Vec<u8>> {
+    let line = two_lines().index_bytes().to_le_bytes().repeat(LINE_BYTES / 8);
+    vec![join(&[&line, &line])]
+}
+
+/// The sections are a window of a partition, and end with copies of its two lines in turn. The second
+/// line's stretch lies within the window, and ends where that line does.
+fn stretch(input: Sections<'_>) -> Option<()> {
+    let (info, mut window) = (two_lines(), Vec::new());
+    for (section, line_offset) in input.iter().zip([0, LINE_BYTES as u64].into_iter().cycle()) {
+        window.extend_from_slice(section);
+        fileset_format::seal(window.last_chunk_mut::<LINE_BYTES>()?, line_offset);
+    }
+    let at = info.index_bytes() as usize + window.len() % 8;
+    let (line, stretch) = info.find_stretch(LINE_BYTES, (at, &window))?;
+    assert!(
+        (at..=stretch.end).contains(&stretch.start) && window[..stretch.end - at].ends_with(line)
+    );
+    Some(())
 }
 
 fn seal(piece: &mut [u8], offset: usize, (version, salt): (u32, u64)) {

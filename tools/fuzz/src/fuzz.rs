@@ -5,6 +5,10 @@
 
 mod feeds;
 mod filesets;
+// It is private to the store, which reads it only after a request.
+#[path = "../../../crates/store/src/remote/notes.rs"]
+#[expect(dead_code, reason = "only reading and printing are fuzzed")]
+mod notes;
 mod settings;
 mod support;
 mod text;

@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::Once;
 
 use fileset::{BuildOptions, Fileset, Job, LookupOptions};
-use fileset_fallback::fuzzing::parse_url;
+use fileset_fallback::fuzzing::{parse_url, table_paths};
 use fileset_fallback::mask_url;
 use fileset_remote::Object;
 use fileset_tables::{ReadOptions, Reader};
@@ -18,6 +18,7 @@ pub(crate) const PARSERS: &[Parser] = &[
     Parser { name: "job", check: job, seeds: || seeds(&[[JOB]]) },
     Parser { name: "options", check: build_and_probe, seeds: option_seeds },
     Parser { name: "database", check: database, seeds: database_seeds },
+    Parser { name: "table", check: table, seeds: || seeds(&[["[a b].\"c\"\"d\".`e`"]]) },
     Parser { name: "object", check: object, seeds: object_seeds },
     Parser {
         name: "pattern",
@@ -89,6 +90,7 @@ fn database_seeds() -> Vec<Vec<u8>> {
         ["jdbc:postgresql:shop?currentSchema=a&ssl=false&loginTimeout=5", ""],
         ["mysql://localhost:3306/shop?connect_timeout=5&login-path=a", my],
         ["jdbc:mariadb://a,b:7/shop?useSSL=true&verifyServerCertificate=false", ""],
+        ["mongodb://a,b:7/shop?uuidRepresentation=javaLegacy&timeoutMS=5&tls=false", ""],
         ["oracle://ann:x@localhost:7/shop?protocol=tcp", ""],
         ["jdbc:oracle:thin:ann/x@db.example:7:XE", ""],
         ["odbc:Driver={MariaDB};Server=tcp:db.example,1;PWD={a;}}b}", ""],
@@ -117,6 +119,11 @@ fn database(input: Sections<'_>) -> Option<()> {
         }
     }
     parse_url(url).ok()
+}
+
+/// A table's name may always mean itself.
+fn table(input: Sections<'_>) -> Option<()> {
+    texts(input).map(|[name]| assert!(table_paths(name).contains(&vec![name.into()])))
 }
 
 fn object_seeds() -> Vec<Vec<u8>> {

@@ -3,7 +3,7 @@
 mod documents;
 mod filters;
 mod records;
-mod settings;
+pub(crate) mod settings;
 
 use std::sync::Arc;
 use std::time::Duration;

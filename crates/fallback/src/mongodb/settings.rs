@@ -19,7 +19,7 @@ const IGNORED: [&str; 7] = [
 ];
 
 /// The URL as the driver takes it, and the order of bytes that it gives for legacy UUIDs.
-pub(super) fn for_driver(url: &str) -> Result<(String, Option<UuidRepresentation>), Failure> {
+pub(crate) fn for_driver(url: &str) -> Result<(String, Option<UuidRepresentation>), Failure> {
     let (place, parameters) = url.split_once('?').unwrap_or((url, ""));
     let (mut kept, mut legacy) = (Vec::new(), None);
     for parameter in parameters.split_terminator('&') {

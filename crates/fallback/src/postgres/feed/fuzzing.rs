@@ -1,12 +1,11 @@
 //! Ways into the parsers that otherwise need a server.
 
-use std::io::Cursor;
 use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
-use socket2::{Domain, Socket, Type};
 
 use super::decoder::Decoder;
+use super::login::log_in;
 use super::stream::Stream;
 use super::wire::Wire;
 use super::{Changes, ColumnShape, ReadLimits};
@@ -16,11 +15,28 @@ use crate::database::rows::Rows;
 
 /// Reads a database's URL and its client's files, without connecting.
 pub fn parse_url(url: &str) -> Result<(), Error> {
-    // MongoDB's driver would connect at once, and SQLite's has only a path to read.
-    if ["mongodb", "sqlite"].iter().any(|scheme| url.to_ascii_lowercase().contains(scheme)) {
-        return Ok(());
-    }
-    crate::database::choose_driver(url, None).map(drop).map_err(|failure| failure.at(url))
+    let mentions = |scheme| url.to_ascii_lowercase().contains(scheme);
+    let parsed = if mentions("mongodb") {
+        // The rest is its driver's work, which may look up hosts.
+        crate::mongodb::settings::for_driver(url).map(drop)
+    } else if mentions("sqlite") {
+        Ok(())
+    } else {
+        crate::database::choose_driver(url, None).map(drop)
+    };
+    parsed.map_err(|failure| failure.at(url))
+}
+
+/// What the name of a table may mean.
+pub fn table_paths(name: &str) -> Vec<Vec<String>> {
+    crate::database::sql::table_paths(name)
+}
+
+/// Reads the messages of a replication connection's login, and the values of its first query.
+pub fn read_login(messages: Vec<u8>) -> Option<Vec<String>> {
+    let (mut wire, host) = (Wire::replaying(messages), "user=ann password=x".parse().ok()?);
+    log_in(&mut wire, &host, None, Instant::now()).ok()?;
+    wire.query("", || false).ok()
 }
 
 /// Of the table with the number 1.
@@ -53,8 +69,7 @@ pub fn read_log(messages: Vec<u8>) -> Option<Changes> {
         money_places: 2,
         places: vec![],
     };
-    let unconnected = Socket::new(Domain::IPV4, Type::STREAM, None).ok()?;
-    let wire = Wire::new(unconnected, Box::new(Cursor::new(messages)));
+    let wire = Wire::replaying(messages);
     let later = Instant::now() + Duration::from_secs(60);
     let limits = ReadLimits {
         earliest: later,
