@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
+use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, new_empty_array, new_null_array};
 use arrow_schema::{ArrowError, DataType, TimeUnit};
 use fileset_values::{
@@ -95,6 +95,19 @@ pub(crate) fn cast(value: Expression, target: &DataType, context: &Context) -> B
             arguments.arrays[0] = Arc::new(floats.unary::<_, Float64Type>(f64::round_ties_even));
             by_arrow(arguments, target)
         }),
+        // Arrow would make an infinity of a value that is too large.
+        (_, Float)
+            if *target == DataType::Float32
+                && matches!(source, DataType::Float64 | DataType::Decimal256(..)) =>
+        {
+            call(cast(value, &DataType::Float64, context)?, |arguments, _| {
+                let narrow =
+                    |wide: f64| Some(wide as f32).filter(|it| it.is_finite() == wide.is_finite());
+                let floats = arguments.arrays[0].as_primitive::<Float64Type>();
+                let values = Arc::new(floats.unary_opt::<_, Float32Type>(narrow));
+                Ok(with_misfits(arguments, values))
+            })
+        }
         // Arrow rounds between decimals, but would cut an integer's fraction off.
         (Decimal, Int) => call(cast(value, &DataType::Decimal128(38, 0), context)?, by_arrow),
         (Bool | Decimal, Bool | Decimal)
@@ -109,20 +122,24 @@ pub(crate) fn cast(value: Expression, target: &DataType, context: &Context) -> B
     }
 }
 
-/// Arrow makes a null of a value that does not fit.
 fn by_arrow(arguments: &mut Arguments, target: &DataType) -> Result<ArrayRef, ArrowError> {
+    let values = arrow_cast::cast(&arguments.arrays[0], target)?;
+    Ok(with_misfits(arguments, values))
+}
+
+/// Adds a fault for each value that did not fit, and so has become null.
+fn with_misfits(arguments: &mut Arguments, values: ArrayRef) -> ArrayRef {
     let source = &arguments.arrays[0];
-    let values = arrow_cast::cast(source, target)?;
     if values.null_count() > source.logical_null_count() {
         let before = source.logical_nulls();
         let is_lost = |row: &usize| {
             values.is_null(*row) && before.as_ref().is_none_or(|it| it.is_valid(*row))
         };
-        let misfit = Misread::Unfit(format!("does not fit the type {target}"));
+        let misfit = Misread::Unfit(format!("does not fit the type {}", values.data_type()));
         let lost = (0..values.len()).filter(is_lost);
         arguments.faults.extend(lost.map(|row| misfit.clone().at(row, display_value(source, row))));
     }
-    Ok(values)
+    values
 }
 
 /// A converter stops at its first fault, so this goes on after each.
@@ -190,5 +207,40 @@ fn write_float(float: Scalar<'_>, out: &mut String) -> std::fmt::Result {
     match written.split_once('e').and_then(|(digits, it)| Some((digits, it.parse::<i32>().ok()?))) {
         Some((digits, exponent)) => write!(out, "{digits}e{exponent:+03}"),
         None => out.write_str(&written),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::{DictionaryArray, Float64Array, Int32Array, RunArray};
+    use fileset_values::Spelling;
+
+    use super::*;
+
+    /// The values as text, and the rows that have faults.
+    fn cast_to(target: &DataType, column: ArrayRef) -> (Vec<Option<String>>, Vec<usize>) {
+        let (rows, value) = (column.len(), Expression::column(0, column.data_type().clone()));
+        let cast = cast(value, target, &Context::new(&Spelling::default())).unwrap();
+        let computed = cast.compute(&[column.into()], rows).unwrap();
+        let shown =
+            |row| computed.values.is_valid(row).then(|| display_value(&computed.values, row));
+        ((0..rows).map(shown).collect(), computed.faults.iter().map(|fault| fault.row).collect())
+    }
+
+    #[test]
+    fn a_null_behind_an_encoding_stays_null_as_text() {
+        let floats = Float64Array::from(vec![Some(1.5), None]);
+        let runs = RunArray::try_new(&Int32Array::from(vec![1, 2]), &floats).unwrap();
+        let dictionary = DictionaryArray::new(Int32Array::from(vec![0, 1]), Arc::new(floats));
+        for column in [Arc::new(runs) as ArrayRef, Arc::new(dictionary)] {
+            assert_eq!(cast_to(&DataType::Utf8, column), (vec![Some("1.5".into()), None], vec![]));
+        }
+    }
+
+    #[test]
+    fn a_double_that_no_float_holds_is_a_fault_and_not_an_infinity() {
+        let column = Arc::new(Float64Array::from(vec![1.5, -1e300, f64::INFINITY]));
+        let values = vec![Some("1.5".into()), None, Some("inf".into())];
+        assert_eq!(cast_to(&DataType::Float32, column), (values, vec![1]));
     }
 }

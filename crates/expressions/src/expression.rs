@@ -34,7 +34,9 @@ impl Arguments {
     /// The rows in which any argument is null.
     pub(crate) fn nulls(&self) -> Option<NullBuffer> {
         let full = self.arrays.iter().filter(|array| array.len() == self.rows);
-        full.fold(None, |all, array| NullBuffer::union(all.as_ref(), array.nulls()))
+        full.fold(None, |all, array| {
+            NullBuffer::union(all.as_ref(), array.logical_nulls().as_ref())
+        })
     }
 
     /// An argument, with a value for each row.
