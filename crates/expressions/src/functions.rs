@@ -32,7 +32,6 @@ enum Wanted {
     Text,
     /// An integer, or text that spells one.
     Count,
-    Any,
 }
 
 #[derive(Debug)]
@@ -45,7 +44,7 @@ pub(crate) struct Function {
 }
 
 static FUNCTIONS: [Function; 19] = {
-    use Wanted::{Any, Count, Text};
+    use Wanted::{Count, Text};
     const fn function(
         name: &'static str,
         arguments: RangeInclusive<usize>,
@@ -73,7 +72,7 @@ static FUNCTIONS: [Function; 19] = {
         function("date", 1..=1, &[], |mut it, context| {
             cast(it.remove(0), &DataType::Date32, context)
         }),
-        function("date_trunc", 2..=2, &[Text, Any], time::date_trunc),
+        function("date_trunc", 2..=2, &[Text], time::date_trunc),
         function("epoch_ms", 1..=1, &[], time::epoch_ms),
         function("now", 0..=0, &[], time::now),
     ]
@@ -109,7 +108,7 @@ impl Function {
             let (wanted, words) = match self.wanted.get(at) {
                 Some(Wanted::Text) => (DataType::Utf8, "text"),
                 Some(Wanted::Count) => (DataType::Int64, "an integer"),
-                Some(Wanted::Any) | None => return Ok(argument),
+                None => return Ok(argument),
             };
             if matches!(kind, Kind::Null | Kind::Text) || kind == Kind::of(&wanted) {
                 return cast(argument, &wanted, context);

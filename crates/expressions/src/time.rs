@@ -34,17 +34,10 @@ fn civil(seconds: i64) -> Result<NaiveDateTime, Misread> {
     Ok(time.naive_utc())
 }
 
-fn zone_of(moment: &Moment, spelling: &Spelling) -> Zone {
-    match moment.is_zoned() && spelling.timezone().is_some() {
-        true => spelling.calendar_zone(),
-        false => moment.zone,
-    }
-}
-
 /// The seconds by which the moment's clock is ahead of UTC.
 #[inline]
 fn offset(moment: &Moment, spelling: &Spelling) -> Result<i64, Misread> {
-    Ok(match zone_of(moment, spelling) {
+    Ok(match spelling.zone_of(moment) {
         Zone::Offset(offset) if !moment.is_infinite() => offset.into(),
         Zone::Named(zone) if !moment.is_infinite() => {
             zone.offset_from_utc_datetime(&civil(moment.seconds)?).fix().local_minus_utc().into()
@@ -77,11 +70,10 @@ fn numbers(
     arrow_cast::cast(&Int64Array::new(numbers.collect(), nulls.finish()), data_type)
 }
 
-/// Whether a type's counts are those of its clock, so that days and hours are found by division.
+/// The unit, if a type's counts are those of its clock, so that days and hours are found by division.
 fn plain_unit(data_type: &DataType, spelling: &Spelling) -> Option<TimeUnit> {
     let DataType::Timestamp(unit, zone) = data_type else { return None };
-    let is_utc = |own| matches!(spelling.timezone().unwrap_or(own), "UTC" | "+00:00" | "Etc/UTC");
-    zone.as_deref().is_none_or(is_utc).then_some(*unit)
+    spelling.has_no_offset(zone.as_deref()).then_some(*unit)
 }
 
 /// The divisor is a constant, which makes division a multiplication.
@@ -246,7 +238,7 @@ impl Part {
         let mut offset = offset(&moment, spelling)?;
         let start = self.start(micros(moment.seconds + offset, moment.nanos)?)?;
         // The clocks may have changed since that midnight.
-        if let Zone::Named(zone) = zone_of(&moment, spelling)
+        if let Zone::Named(zone) = spelling.zone_of(&moment)
             && !matches!(self, Self::Micros(..DAY_MICROS))
         {
             let midnight = start / 1_000_000;
@@ -267,25 +259,14 @@ pub(crate) fn date_trunc(mut arguments: Vec<Expression>, context: &Context) -> B
         let (name, parts) = (printable(&name), PARTS.map(|(name, _)| name).join("', '"));
         return Err(SpecError(format!("the part is one of '{parts}', not '{name}'")));
     };
+    let kind = Kind::of(value.data_type());
     let data_type = match value_type(value.data_type()) {
         DataType::Timestamp(_, Some(own)) => zoned(spelling.timezone().or(Some(own))),
-        text if Kind::of(text) == Kind::Text && spelling.timezone().is_some() => {
-            zoned(spelling.timezone())
-        }
-        other
-            if matches!(
-                Kind::of(other),
-                Kind::Null | Kind::Text | Kind::Date | Kind::Timestamp
-            ) =>
-        {
-            NAIVE
-        }
+        _ if kind == Kind::Text && spelling.timezone().is_some() => zoned(spelling.timezone()),
+        _ if matches!(kind, Kind::Null | Kind::Text | Kind::Date | Kind::Timestamp) => NAIVE,
         other => return Err(SpecError(format!("{} is no date or timestamp", describe(other)))),
     };
-    let value = match Kind::of(value.data_type()) {
-        Kind::Text => cast(value, &data_type, &spelling)?,
-        _ => value,
-    };
+    let value = if kind == Kind::Text { cast(value, &data_type, &spelling)? } else { value };
     Expression::strict(vec![value], data_type.clone(), move |arguments| {
         let array = &arguments.arrays[0];
         if let Some(unit @ TimeUnit::Microsecond) = plain_unit(array.data_type(), &spelling) {

@@ -2,7 +2,7 @@
 
 use arrow_array::ArrayRef;
 use arrow_schema::DataType;
-use fileset_values::{Misread, SpecError, Spelling};
+use fileset_values::{Misread, SpecError, Spelling, counted};
 
 use crate::composite::{join, set_length};
 use crate::part::{write_int, write_part};
@@ -78,7 +78,8 @@ impl KeyEncoder {
 
     fn write_parts(&self, values: &[Value<'_>], key: &mut Vec<u8>) -> Result<KeyState, KeyFault> {
         if values.len() != self.parts.len() {
-            let reason = format!("values were given for a key of {} columns", self.parts.len());
+            let columns = counted(self.parts.len() as u64, "column");
+            let reason = format!("is the wrong number of values for a key of {columns}");
             return Err(KeyFault { part: 0, value: Misread::Unfit(reason).at(0, values.len()) });
         }
         let mut state = KeyState::Key;

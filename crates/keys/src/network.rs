@@ -3,9 +3,8 @@
 use arrow_array::{Array, ArrayRef};
 use fileset_values::{BadValue, Cells, Misread, Network, Scalar, parse_plain_ipv4};
 
-use crate::Keys;
 use crate::point::read_texts;
-use crate::{Point, Span, Value};
+use crate::{Keys, Point, Span, Value};
 
 /// Replaces `spans` with the addresses that each network covers; `None` for null or blank.
 /// A bare address is a network of one.

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::ScalarBuffer;
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use fileset_values::batch_of;
 
-pub(crate) use self::faults::{Faults, PATIENCE, long_line};
+pub(crate) use self::faults::{Faults, PATIENCE, long_line, patience_left};
 use crate::batch::Positions;
 use crate::block::Block;
 use crate::{Batch, Error};
@@ -74,11 +74,8 @@ impl Records {
 
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
         let spans = self.spans();
-        Self::new(
-            self.bytes.clone(),
-            rows.iter().map(|&row| spans[row as usize]).collect(),
-            self.fields.clone(),
-        )
+        let taken = rows.iter().map(|&row| spans[row as usize]).collect();
+        Self::new(self.bytes.clone(), taken, self.fields.clone())
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
@@ -88,6 +85,12 @@ impl Records {
 
 pub(crate) fn record_bytes(span @ [start, end]: &[u32; 2]) -> usize {
     (end - start) as usize + size_of_val(span)
+}
+
+/// The columns at the places `projection` among `names`, all as text.
+pub(crate) fn text_schema(names: &[String], projection: &[usize]) -> SchemaRef {
+    let fields = projection.iter().map(|&at| Field::new(&names[at], DataType::Utf8, true));
+    Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
 /// The positions of a batch's rows, which are listed only once one is out of step.

@@ -4,7 +4,7 @@ use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{ArrowError, DataType, FieldRef, SchemaRef};
 
-use crate::TEXT_FORMAT;
+use crate::render::TEXT_FORMAT;
 
 /// A batch that has its number of rows even if it has no columns.
 pub fn batch_of(

@@ -39,7 +39,7 @@ impl Misread {
     }
 
     /// Names the kind that the caller wanted, in place of the one that a parser tried.
-    pub fn wanting(self, kind: &'static str) -> Self {
+    pub(crate) fn wanting(self, kind: &'static str) -> Self {
         match self {
             Self::Not(_) => Self::Not(kind),
             unfit => unfit,

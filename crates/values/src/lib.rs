@@ -35,12 +35,12 @@ pub use list::split_list;
 pub use moment::{
     INFINITE_DAYS, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Zone, ticks_per_second,
 };
-pub use names::{NameError, NameIndex, find_column, find_name};
+pub use names::{NameError, NameIndex, find_column, find_name, fold_name};
 pub use network::{Network, parse_plain_ipv4};
 pub use number::Number;
 pub use number_text::{parse_number, parse_plain_integer};
 pub use printable::printable;
-pub use render::{TEXT_FORMAT, display_value, text_formatter};
+pub use render::{display_value, text_formatter};
 pub use scalar::{Kind, Scalar, trim, value_type};
 pub use spelling::{Spelling, display_uuid, read_uuid};
 pub use strings::string_array;

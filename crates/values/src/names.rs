@@ -37,7 +37,8 @@ fn list(names: &[String]) -> String {
     shown.join(", ")
 }
 
-fn fold(name: &str) -> String {
+/// A name without its case and surrounding spaces, by which names match unless one matches exactly.
+pub fn fold_name(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
@@ -48,8 +49,8 @@ pub fn find_name<S: AsRef<str>>(columns: &[S], name: &str) -> Result<usize, Name
     };
     let mut found = fitting(&|column| column == name);
     if found.is_empty() {
-        let folded = fold(name);
-        found = fitting(&|column| fold(column) == folded);
+        let folded = fold_name(name);
+        found = fitting(&|column| fold_name(column) == folded);
     }
     let owned = |at: usize| columns[at].as_ref().to_owned();
     let name = name.to_owned();
@@ -92,7 +93,7 @@ impl NameIndex {
     pub fn push(&mut self, name: impl AsRef<str>) {
         let (name, at) = (name.as_ref(), Some(self.names.len()));
         self.exact.entry(name.to_owned()).and_modify(|only| *only = None).or_insert(at);
-        self.folded.entry(fold(name)).and_modify(|only| *only = None).or_insert(at);
+        self.folded.entry(fold_name(name)).and_modify(|only| *only = None).or_insert(at);
         self.names.push(name.to_owned());
     }
 
@@ -122,6 +123,6 @@ impl NameIndex {
     }
 
     fn fitting(&self, name: &str) -> Option<Option<usize>> {
-        self.exact.get(name).or_else(|| self.folded.get(&fold(name))).copied()
+        self.exact.get(name).or_else(|| self.folded.get(&fold_name(name))).copied()
     }
 }

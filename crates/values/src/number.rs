@@ -146,7 +146,7 @@ impl Number {
     }
 
     /// The number as an integer, if it is whole and fits.
-    pub fn to_integer(&self) -> Option<i128> {
+    pub(crate) fn to_integer(self) -> Option<i128> {
         if self.places() > 0 { None } else { self.scaled(0)?.to_i128() }
     }
 }

@@ -15,7 +15,7 @@ use crate::{Cells, INFINITE_DAYS, Kind, Scalar};
 
 /// Arrow's formatter settings for text output: ISO dates and times, floats in the fewest digits
 /// that read back the same, binary as hexadecimal, and null as nothing.
-pub const TEXT_FORMAT: FormatOptions<'static> =
+pub(crate) const TEXT_FORMAT: FormatOptions<'static> =
     FormatOptions::new().with_formatter_factory(Some(&Exceptions));
 
 /// Writes the values of an array as text output has them.

@@ -69,6 +69,22 @@ impl Spelling {
         self.timezone.as_ref().map_or(Zone::Offset(0), |(zone, _)| Zone::Named(*zone))
     }
 
+    /// The zone whose clock a value is read on: that of `--timezone` if the value is zoned, or else its own.
+    #[inline]
+    pub fn zone_of(&self, moment: &Moment) -> Zone {
+        match &self.timezone {
+            Some((zone, _)) if moment.is_zoned() => Zone::Named(*zone),
+            _ => moment.zone,
+        }
+    }
+
+    /// Whether timestamps in Arrow's `zone` are read on a clock with no offset from their counts.
+    pub fn has_no_offset(&self, zone: Option<&str>) -> bool {
+        zone.is_none_or(|own| {
+            matches!(self.timezone().unwrap_or(own), "UTC" | "+00:00" | "Etc/UTC")
+        })
+    }
+
     /// Reads an exact number.
     pub fn number(&self, value: Scalar<'_>) -> Result<Number, Misread> {
         match value {
@@ -121,7 +137,8 @@ impl Spelling {
 
     /// Reads true or false, t or f, yes or no, y or n, on or off, in any case, and 1 or 0.
     pub fn boolean(&self, value: Scalar<'_>) -> Result<bool, Misread> {
-        let is_one_of = |words: [&str; 5]| matches!(value, Scalar::Text(text) if words.iter().any(|it| it.eq_ignore_ascii_case(text)));
+        let text = if let Scalar::Text(text) = value { text } else { "" };
+        let is_one_of = |words: [&str; 5]| words.iter().any(|it| it.eq_ignore_ascii_case(text));
         match value {
             Scalar::Bool(value) => Ok(value),
             _ if is_one_of(["true", "t", "yes", "y", "on"]) => Ok(true),
@@ -153,14 +170,11 @@ impl Spelling {
     /// Reads a date as days since 1970, and says whether a time of day was cut off. A zoned
     /// timestamp has the date that it has in `--timezone`, or else in its own zone.
     pub fn date(&self, value: Scalar<'_>) -> Result<(i64, bool), Misread> {
-        let mut moment = self.moment(value)?;
+        let moment = self.moment(value)?;
         if moment.is_infinite() {
             return Ok((moment.seconds.signum() * INFINITE_DAYS, false));
         }
-        if let (true, Some((zone, _))) = (moment.is_zoned(), &self.timezone) {
-            moment.zone = Zone::Named(*zone);
-        }
-        let seconds = moment.clock_seconds()?;
+        let seconds = Moment { zone: self.zone_of(&moment), ..moment }.clock_seconds()?;
         let has_time = seconds % SECONDS_PER_DAY != 0 || moment.nanos != 0;
         Ok((seconds.div_euclid(SECONDS_PER_DAY), has_time))
     }

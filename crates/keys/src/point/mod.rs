@@ -103,9 +103,7 @@ impl PointEncoder {
         faults.clear();
         if let (KeyType::Date, DataType::Timestamp(unit, zone)) =
             (self.part.key_type, column.data_type())
-            && zone.as_deref().is_none_or(|zone| {
-                matches!(self.spelling.timezone().unwrap_or(zone), "UTC" | "+00:00")
-            })
+            && self.spelling.has_no_offset(zone.as_deref())
         {
             points.clear();
             return quick::dates(column, *unit, points);
@@ -173,12 +171,8 @@ impl PointEncoder {
         };
         match (self.part.key_type, self.spelling.has_date_format()) {
             (KeyType::Int, _) => {
-                read_texts(
-                    column,
-                    points,
-                    |it| parse_plain_integer(it).map(integer_point),
-                    general,
-                );
+                let plain = |text: &[u8]| parse_plain_integer(text).map(integer_point);
+                read_texts(column, points, plain, general);
             }
             (KeyType::Ip, _) => {
                 read_texts(column, points, |it| parse_plain_ipv4(it).map(Point::from), general);

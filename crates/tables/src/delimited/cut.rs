@@ -1,7 +1,6 @@
 //! Cuts one file at the ends of records.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::decode::{Decoder, Found, Wanted};
 use super::doubts::{row_too_long, rows_follow};
@@ -11,7 +10,7 @@ use super::split::{Splitter, spans_lines};
 use crate::block::Block;
 use crate::input::{Feed, Partitions, find_columns};
 use crate::partitioned::folder_value;
-use crate::records::{Faults, PATIENCE, long_line};
+use crate::records::{Faults, long_line, patience_left};
 use crate::text_file::count_lines;
 use crate::{Chunk, Error};
 
@@ -93,8 +92,7 @@ impl Cutter {
                 self.feed.fill_more(None)?;
                 continue;
             };
-            let left = PATIENCE.saturating_sub(open_since.get_or_insert(Instant::now()).elapsed());
-            match self.feed.fill_more(Some(left)) {
+            match self.feed.fill_more(Some(patience_left(&mut open_since))) {
                 Ok(true) => {}
                 Err(error) if !error.is_stop() => return Err(error),
                 _ => break (len, 1),

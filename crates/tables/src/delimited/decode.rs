@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
-use fileset_values::NameIndex;
+use fileset_values::{NameIndex, counted};
 
 use super::dialect::Dialect;
 use super::doubts::advice;
@@ -250,9 +250,9 @@ impl Decoder {
                 "\"{row}\" has a value after the last named column; give its column a name"
             );
         }
-        let plural = if fields == 1 { "" } else { "s" };
+        let found = counted(fields as u64, "field");
         format!(
-            "expected {width} and found {fields} field{plural} in \"{row}\"; check the row's \
+            "expected {width} and found {found} in \"{row}\"; check the row's \
              separators and quotes, or set --delimiter{advice}"
         )
     }

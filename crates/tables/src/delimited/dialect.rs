@@ -70,9 +70,9 @@ impl Dialect {
             Some(word) if word.eq_ignore_ascii_case("none") => NO_QUOTE,
             text => mark("--quote", text, "\"'\" or none")?.unwrap_or(b'"'),
         };
-        // A quote that escapes itself is a doubled one.
         let quoted_only = options.escape.as_ref().and_then(|text| text.strip_prefix("quoted:"));
         let escape = quoted_only.map(str::to_owned).or_else(|| options.escape.clone());
+        // A quote that escapes itself is a doubled one.
         let escape = mark("--escape", &escape, r"'\'")?.filter(|&escape| escape != quote);
         let escapes_bare = escape.is_some() && quoted_only.is_none();
         let comment = mark("--comment", &options.comment, "'#'")?;

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::time::Instant;
 
-use fileset_values::NameIndex;
+use fileset_values::{NameIndex, counted};
 
 use super::dialect::{Dialect, can_separate, parse_separator};
 use super::doubts::{advice, row_too_long};
@@ -15,7 +14,7 @@ use super::split::Fault;
 use super::survey::{Candidate, Row, Survey};
 use crate::input::Feed;
 use crate::input::probing::{own_columns, rejects_separator};
-use crate::records::{Faults, PATIENCE};
+use crate::records::{Faults, patience_left};
 use crate::text_file::{check_utf8, count_lines, excerpt};
 use crate::{Error, Format, Notes, ReadOptions};
 
@@ -132,11 +131,10 @@ pub(super) fn read(
     }
     notes.add_blank_rows((above.len() - titles.len() - data.len()) as u64);
     if let Some(first) = titles.first() {
-        let rows = if titles.len() == 1 { "row" } else { "rows" };
         notes.add(format!(
-            "{}: skipped {} {rows} above the header, starting with \"{}\"",
+            "{}: skipped {} above the header, starting with \"{}\"",
             feed.place.name(),
-            titles.len(),
+            counted(titles.len() as u64, "row"),
             excerpt(&head[first.start..first.end])
         ));
     }
@@ -240,9 +238,8 @@ fn survey(
             has_lingered = true;
         } else {
             // Counted from the first line, so that a trickle of rows does not put off the error.
-            let left =
-                |_| PATIENCE.saturating_sub(first_line_at.get_or_insert(Instant::now()).elapsed());
-            let patience = lines_end.filter(|_| !is_overdue).map(left);
+            let patience =
+                lines_end.filter(|_| !is_overdue).map(|_| patience_left(&mut first_line_at));
             is_overdue = match feed.fill_more(patience) {
                 Err(error) if error.is_stop() && found.is_some() => true,
                 has_more => !has_more?,

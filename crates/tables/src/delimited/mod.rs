@@ -13,7 +13,6 @@ mod survey;
 
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, Schema};
 use fileset_values::NameIndex;
 
 use self::cut::Cutter;
@@ -27,6 +26,7 @@ use crate::layout::Syntax;
 use crate::locations::Unit;
 use crate::masks::find_any;
 use crate::reader::Table;
+use crate::records::text_schema;
 use crate::{Chunks, Error, Format, Layout, ReadPlan, Shape, xlsx};
 
 pub(crate) struct DelimitedTable {
@@ -86,9 +86,7 @@ impl Table for DelimitedTable {
         });
         let syntax = keep_with.map(Syntax::Delimited);
         let projection = plan.projection(&names, syntax, feed.place.name())?;
-        let fields =
-            projection.iter().map(|&index| Field::new(&names[index], DataType::Utf8, true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let schema = text_schema(&names, &projection);
         let complete = projection.len() == names.len();
         let labels = [&header.labels, &names[header.names.len()..]].concat();
         let shape = Shape { schema: schema.clone(), complete, syntax, labels };

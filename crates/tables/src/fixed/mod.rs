@@ -5,15 +5,13 @@ mod widths;
 
 use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, Schema};
-
 use self::decode::{Decoder, line_end};
 use self::widths::Widths;
 use crate::block::Block;
 use crate::input::{Feed, Input, Inputs};
 use crate::locations::Unit;
 use crate::reader::Table;
-use crate::records::{Faults, long_line};
+use crate::records::{Faults, long_line, text_schema};
 use crate::text_file::{count_lines, excerpt};
 use crate::{Chunk, Chunks, Error, Format, Layout, ReadPlan, Shape};
 
@@ -51,8 +49,7 @@ impl Table for FixedTable {
         let Self { widths, comment, mut cutter, mut inputs } = *self;
         let names = widths.names.clone();
         let projection = plan.projection(&names, None, cutter.feed.place.name())?;
-        let fields = projection.iter().map(|&at| Field::new(&names[at], DataType::Utf8, true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let schema = text_schema(&names, &projection);
         let decoder = Arc::new(Decoder {
             schema: schema.clone(),
             fields: projection.iter().map(|&at| widths.fields[at]).collect(),

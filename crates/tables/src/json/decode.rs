@@ -6,12 +6,12 @@ use std::sync::Arc;
 use arrow_array::ArrayRef;
 use arrow_array::builder::{ArrayBuilder, BooleanBuilder, Float64Builder, Int64Builder};
 use arrow_schema::SchemaRef;
-use fileset_values::{parse_plain_integer, printable};
+use fileset_values::{fold_name, parse_plain_integer, printable};
 
 use super::cut::Segment;
 use super::framing::Framing;
 use super::infer::{Type, fits_float, is_null, parse_float};
-use super::names::{NameCache, fold};
+use super::names::NameCache;
 use super::nested::{REPEATED, Scanned};
 use super::scan::{Kind, Member, write_compact};
 use super::walk::{Walk, unquote};
@@ -86,7 +86,7 @@ impl Decoder {
     }
 
     fn target(&self, name: &str) -> Target {
-        let like = || self.likes.get(&fold(name)).map(|&column| Target::Like(column));
+        let like = || self.likes.get(&fold_name(name)).map(|&column| Target::Like(column));
         let other = if self.refuses_new { Target::Unforeseen } else { Target::Ignored };
         self.targets.get(name).copied().or_else(like).unwrap_or(other)
     }

@@ -1,10 +1,8 @@
 //! How a file's records follow each other, which its first lines show.
 
-use std::time::Instant;
-
 use super::scan::{scan_object, skip_between_records, skip_space};
 use crate::input::Feed;
-use crate::records::PATIENCE;
+use crate::records::patience_left;
 use crate::{Error, Format, ReadOptions};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,9 +47,7 @@ pub(super) fn find_framing(
             return Ok(framing);
         }
         let is_broken_off = text.starts_with(b"{") && text.contains(&b'\n') && !is_printed(text);
-        let left =
-            || PATIENCE.saturating_sub(first_line_at.get_or_insert(Instant::now()).elapsed());
-        if !feed.fill_more(is_broken_off.then(left))? {
+        if !feed.fill_more(is_broken_off.then(|| patience_left(&mut first_line_at)))? {
             return Ok(Framing::Lines);
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
+use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, FieldRef};
 use fileset_values::parse_plain_integer;
 
@@ -13,7 +14,6 @@ use super::walk::{Walk, too_many_fields, unquote};
 use crate::layout::Syntax;
 use crate::{Error, limits};
 
-const EXTENSION_KEY: &str = "ARROW:extension:name";
 const JSON_EXTENSION: &str = "arrow.json";
 
 /// Whether a column of text holds JSON values, which JSON output then writes as they are.
@@ -91,8 +91,8 @@ impl Type {
         let field = Field::new(name, data_type, true);
         match self {
             Self::Json => field.with_metadata(HashMap::from([
-                (EXTENSION_KEY.to_owned(), JSON_EXTENSION.to_owned()),
-                ("ARROW:extension:metadata".to_owned(), String::new()),
+                (EXTENSION_TYPE_NAME_KEY.to_owned(), JSON_EXTENSION.to_owned()),
+                (EXTENSION_TYPE_METADATA_KEY.to_owned(), String::new()),
             ])),
             _ => field,
         }
@@ -236,24 +236,20 @@ impl Census {
             }
             Ok(census)
         };
-        let outcomes: Vec<_> = std::thread::scope(|scope| {
+        let mut outcomes: Vec<_> = std::thread::scope(|scope| {
             let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(count)).collect();
             let joined = helpers.into_iter().map(|helper| {
                 helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             });
             std::iter::once(count()).chain(joined).collect()
         });
-        let (mut total, mut faults) = (Self::default(), Vec::new());
+        // The fault to tell is the earliest in the input.
+        outcomes.sort_by_key(|outcome| outcome.as_ref().err().map(|(index, _)| *index));
+        let mut total = Self::default();
         for outcome in outcomes {
-            match outcome {
-                Ok(census) => total.merge(census),
-                Err(fault) => faults.push(fault),
-            }
+            total.merge(outcome.map_err(|(_, error)| error)?);
         }
-        faults
-            .into_iter()
-            .min_by_key(|(index, _)| *index)
-            .map_or(Ok(total), |(_, error)| Err(error))
+        Ok(total)
     }
 
     /// The fields that hold only strings, as text, and those that hold none, as JSON.

@@ -20,7 +20,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use arrow_schema::Schema;
-use fileset_values::NameIndex;
+use fileset_values::{NameIndex, fold_name};
 
 use self::cut::{Cutter, Segment};
 use self::decode::{Decoder, Target};
@@ -28,7 +28,6 @@ use self::framing::Framing;
 pub(crate) use self::framing::is_object;
 use self::infer::{Census, Type};
 pub(crate) use self::infer::{holds_json, json_field};
-use self::names::fold;
 pub(crate) use self::nested::{extract, own_field, unquoted};
 pub(crate) use self::parts::{items_of, members_of};
 use self::rare::Awaited;
@@ -116,10 +115,7 @@ impl Segments {
             // A live pipe that did not fill a segment in time is not waited for.
             let is_slow = self.is_live() && segment.text.len() < HEAD_BYTES / 2;
             room = room.saturating_sub(segment.text.len());
-            if is_slow || room == 0 {
-                break;
-            }
-            if !self.read_on() {
+            if is_slow || room == 0 || !self.read_on() {
                 break;
             }
         }
@@ -287,7 +283,7 @@ impl Table for JsonTable {
             schema: schema.clone(),
             types: projection.iter().map(|&index| types[index]).collect(),
             targets,
-            likes: flat.iter().map(|&(column, name)| (fold(name), column)).collect(),
+            likes: flat.iter().map(|&(column, name)| (fold_name(name), column)).collect(),
             nested: nested.collect(),
             is_complete,
             refuses_new: is_complete && !is_output_json,

@@ -86,7 +86,3 @@ fn is_same(left: &[u8], right: &[u8]) -> bool {
             _ => left == right,
         }
 }
-
-pub(super) fn fold(name: &str) -> String {
-    name.trim().to_lowercase()
-}

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use fileset_values::{NameIndex, printable};
+use fileset_values::{NameIndex, fold_name, printable};
 
 use super::cut::Segment;
-use super::names::fold;
 use super::nested::Scanned;
 use super::scan::Member;
 use super::walk::{Walk, unquote};
@@ -32,7 +31,9 @@ impl Awaited {
     /// Takes the rare field out of those that are wanted.
     pub(super) fn split(wanted: &[String], rare: Option<RareField>) -> (Vec<String>, Option<Self>) {
         let mut others = wanted.to_vec();
-        others.retain(|name| rare.as_ref().is_none_or(|rare| fold(name) != fold(&rare.name)));
+        others.retain(|name| {
+            rare.as_ref().is_none_or(|rare| fold_name(name) != fold_name(&rare.name))
+        });
         let awaited = rare.map(|field| Self {
             field,
             others: NameIndex::new(others.iter().map(|it| last_part(it))),
@@ -68,7 +69,7 @@ impl Awaited {
             return None;
         }
         let name = unquote(quoted).ok()?;
-        let (own, other) = (fold(last_part(&self.field.name)), fold(&name));
+        let (own, other) = (fold_name(last_part(&self.field.name)), fold_name(&name));
         let slips = (own.len().max(other.len()) / 3).min(2);
         if has_value && self.others.is_missing(&name) || strsim::osa_distance(&own, &other) <= slips
         {

@@ -1,13 +1,18 @@
 //! Records that cannot be parsed: the first ends the reading, or else all are set aside.
 
 use std::fmt::Write;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::input::Feed;
 use crate::{Batch, Error, Notes};
 
 /// How long a live pipe may take to complete what has begun to look wrong.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(2);
+
+/// What is left of [`PATIENCE`]. The first call starts the wait, and notes that time in `since`.
+pub(crate) fn patience_left(since: &mut Option<Instant>) -> Duration {
+    PATIENCE.saturating_sub(since.get_or_insert_with(Instant::now).elapsed())
+}
 
 /// The faults of one batch, which may be found in any order.
 #[derive(Debug)]
@@ -28,17 +33,13 @@ impl Faults {
     }
 
     pub(crate) fn add(&mut self, position: u64, text: &[u8], error: Error) {
-        match self.rejects {
-            true => self.set_aside(position, spelled(text), &error),
-            false => self.fail(position, error),
+        if !self.rejects {
+            return self.fail(position, error);
         }
-    }
-
-    fn set_aside(&mut self, position: u64, text: String, error: &Error) {
         if self.first_set_aside.as_ref().is_none_or(|(first, _)| position < *first) {
             self.first_set_aside = Some((position, error.to_string()));
         }
-        self.set_aside.push((position, text));
+        self.set_aside.push((position, spelled(text)));
     }
 
     /// For a fault that puts later records in doubt too.

@@ -4,6 +4,8 @@ mod arrays;
 mod by_cast;
 mod scalars;
 
+use std::collections::HashMap;
+
 use arrow_array::{Array, ArrayRef, new_null_array};
 use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use arrow_schema::{DataType, Field};
@@ -81,14 +83,13 @@ impl Converter {
     /// The field that describes the results, where `source` describes the input.
     pub fn field(&self, source: &Field) -> Field {
         let field = Field::new(source.name(), self.target.clone(), true);
+        let mark = |key: &str, value: String| HashMap::from([(key.to_owned(), value)]);
         match self.wanted {
             Some(Wanted::Uuid) => {
-                let mark = [(EXTENSION_TYPE_NAME_KEY.to_owned(), UUID_EXTENSION.to_owned())];
-                field.with_metadata(std::collections::HashMap::from(mark))
+                field.with_metadata(mark(EXTENSION_TYPE_NAME_KEY, UUID_EXTENSION.into()))
             }
             _ if let Some(places) = self.least_places => {
-                let mark = [(LEAST_PLACES.to_owned(), places.to_string())];
-                field.with_metadata(std::collections::HashMap::from(mark))
+                field.with_metadata(mark(LEAST_PLACES, places.to_string()))
             }
             _ if *source.data_type() == self.target => source.clone().with_nullable(true),
             _ => field,
