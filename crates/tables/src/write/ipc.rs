@@ -27,11 +27,8 @@ impl IpcEncoder {
                 batch.columns.columns().iter().map(compact_views).collect::<Result<_, _>>()?;
             batch_of(self.schema.clone(), columns, batch.len())
         };
-        Ok(batches
-            .iter()
-            .filter(|batch| !batch.is_empty())
-            .map(encode)
-            .collect::<Result<_, _>>()?)
+        let filled = batches.iter().filter(|batch| !batch.is_empty());
+        Ok(filled.map(encode).collect::<Result<_, _>>()?)
     }
 }
 
@@ -48,11 +45,8 @@ impl IpcWriter {
         Ok(if layout.format == Format::ArrowStream {
             Self::Stream(StreamWriter::try_new(output, schema)?)
         } else if schema.fields().iter().any(|field| holds(field.data_type(), &is_dictionary)) {
-            Self::Unifying(UnifyingWriter::new(
-                output,
-                schema.clone(),
-                layout.allowance.memory_bytes / 4,
-            )?)
+            let memory_bytes = layout.allowance.memory_bytes / 4;
+            Self::Unifying(UnifyingWriter::new(output, schema.clone(), memory_bytes)?)
         } else {
             Self::File(FileWriter::try_new(output, schema)?)
         })

@@ -39,12 +39,11 @@ pub(crate) fn replace_with_text(feed: &mut Feed, inputs: &Inputs) -> Result<(), 
 
     let name = if let Some(asked) = &inputs.options.sheet {
         let by_number = || names.get(asked.trim().parse::<usize>().ok()?.checked_sub(1)?);
-        find_name(&names, asked).ok().map(|index| &names[index]).or_else(by_number).ok_or_else(
-            || {
-                let (asked, names) = (printable(asked), printable(&names.join("\", \"")));
-                place.error(format!("--sheet: there is no \"{asked}\"; the sheets are \"{names}\""))
-            },
-        )?
+        let by_name = find_name(&names, asked).ok().map(|index| &names[index]);
+        by_name.or_else(by_number).ok_or_else(|| {
+            let (asked, names) = (printable(asked), printable(&names.join("\", \"")));
+            place.error(format!("--sheet: there is no \"{asked}\"; the sheets are \"{names}\""))
+        })?
     } else {
         let mut chosen =
             visible.first().ok_or_else(|| place.error("no sheet is visible; set --sheet"))?;
@@ -71,10 +70,9 @@ pub(crate) fn replace_with_text(feed: &mut Feed, inputs: &Inputs) -> Result<(), 
     if let Some((row, reason)) = reading.fault {
         return Err(place.error_at(u64::from(row) + 1, reason));
     }
-    reading
-        .notes
-        .into_iter()
-        .for_each(|note| inputs.notes.add(format!("{}: {note}", place.name())));
+    for note in reading.notes {
+        inputs.notes.add(format!("{}: {note}", place.name()));
+    }
     feed.replace(reading.text);
     Ok(())
 }

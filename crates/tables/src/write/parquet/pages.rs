@@ -9,7 +9,6 @@ use parquet::file::metadata::ColumnChunkMetaDataBuilder;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
 use super::snappy::Snappy;
-use crate::block::Block;
 
 /// A column chunk, with offsets that count from its own start.
 pub(in crate::write) struct PagedChunk {
@@ -115,12 +114,4 @@ impl Pages {
             SerializedPageWriter::new(&mut self.written).write_page(page)?.uncompressed_size;
         Ok(())
     }
-}
-
-pub(super) fn write_varint(mut value: usize, target: &mut Block) {
-    while value >= 0x80 {
-        target.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    target.push(value as u8);
 }

@@ -6,8 +6,8 @@
 
 use parquet::errors::ParquetError;
 
-use super::pages::write_varint;
 use crate::block::{Block, copy};
+use crate::thrift::encode_varint;
 
 /// The whole of Snappy's window.
 const SAMPLE_BYTES: usize = 64 << 10;
@@ -60,7 +60,7 @@ impl Snappy {
 /// Tries one copy for each value, from the character before its length.
 fn match_lengths(plain: &[u8], start: usize, output: &mut Block) {
     output.truncate(0);
-    write_varint(plain.len(), output);
+    output.extend(&encode_varint(plain.len() as u64));
     let most_bytes = plain.len() + plain.len() / 16 + 64;
     output.fill(most_bytes, |target, end| write_matches(plain, start, target, end));
 }

@@ -11,13 +11,14 @@ use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::statistics::{Statistics, ValueStatistics};
+use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::pages::{PagedChunk, Pages, write_varint};
+use super::pages::{PagedChunk, Pages};
 use crate::arrays::Slices;
 use crate::block::Block;
 use crate::size::array_bytes;
+use crate::thrift::encode_varint;
 
 const PAGE_BYTES: usize = 256 << 10;
 const DICTIONARY_BYTES: usize = 1 << 20;
@@ -116,11 +117,11 @@ fn write_levels(array: &dyn Array, body: &mut Block) {
     match array.nulls().filter(|nulls| nulls.null_count() > 0) {
         Some(nulls) => {
             let groups = array.len().div_ceil(8);
-            write_varint(groups << 1 | 1, &mut run);
+            run.extend(&encode_varint((groups as u64) << 1 | 1));
             run.extend(&nulls.inner().sliced()[..groups]);
         }
         None => {
-            write_varint(array.len() << 1, &mut run);
+            run.extend(&encode_varint((array.len() as u64) << 1));
             run.push(1);
         }
     }
@@ -136,7 +137,7 @@ fn write_keys(keys: &[u32], values: usize, body: &mut Block) {
         return;
     }
     let groups = keys.len().div_ceil(8);
-    write_varint(groups << 1 | 1, body);
+    body.extend(&encode_varint((groups as u64) << 1 | 1));
     let end = body.len() + groups * width;
     let (mut word, mut bits) = (0_u64, 0);
     for &key in keys {
@@ -212,12 +213,6 @@ impl<'a> Bounds<'a> {
         let short =
             self.0.filter(|bounds| bounds.iter().all(|(_, value)| value.len() <= BOUND_BYTES));
         let bound = |index: usize| short.map(|bounds| bounds[index].1.to_vec().into());
-        Statistics::ByteArray(ValueStatistics::new(
-            bound(0),
-            bound(1),
-            None,
-            Some(nulls as u64),
-            false,
-        ))
+        Statistics::byte_array(bound(0), bound(1), None, Some(nulls as u64), false)
     }
 }

@@ -15,7 +15,7 @@ use self::json_names::{prefix, prefixes_within};
 pub(super) use self::render::{Style, renderer};
 use super::compress::{Frame, Packed};
 use crate::block::{Block, Pool};
-use crate::delimited::write_field;
+use crate::delimited::{write_field, write_quoted};
 use crate::layout::{Compression, Syntax};
 use crate::records::Records;
 use crate::{Batch, Error, Format, Layout, Shape};
@@ -74,8 +74,8 @@ impl TextEncoder {
                 let mut header = Block::default();
                 for label in &self.labels {
                     // Bare names lose their surrounding spaces when read.
-                    if label.trim() != label && !label.contains('"') {
-                        header.extend(format!("\"{label}\"").as_bytes());
+                    if label.trim() != label {
+                        write_quoted(label.as_bytes(), &mut header);
                     } else {
                         write_field(label.as_bytes(), separator, &mut header);
                     }
@@ -106,11 +106,8 @@ impl TextEncoder {
             let slabs = batch.memory_bytes().div_ceil(SLAB_BYTES).max(1);
             let slab_rows = batch.len().div_ceil(slabs).max(64);
             for start in (0..batch.len()).step_by(slab_rows) {
-                self.encode_slab(
-                    &batch.slice(start, slab_rows.min(batch.len() - start)),
-                    None,
-                    &mut text,
-                )?;
+                let slab = batch.slice(start, slab_rows.min(batch.len() - start));
+                self.encode_slab(&slab, None, &mut text)?;
             }
         }
         if self.is_array {

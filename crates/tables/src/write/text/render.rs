@@ -193,11 +193,8 @@ fn scalar<'a>(
             quick!(Date32Type, |it: i32, to: &mut Block| digits::date(it.into(), to))
         }
         DataType::Decimal64(_, scale) => {
-            quick!(Decimal64Type, move |it: i64, to: &mut Block| digits::decimal(
-                it.into(),
-                scale,
-                to
-            ))
+            let write = move |it: i64, to: &mut Block| digits::decimal(it.into(), scale, to);
+            quick!(Decimal64Type, write)
         }
         DataType::Decimal128(_, scale @ 0..) if let Some(least) = least_places(field) => {
             quick!(Decimal128Type, move |it, to: &mut Block| digits::trimmed(it, scale, least, to))
