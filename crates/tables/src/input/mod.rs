@@ -148,7 +148,12 @@ impl Inputs {
     }
 
     pub(crate) fn into_table(self) -> Result<Box<dyn Table>, Error> {
-        probing::beside_rejects(&self)?.map_or_else(|| self.into_uniform_table(), Ok)
+        let options = self.options.clone();
+        let table =
+            probing::beside_rejects(&self)?.map_or_else(|| self.into_uniform_table(), Ok)?;
+        // Workbooks and typed files show their columns only now.
+        probing::check_added_are_last(&table.seen_names(), &options, "the input")?;
+        Ok(table)
     }
 
     fn into_uniform_table(self) -> Result<Box<dyn Table>, Error> {

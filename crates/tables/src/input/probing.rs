@@ -15,10 +15,10 @@ use fileset_values::NameIndex;
 
 pub(super) use self::beside::beside_rejects;
 pub(crate) use self::held::held_rejects;
-pub(super) use self::rejects::rejects_format;
 pub(crate) use self::rejects::{
     REJECTS_COLUMNS, TextsColumn, WAS_MALFORMED, in_kind, own_columns, rejects_separator,
 };
+pub(super) use self::rejects::{check_added_are_last, rejects_format};
 use super::Feed;
 use crate::json::is_object;
 use crate::records::PATIENCE;

@@ -123,6 +123,29 @@ fn a_job_that_names_an_added_column_sees_them_all() {
 }
 
 #[test]
+fn rejects_with_a_column_after_the_added_ones_are_never_misread() {
+    let sandbox = with_reference();
+    sandbox.write("plain.csv", "id,who,_row,_lookup,_reason,note\n1,Bö,5,r,miss,x\n");
+    sandbox.write("text.csv", "id,_row,_lookup,_reason,_text,note\n,5,,malformed,1;2,x\n");
+    sandbox.write("kinds.csv", "id,_row,_lookup,_reason,_kinds,note\n1,5,r,miss,j,x\n");
+    let record = r#"{"_row":5,"_lookup":null,"_reason":"malformed","_text":"{","note":"x"}"#;
+    sandbox.write("text.jsonl", record).write("new.jsonl", "{\"id\":1}\n");
+    sandbox.ok("fileset probe r.fs text.csv --let why=_reason -o text.parquet");
+    let inputs = [
+        "plain.csv --encoding latin1",
+        "text.csv",
+        "kinds.csv",
+        "new.jsonl text.jsonl",
+        "text.parquet",
+    ];
+    for input in inputs {
+        sandbox.says(&format!("fileset probe r.fs {input} -o out.csv"), 2, &["before _row"]);
+    }
+    let rows = sandbox.ok("fileset probe r.fs plain.csv");
+    assert_eq!(rows, "id,who,_row,_lookup,_reason,note,v\n1,Bö,5,r,miss,x,a\n");
+}
+
+#[test]
 fn a_row_with_several_matches_leaves_once_over_a_run_and_its_retry() {
     // The larger output is too much to hold.
     for matches in [2, 40_000] {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::noted::without_notes;
-use super::{TextsColumn, own_columns};
+use super::{TextsColumn, check_added_are_last, own_columns};
 use crate::locations::Place;
 use crate::reader::Table;
 use crate::{Batch, Chunks, Error, Layout, Places, ReadOptions, ReadPlan};
@@ -14,6 +14,8 @@ struct Held {
     names: Vec<String>,
     texts: Option<TextsColumn>,
     place: Place,
+    /// Given in place of the rows.
+    refusal: Option<Error>,
 }
 
 /// Any other table is given back as it is.
@@ -22,14 +24,15 @@ pub(crate) fn held_rejects(
     options: &ReadOptions,
     places: Places,
 ) -> Box<dyn Table> {
-    let mut names = table.names();
+    let (mut names, place) = (table.names(), Place { places, file: 0 });
+    let refusal = check_added_are_last(&names, options, place.name()).err();
     names.truncate(without_notes(&names).len());
     let (own, texts) = (own_columns(&names, options), TextsColumn::among(&names, options));
-    if own == names.len() {
+    if own == names.len() && refusal.is_none() {
         return table;
     }
     names.truncate(own);
-    Box::new(Held { table, names, texts, place: Place { places, file: 0 } })
+    Box::new(Held { table, names, texts, place, refusal })
 }
 
 impl Table for Held {
@@ -42,7 +45,8 @@ impl Table for Held {
     }
 
     fn chunks(self: Box<Self>, plan: ReadPlan) -> Result<Chunks, Error> {
-        let Self { table, names, texts, place } = *self;
+        let Self { table, names, texts, place, refusal } = *self;
+        refusal.map_or(Ok(()), Err)?;
         let own = plan.projection(&names, None, place.name())?;
         let mut chunks = table.chunks(ReadPlan { columns: None, ..plan })?;
         chunks.names = names;

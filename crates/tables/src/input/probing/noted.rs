@@ -10,7 +10,7 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, FieldRef};
 use fileset_values::printable;
 
-use super::rejects::{added_columns, as_written, first_line, is_like};
+use super::rejects::{added_columns, as_written, check_added_are_last, first_line, is_like};
 use super::{kinds, types};
 use crate::input::local::LocalFile;
 use crate::input::tree::Content;
@@ -66,6 +66,7 @@ pub(super) fn without_notes<S: AsRef<str>>(names: &[S]) -> &[S] {
 }
 
 /// If the feed has rejects with notes: the format of its text, and the column of those.
+/// Every file of text passes here before it is decoded, so edited rejects are refused here too.
 fn find_notes(
     feed: &mut Feed,
     options: &ReadOptions,
@@ -78,9 +79,11 @@ fn find_notes(
     }
     let start = feed.held().iter().take_while(|byte| is_opening(byte)).count();
     if feed.held()[start] != b'{' {
-        let line = String::from_utf8_lossy(first_line(feed, 0)?);
+        let line = String::from_utf8_lossy(first_line(feed, 0)?).into_owned();
         let names = line.split([',', ';', '\t', '|']).map(|name| name.trim_matches('"'));
-        return Ok(notes_column(&names.collect::<Vec<_>>()).map(|it| (Format::Csv, it)));
+        let names: Vec<_> = names.collect();
+        check_added_are_last(&names, options, feed.place.name())?;
+        return Ok(notes_column(&names).map(|it| (Format::Csv, it)));
     }
     let mut members = Vec::new();
     while scan_object(feed.held(), start, &mut members).is_err() {
@@ -93,6 +96,7 @@ fn find_notes(
     }
     let names = members.iter().filter_map(|it| unquote(&feed.held()[it.name.clone()]).ok());
     let names: Vec<_> = names.collect();
+    check_added_are_last(&names, options, feed.place.name())?;
     let format =
         if feed.held()[..start].contains(&b'[') { Format::Json } else { Format::JsonLines };
     Ok(notes_column(&names).filter(|it| *it == TYPES_COLUMN).map(|it| (format, it)))

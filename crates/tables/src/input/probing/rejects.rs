@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
 
-use super::noted::{with_types, without_notes};
+use super::noted::{KINDS_COLUMN, TYPES_COLUMN, with_types, without_notes};
 use super::restore::Restorer;
 use crate::input::{Family, Feed, Input, Inputs};
 use crate::json::{scan_object, unquote};
@@ -21,10 +21,39 @@ pub(crate) const REJECTS_COLUMNS: [&str; 4] = ["_row", "_lookup", "_reason", "_t
 pub(crate) const WAS_MALFORMED: &str =
     "this record was malformed when it was first read; fill in its columns, or remove it";
 
-/// How many columns come before those that a rejects file adds. A job that names one keeps them all.
+/// A job that names one of the added columns keeps them all.
+fn drops_added(options: &ReadOptions) -> bool {
+    let is_added = |name: &String| REJECTS_COLUMNS.contains(&&**name);
+    options.takes_rejects && !options.expected_columns.iter().any(is_added)
+}
+
+/// How many columns come before those that a rejects file adds.
 pub(crate) fn own_columns<S: AsRef<str>>(names: &[S], options: &ReadOptions) -> usize {
-    let is_named = options.expected_columns.iter().any(|it| REJECTS_COLUMNS.contains(&&**it));
-    names.len() - if options.takes_rejects && !is_named { added_columns(names) } else { 0 }
+    names.len() - if drops_added(options) { added_columns(names) } else { 0 }
+}
+
+/// Refuses rejects whose added columns are no longer the last, if as plain input they would be
+/// misread: by the input's options, without their types, or with malformed records as rows of nulls.
+pub(in crate::input) fn check_added_are_last<S: AsRef<str>>(
+    names: &[S],
+    options: &ReadOptions,
+    input: &str,
+) -> Result<(), Error> {
+    let has = |added: &str| names.iter().any(|name| is_like((name, added)));
+    let [row, lookup, reason, text] = REJECTS_COLUMNS;
+    let is_edited = drops_added(options)
+        && [row, lookup, reason].into_iter().all(has)
+        && added_columns(without_notes(names)) == 0;
+    let has_options = options.encoding.is_some() || options.describes_delimited();
+    if is_edited && (has_options || [text, TYPES_COLUMN, KINDS_COLUMN].into_iter().any(has)) {
+        let reason = format!(
+            "these are rejects, but the columns from {row} on are not as they were written; move \
+             any of your own before {row}, or read them as plain input by naming one in the job, \
+             as in --let why={reason}"
+        );
+        return Err(Error::input(input, reason));
+    }
+    Ok(())
 }
 
 /// A name that the input had too has a suffix.
