@@ -36,6 +36,12 @@ def test_it_equals_sparks_join_with_no_exchange(spark, way):
     assert ("MapInArrow" in plan) == (way == "python_workers")
 
 
+def test_a_frame_of_old_rejects_keeps_its_columns(spark):
+    publish("a")
+    rejects = spark.range(1).selectExpr("id", "9 _row", "'c' _lookup", "'miss' _reason")
+    assert [tuple(row) for row in enrich(rejects, "c.fs").collect()] == [(0, 9, "c", "miss", "a")]
+
+
 def test_types_that_spark_lacks_keep_their_values(spark):
     noon, token = dt.datetime(2024, 3, 1, 12), UUID(int=5)
     cases = {

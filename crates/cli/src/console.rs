@@ -6,6 +6,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
+use fileset::text::counted;
 use fileset::{Monitor, Phase, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -63,6 +64,12 @@ impl Console {
     pub(crate) fn say(&self, line: impl Display) {
         if !self.quiet {
             tell(line);
+        }
+    }
+
+    pub(crate) fn left_out(&self, rows: u64, why: &str) {
+        if rows > 0 {
+            self.say(format_args!("left out {} {why}", counted(rows, "row")));
         }
     }
 

@@ -36,16 +36,15 @@ impl Job {
         }
         let text = std::fs::read_to_string(path)
             .map_err(|error| Error::new(ErrorKind::Io, format!("cannot read {path:?}: {error}")))?;
-        let base = path.parent().unwrap_or(Path::new(""));
         parse(&text)
             .and_then(variables::expand)
-            .and_then(|table| Self::of(table, base, shared, run))
+            .and_then(|table| Self::of(table, path, shared, run))
             .map_err(|error| error.within(format_args!("{path:?}")))
     }
 
     fn of(
         mut table: Map<String, Value>,
-        base: &Path,
+        file: &Path,
         shared: &LookupOptions,
         run: &RunOptions,
     ) -> Result<Self> {
@@ -53,9 +52,11 @@ impl Job {
             Some(Value::Array(tables)) if !tables.is_empty() => tables,
             _ => return Err(Error::usage("a job needs at least one [[lookup]] table")),
         };
-        let numbered = tables.into_iter().zip(1..);
+        let (numbered, base) =
+            (tables.into_iter().zip(1..), file.parent().unwrap_or(Path::new("")));
         let lookup = |(table, number)| {
-            read_lookup(table, base).map_err(|error| error.within(format_args!("lookup {number}")))
+            read_lookup(table, file, base)
+                .map_err(|error| error.within(format_args!("lookup {number}")))
         };
         let mut lookups = numbered.map(lookup).collect::<Result<Vec<_>>>()?;
 
@@ -116,10 +117,10 @@ fn to_json(value: toml::Value) -> Value {
     }
 }
 
-fn read_lookup(table: Value, base: &Path) -> Result<Lookup> {
+fn read_lookup(table: Value, file: &Path, base: &Path) -> Result<Lookup> {
     let Alternative { reference, mut options } = table.try_into()?;
     for path in [&mut options.rejects, &mut options.save_fetched].into_iter().flatten() {
         *path = resolve(base, path);
     }
-    Ok(Lookup::relative_to(Some(base), &reference, options))
+    Ok(Lookup::in_job(Some(file), &reference, options))
 }

@@ -29,6 +29,8 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `files` | CSV, JSON, Parquet, Arrow IPC and xlsx, in and out |
+//! | `avro`, `delta` | Reading Avro files, and Delta tables |
+//! | `remote` | Files and filesets in S3, Google Cloud Storage, Azure and on the web |
 //! | `sqlite`, `postgres`, `mysql`, `oracle`, `mongodb`, `odbc` | One database driver each |
 //! | `clap` | Flags derived from the options types |
 

@@ -59,28 +59,32 @@ pub struct Lookup {
     /// How.
     pub options: LookupOptions,
     pub(crate) source: Option<Arc<dyn Source>>,
-    /// What a relative `sqlite:` path is relative to.
-    pub(crate) base: Option<PathBuf>,
+    /// The job file that describes it, if one does.
+    pub(crate) job_file: Option<PathBuf>,
 }
 
 impl Lookup {
     /// Describes a lookup. Nothing is opened yet.
     pub fn new(reference: impl Into<Reference>, options: LookupOptions) -> Self {
-        Self { reference: reference.into(), options, source: None, base: None }
+        Self { reference: reference.into(), options, source: None, job_file: None }
     }
 
-    pub(crate) fn relative_to(
-        base: Option<&Path>,
+    pub(crate) fn in_job(
+        job_file: Option<&Path>,
         reference: &Path,
         options: LookupOptions,
     ) -> Self {
-        let reference = match (Reference::from(reference), base) {
-            (Reference::Path(path), Some(base)) => {
-                Reference::Path(fileset_values::resolve(base, &path))
-            }
-            (other, _) => other,
-        };
-        Self { base: base.map(Path::to_owned), ..Self::new(reference, options) }
+        let mut lookup =
+            Self { job_file: job_file.map(Path::to_owned), ..Self::new(reference, options) };
+        if let (Reference::Path(path), Some(base)) = (&lookup.reference, lookup.base()) {
+            lookup.reference = Reference::Path(fileset_values::resolve(base, path));
+        }
+        lookup
+    }
+
+    /// What its paths are relative to, unless that is the working folder.
+    pub(crate) fn base(&self) -> Option<&Path> {
+        self.job_file.as_deref()?.parent()
     }
 
     /// Its alternatives, with what they inherit.
@@ -114,7 +118,7 @@ impl Lookup {
                 reload: own.reload || options.reload,
                 ..options.clone()
             };
-            Ok(Self::relative_to(self.base.as_deref(), reference, options))
+            Ok(Self::in_job(self.job_file.as_deref(), reference, options))
         };
         own.otherwise.iter().zip(1..).map(inherit).collect()
     }

@@ -26,8 +26,8 @@ pub(crate) fn open(
     resources: &Resources,
     budget: Budget,
 ) -> Result<OpenReference> {
-    let Lookup { reference, options, base, .. } = lookup;
-    let connect = |address| options.relation.open(address, base.as_deref()).map(Arc::new);
+    let Lookup { reference, options, .. } = lookup;
+    let connect = |address| options.relation.open(address, lookup.base()).map(Arc::new);
     let has_fallback = options.fallback.is_some() || lookup.source.is_some();
     let location =
         if let Reference::Path(path) = reference { Some(Location::parse(path)) } else { None };
@@ -151,7 +151,7 @@ fn load(
     let expected = plan.expected_columns();
     let (reader, _) =
         Table::Files(vec![path.to_owned()]).open(Opening::new(&read, resources, &expected))?;
-    let (names, reference_files) = (NameIndex::new(reader.column_names()), reader.files().to_vec());
+    let (names, files_read) = (NameIndex::new(reader.column_names()), reader.files().to_vec());
     // Checked here too, since only the selected columns get loaded. A key that is missing is told later.
     if plan.key_names().iter().all(|name| !names.is_missing(name)) {
         pair_with_key(&lookup.options.on, plan.key_names(), names.names())?;
@@ -175,12 +175,10 @@ fn load(
     let layer = loading.write(&definition, Destination::ThisRun, &|at| places.describe(at))?;
     let mut notes = notes.lines();
     let path = &*PathBuf::from(&*without_secrets(&path.to_string_lossy()));
-    if counts.null_keys > 0 {
-        notes.push(format!("{path:?}: left out {} rows whose key is null", counts.null_keys));
-    }
+    notes.extend(counts.note().map(|note| format!("{path:?}: {note}")));
     Ok(OpenReference {
         notes,
-        reference_files,
+        files_read,
         ..OpenReference::from(transient(path, definition, Some(layer), loaded)?)
     })
 }

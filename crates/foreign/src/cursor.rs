@@ -14,7 +14,7 @@ use fileset::{
 };
 use fileset_common::items;
 use fileset_common::parallel::lock;
-use fileset_values::is_remote;
+use fileset_values::{counted, is_remote};
 
 /// The name of the input column that holds the point, as messages show it.
 const AT: &str = "at value";
@@ -79,20 +79,6 @@ pub fn fileset_at(path: &Path) -> Result<Option<Fileset>> {
     }
 }
 
-/// An option that a cursor would apply to each row as if that were a whole input.
-pub fn whole_input_option(lookups: &[Lookup], run: &RunOptions) -> Option<String> {
-    let given = lookups.iter().flat_map(|lookup| lookup.options.given()).chain(run.given());
-    let names = ["rejects", "max_miss_rate", "save_fetched", "stats"];
-    given.into_iter().find(|name| names.contains(&&**name))
-}
-
-/// Fails if there is such an option.
-pub fn refuse(option: Option<&String>) -> Result<()> {
-    option.map_or(Ok(()), |name| {
-        Err(Error::usage(format!("{name} applies to a whole input, so a cursor cannot take it")))
-    })
-}
-
 impl Cursor {
     /// Calls give the key's values, in the key's order.
     pub fn open(path: &Path, mut options: LookupOptions, run: RunOptions) -> Result<Self> {
@@ -113,15 +99,14 @@ impl Cursor {
         };
         options.on = (1..=parts).map(|part| format!("key value {part}")).collect();
         options.at = has_point.then(|| AT.into());
-        if options.default.is_empty() {
+        if options.default.is_empty() && options.rejects.is_none() {
             options.on_miss.get_or_insert(OnMiss::Drop);
         }
 
         let (select, columns) = (items(&options.select), options.on.clone());
         let reference = fileset.clone().map_or_else(|| path.into(), Reference::from);
-        let lookups = vec![Lookup::new(reference, options)];
-        refuse(whole_input_option(&lookups, &run).as_ref())?;
-        let mut cursor = Self::new(Stage::open(lookups, run)?, &columns, has_point)?;
+        let stage = Stage::open(vec![Lookup::new(reference, options)], run)?;
+        let mut cursor = Self::new(stage, &columns, has_point)?;
 
         // A column that is renamed is not found here, which leaves it to the stage.
         let all = || cursor.fields.iter().map(|field| field.name().clone()).collect();
@@ -135,6 +120,10 @@ impl Cursor {
 
     /// Calls give the values of these input columns, and then perhaps the point.
     pub fn new(stage: Stage, columns: &[String], has_point: bool) -> Result<Self> {
+        if let Some(name) = stage.whole_input_option() {
+            let message = format!("{name} applies to a whole input, so a cursor cannot take it");
+            return Err(Error::usage(message));
+        }
         let names = columns.iter().map(String::as_str).chain(has_point.then_some(AT));
         let fields: Vec<_> = names.map(|name| Field::new(name, DataType::Utf8, true)).collect();
         let input = Arc::new(Schema::new(fields));
@@ -181,8 +170,8 @@ impl Cursor {
         found.clear();
         let wanted = self.input.fields().len() - usize::from(self.has_point);
         if values.len() != wanted {
-            let given = values.len();
-            return Err(Error::usage(format!("the lookup takes {wanted} values, not {given}")));
+            let (wanted, given) = (counted(wanted as u64, "value"), values.len());
+            return Err(Error::usage(format!("the lookup takes {wanted}, not {given}")));
         }
         if at.is_some() && !self.has_point {
             return Err(Error::usage("at needs a cursor on a reference with range or as_of"));

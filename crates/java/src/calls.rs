@@ -4,7 +4,6 @@ use std::any::Any;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use fileset::{
     BoundStage, BuildPlan, Error, ErrorKind, Fileset, Output, Result, SharedBuild, Stage, Table,
@@ -191,11 +190,7 @@ impl OpenStage {
             true => Item::Null,
             false => Item::Ints(found.input_rows.iter().map(|&row| row as i32).collect()),
         });
-        let added = match &found.pieces[..] {
-            [] => RecordBatch::new_empty(bound.added().clone()),
-            [whole] => whole.clone(),
-            pieces => arrow_select::concat::concat_batches(bound.added(), pieces)?,
-        };
+        let added = arrow_select::concat::concat_batches(bound.added(), &found.pieces)?;
         let mut columns = bound.added().fields().iter().zip(added.columns()).zip(&wanted);
         columns.try_for_each(|((field, array), wanted)| put_column(reply, field, array, wanted))
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_schema::{Field, FieldRef};
 use fileset_common::{Error, Result, quoted};
 use fileset_expressions::Context;
 use fileset_tables::Places;
@@ -106,10 +106,7 @@ impl Binding {
             reading(other).map_err(|error| error.within(format_args!("otherwise {number}")))
         });
         let otherwise = otherwise.collect::<Result<_>>()?;
-        let source = engine.setup.options.source_column.iter();
-        let source = source.map(|name| Arc::new(Field::new(name, DataType::Utf8, false)));
-        let added =
-            engine.fields.iter().cloned().chain(source).map(|field| names.add(&field)).collect();
+        let added = engine.added_fields().map(|field| names.add(&field)).collect();
         Ok(Self { added, otherwise, ..own })
     }
 

@@ -11,11 +11,16 @@ fn split_on(item: &str) -> (&str, Option<&str>) {
     item.split_once('=').map_or((item, None), |(input, key)| (input.trim(), Some(key.trim())))
 }
 
+/// A name as one item of a list option, whatever commas or quotes it holds.
+pub(crate) fn as_item(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
 /// The key that `--on` implies, in the form of `--key`.
 pub fn key_names(on: &[String]) -> Vec<String> {
     let name = |item: String| {
         let (input, key) = split_on(&item);
-        format!("\"{}\"", key.unwrap_or(input).replace('"', "\"\""))
+        as_item(key.unwrap_or(input))
     };
     items(on).into_iter().map(name).collect()
 }

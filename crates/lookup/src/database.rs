@@ -165,7 +165,7 @@ impl Assembler {
             },
         );
         encoded.map_err(|fault| fault.at(|_| PLACE.into()))?;
-        self.saved.as_ref().map_or(Ok(()), |saved| saved.offer(&converted, keys.clone()))?;
+        self.saved.as_ref().map_or(Ok(()), |saved| saved.offer(&converted, &keys))?;
         Ok((staged, keys))
     }
 

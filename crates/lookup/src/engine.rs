@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow_array::{ArrayRef, StringArray, new_null_array};
-use arrow_schema::FieldRef;
+use arrow_schema::{DataType, Field, FieldRef};
 use fileset_common::{Error, ErrorKind, Result, quoted};
 use fileset_format::{EncodedRows, Gather, Matching, OnDuplicate, Row, RowEncoder};
 use fileset_keys::{Keys, Point, Tolerance};
@@ -33,7 +33,7 @@ pub struct Engine {
     pub(crate) fields: Vec<FieldRef>,
     selected: Vec<Selected>,
     /// Whether one key can give several rows.
-    pub(crate) several: bool,
+    pub several: bool,
     tolerance: Option<Tolerance>,
     /// Its fallback.
     pub database: Option<DatabaseLookup>,
@@ -178,7 +178,7 @@ impl Engine {
 
     /// The items of `select` that choose the columns which it adds.
     pub fn selection(&self) -> Vec<String> {
-        self.selected.iter().map(|it| format!("\"{}\"", it.source.replace('"', "\"\""))).collect()
+        self.selected.iter().map(|it| columns::as_item(&it.source)).collect()
     }
 
     /// Its fallback, and those of its alternatives.
@@ -186,9 +186,11 @@ impl Engine {
         self.with_alternatives().flat_map(|engine| &engine.database)
     }
 
-    /// The selected columns, before any suffix.
-    pub fn selected_fields(&self) -> &[FieldRef] {
-        &self.fields
+    /// The columns that it adds, before any suffix.
+    pub fn added_fields(&self) -> impl Iterator<Item = FieldRef> {
+        let source = self.setup.options.source_column.iter();
+        let source = source.map(|name| Arc::new(Field::new(name, DataType::Utf8, false)));
+        self.fields.iter().cloned().chain(source)
     }
 
     /// The most that the columns which it adds take in one row of its fileset.
@@ -218,11 +220,6 @@ impl Engine {
             }
         }
         Ok(arrays)
-    }
-
-    /// The columns that it adds, before any suffix.
-    pub fn output_names(&self) -> impl Iterator<Item = &String> {
-        self.fields.iter().map(|field| field.name()).chain(&self.setup.options.source_column)
     }
 
     pub(crate) fn has_tolerance(&self) -> bool {

@@ -5,10 +5,10 @@ use std::cell::RefCell;
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, TimeUnit};
 use fileset_common::{Error, Result};
-use fileset_format::{Damage, Gather, Matches, Row, Shape, Stored};
+use fileset_format::{Damage, Matches, Row, Shape, Stored};
 use fileset_keys::{KeyPart, KeyState, Point, Value, address_point};
 use fileset_probe::History;
-use fileset_values::value_type;
+use fileset_values::{counted, printable, value_type};
 
 use crate::view::View;
 
@@ -98,9 +98,7 @@ impl View {
 
     fn to_batch(&self, rows: &[Row<'_>]) -> Result<RecordBatch> {
         let columns: Vec<usize> = (0..self.definition().schema.fields().len()).collect();
-        let mut gather = Gather::new(self.codec(), &columns, rows.len());
-        let arrays = gather.append(rows).and_then(|()| gather.finish());
-        Ok(RecordBatch::try_new(self.schema(), arrays.map_err(|error| self.ungathered(error))?)?)
+        Ok(RecordBatch::try_new(self.schema(), self.gather(&columns, rows)?)?)
     }
 
     #[inline(always)]
@@ -152,10 +150,9 @@ impl View {
 
 #[cold]
 fn wrong_count(parts: &[KeyPart], given: usize) -> Error {
-    let names: Vec<_> = parts.iter().map(|part| fileset_values::printable(&part.name)).collect();
-    let (count, names) = (parts.len(), names.join(", "));
-    let noun = if count == 1 { "value" } else { "values" };
-    Error::usage(format!("the key ({names}) takes {count} {noun}, not {given}"))
+    let names: Vec<_> = parts.iter().map(|part| printable(&part.name)).collect();
+    let (wanted, names) = (counted(parts.len() as u64, "value"), names.join(", "));
+    Error::usage(format!("the key ({names}) takes {wanted}, not {given}"))
 }
 
 impl<'a> Record<'a> {

@@ -12,7 +12,7 @@ use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, UInt32Array};
 use arrow_schema::DataType;
 use fileset_common::{Error, ErrorKind, Result, quoted};
-use fileset_format::{Gather, Matching};
+use fileset_format::Matching;
 use fileset_keys::{KeyEncoder, KeyPart, Keys, decode_key};
 use fileset_values::{Converter, Kind, Spelling, display_value};
 
@@ -159,14 +159,11 @@ impl Mint {
     /// The rows of a slice that the fileset answers with a number of at least `least`.
     fn hits_from(&self, least: i64, attempt: &Attempt<'_>) -> Result<Vec<usize>> {
         let (fileset, answers) = (&attempt.engine.fileset, &attempt.answers);
-        let columns = [fileset.column(&self.name)?];
+        let column = fileset.column(&self.name)?;
         let is_hit = |&row: &usize| matches!(answers.outcomes[row], Outcome::Hit | Outcome::Minted);
         let hits: Vec<_> = (0..answers.outcomes.len()).filter(is_hit).collect();
         let found: Vec<_> = hits.iter().map(|&row| answers.found[row].first).collect();
-        let mut gather = Gather::new(fileset.codec(), &columns, hits.len());
-        let arrays = gather.append(&found).and_then(|()| gather.finish());
-        let arrays = arrays.map_err(|error| fileset.ungathered(error))?;
-        let numbers = Self::numbers(fileset, columns[0], &arrays[0])?;
+        let numbers = Self::numbers(fileset, column, &fileset.gather(&[column], &found)?[0])?;
         let later = hits.into_iter().zip(&numbers).filter(|(_, number)| *number >= Some(least));
         Ok(later.map(|(row, _)| row).collect())
     }

@@ -7,7 +7,7 @@ use arrow_array::{Array, ArrayRef};
 use fileset_common::{Error, Result, quoted};
 use fileset_format::{Gather, Row};
 use fileset_tables::Batch;
-use fileset_values::{Converter, without_enum};
+use fileset_values::{Converter, counted, without_enum};
 
 use crate::attempt::{Attempt, FetchedRows};
 use crate::binding::Binding;
@@ -23,9 +23,9 @@ impl Engine {
             check_fallback(&other.setup)?;
         }
         if other.fields.len() != self.fields.len() {
-            let (own, its) = (self.fields.len(), other.fields.len());
+            let (own, its) = (counted(self.fields.len() as u64, "column"), other.fields.len());
             return Err(Error::usage(format!(
-                "it must select {own} columns as its lookup does, not {its}"
+                "it must select {own} as its lookup does, not {its}"
             )));
         }
         for (own, its) in self.fields.iter_mut().zip(&other.fields) {

@@ -19,7 +19,7 @@ impl Saved {
         *lock(&self.0) = save;
     }
 
-    pub(crate) fn offer(&self, rows: &RecordBatch, keys: Vec<Option<Vec<u8>>>) -> Result<()> {
-        lock(&self.0).as_mut().map_or(Ok(()), |save| save(rows, &keys))
+    pub(crate) fn offer(&self, rows: &RecordBatch, keys: &[Option<Vec<u8>>]) -> Result<()> {
+        lock(&self.0).as_mut().map_or(Ok(()), |save| save(rows, keys))
     }
 }

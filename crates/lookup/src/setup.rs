@@ -25,15 +25,15 @@ pub struct OpenReference {
     pub name: String,
     /// What loading it skipped.
     pub notes: Vec<String>,
-    /// Its files, if it is plain files.
-    pub reference_files: Vec<PathBuf>,
+    /// The plain files and the job file behind it, which no output may replace.
+    pub files_read: Vec<PathBuf>,
 }
 
 impl From<View> for OpenReference {
     fn from(fileset: View) -> Self {
         let name = fileset.path().file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let notes = fileset.notes();
-        Self { fileset, source: None, name, notes, reference_files: Vec::new() }
+        Self { fileset, source: None, name, notes, files_read: Vec::new() }
     }
 }
 
@@ -49,8 +49,8 @@ pub struct Setup {
     pub drops_hits: bool,
     /// What loading its reference skipped.
     pub notes: Vec<String>,
-    /// Of a reference that is plain files.
-    pub reference_files: Vec<PathBuf>,
+    /// See [`OpenReference::files_read`].
+    pub files_read: Vec<PathBuf>,
     /// Where the fallback's rows go during a run.
     pub saved: Arc<Saved>,
     /// What is asked for the keys that its reference lacks.
@@ -77,12 +77,12 @@ impl Setup {
         let (on_miss, spelling) = (on_miss(options)?, run.read.spelling()?);
         let tests =
             options.when.iter().map(|item| Test::parse(item, "--when")).collect::<Result<_>>()?;
-        let OpenReference { fileset, source, name, notes, reference_files } = open()?;
+        let OpenReference { fileset, source, name, notes, files_read } = open()?;
         if source.is_none() && options.save_fetched.is_some() {
             return Err(Error::usage("--save-fetched needs --fallback"));
         }
         let setup = Self {
-            reference_files,
+            files_read,
             name: options.name.clone().unwrap_or(name),
             cache_bytes: cache_bytes as u64,
             read: run.read.clone(),

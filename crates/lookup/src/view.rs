@@ -8,10 +8,12 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use arrow_array::ArrayRef;
 use arrow_schema::{ArrowError, SchemaRef};
 use fileset_common::{Error, ReadOptions, Result};
 use fileset_format::{
-    Codec, Damage, Definition, Gather, GatherError, Manifest, Matches, OnDuplicate, Shape, hash_key,
+    Codec, Damage, Definition, Gather, GatherError, Manifest, Matches, OnDuplicate, Row, Shape,
+    hash_key,
 };
 use fileset_keys::{Direction, KeyEncoder, KeyState, Keys, Point, PointEncoder, Span};
 use fileset_probe::{History, Index, Prober, Questions, Wanted};
@@ -271,6 +273,12 @@ impl View {
             (Prober::new(self.index(), &[], None), Questions { keys, points: &[] });
         prober.find(questions, &mut wanted, |row, _| has[row] = true).map_err(damaged)?;
         Ok(has)
+    }
+
+    /// These columns of some of its rows.
+    pub fn gather(&self, columns: &[usize], rows: &[Row<'_>]) -> Result<Vec<ArrayRef>> {
+        let mut gather = Gather::new(self.codec(), columns, rows.len());
+        gather.append(rows).and_then(|()| gather.finish()).map_err(|error| self.ungathered(error))
     }
 
     /// The most that these columns take in one row, once they are gathered.

@@ -1,8 +1,8 @@
 //! Rows in memory.
 
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions};
+use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{ArrowError, Field, Schema, SchemaRef};
-use fileset_foreign::Batches;
+use fileset_values::{batch_of, find_column};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -24,10 +24,6 @@ pub(crate) struct Batch {
 impl Batch {
     pub(crate) fn new(schema: SchemaRef, pieces: Vec<RecordBatch>) -> Self {
         Self { schema, pieces }
-    }
-
-    pub(crate) fn read(batches: Batches) -> Result<Self, ArrowError> {
-        Ok(Self::new(batches.schema(), batches.collect::<Result<_, _>>()?))
     }
 
     pub(crate) fn whole(&self) -> Result<RecordBatch, ArrowError> {
@@ -63,11 +59,8 @@ impl Batch {
             fields.push(Field::new(name.str()?.to_cow()?, array.data_type().clone(), true));
             arrays.push(array);
         }
-        let rows =
-            RecordBatchOptions::new().with_row_count(Some(arrays.first().map_or(0, |it| it.len())));
-        Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &rows)
-            .or_raise()?
-            .into())
+        let rows = arrays.first().map_or(0, |it| it.len());
+        Ok(batch_of(Schema::new(fields).into(), arrays, rows).or_raise()?.into())
     }
 
     /// The names of the columns.
@@ -93,7 +86,7 @@ impl Batch {
     }
 
     fn __getitem__<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let at = fileset_values::find_column(&self.schema, name);
+        let at = find_column(&self.schema, name);
         self.column(py, at.map_err(|error| PyKeyError::new_err(error.to_string()))?)
     }
 

@@ -33,8 +33,7 @@ impl BoundStage {
     /// One column. For each row of `keys` it has a struct of the added columns, which is null if
     /// the row is dropped; or with `as_lists`, a list of such structs.
     fn run(&self, keys: &Bound<'_, PyAny>, as_lists: bool) -> PyResult<Batch> {
-        let (py, batches, (stage, desk)) = (keys.py(), capsule::import(keys)?, self.open.get()?);
-        let keys = py.detach(|| Batch::read(batches)?.whole()).or_raise()?;
+        let (py, (stage, desk), keys) = (keys.py(), self.open.get()?, capsule::import_whole(keys)?);
         let stage = stage.clone();
         let look_up = move || -> fileset::Result<Batch> {
             let found = stage.run(&keys)?;

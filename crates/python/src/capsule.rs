@@ -12,6 +12,7 @@ use fileset_foreign::Batches;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
+use crate::batch::Batch;
 use crate::errors::OrRaise;
 
 const STREAM: &CStr = c"arrow_array_stream";
@@ -25,6 +26,13 @@ pub(crate) fn import(table: &Bound<'_, PyAny>) -> PyResult<Batches> {
     // SAFETY: a capsule of this name holds an ArrowArrayStream, which its consumer may move out.
     let stream = unsafe { FFI_ArrowArrayStream::from_raw(pointer.as_ptr().cast()) };
     table.py().detach(|| fileset_foreign::import(stream)).or_raise()
+}
+
+/// Reads such a stream into one batch.
+pub(crate) fn import_whole(table: &Bound<'_, PyAny>) -> PyResult<RecordBatch> {
+    let batches = import(table)?;
+    let read = || Batch::new(batches.schema(), batches.collect::<Result<_, _>>()?).whole();
+    table.py().detach(read).or_raise()
 }
 
 pub(crate) fn of_stream(

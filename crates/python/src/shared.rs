@@ -8,15 +8,10 @@ use fileset::{BuildOptions, Table};
 use pyo3::prelude::*;
 
 use crate::batch::Batch;
-use crate::capsule;
+use crate::capsule::import_whole;
 use crate::errors::{OrRaise, exception, options, to_json};
 use crate::input::table;
 use crate::waiting::{Interrupt, lock, run};
-
-fn whole(rows: &Bound<'_, PyAny>) -> PyResult<RecordBatch> {
-    let batches = capsule::import(rows)?;
-    rows.py().detach(|| Batch::read(batches)?.whole()).or_raise()
-}
 
 /// The coordinator. It holds the writer's lock until it publishes or is closed.
 #[pyclass(frozen, module = "fileset._native")]
@@ -36,7 +31,7 @@ impl SharedBuild {
         partitions: usize,
         json: &str,
     ) -> PyResult<Self> {
-        let (rows, options) = (whole(sample)?, options::<BuildOptions>(json)?);
+        let (rows, options) = (import_whole(sample)?, options::<BuildOptions>(json)?);
         let begin = || fileset::SharedBuild::begin(&rows, source, path, partitions, &options);
         let build = sample.py().detach(begin).or_raise()?;
         Ok(Self { plan: build.plan().or_raise()?, build: Mutex::new(Some(build)) })
@@ -72,7 +67,7 @@ impl BuildPlan {
 
     /// One column, with the partition of each row.
     fn partition_of(&self, rows: &Bound<'_, PyAny>) -> PyResult<Batch> {
-        let batch = whole(rows)?;
+        let batch = import_whole(rows)?;
         let numbers = rows.py().detach(|| self.0.partition_of(&batch)).or_raise()?;
         let columns = [("partition", Arc::new(numbers) as ArrayRef)];
         Ok(RecordBatch::try_from_iter(columns).or_raise()?.into())

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use arrow_array::{RecordBatch, RecordBatchReader};
 use fileset::fallback::{Source, from_fn};
 use fileset::{Job, Lookup, Output, Reference, RunOptions};
+use fileset_foreign::options::read_job;
 use pyo3::prelude::*;
 
 use crate::batch::Batch;
@@ -84,8 +85,7 @@ impl Stage {
 
     #[staticmethod]
     fn of_job(py: Python<'_>, path: PathBuf, json: &str) -> PyResult<Self> {
-        let (shared, run) = split_options(json)?;
-        Self::start(py, Job::read_with(&path, &shared, &run).or_raise()?, Arc::default())
+        Self::start(py, read_job(&path, Some(json)).or_raise()?, Arc::default())
     }
 
     #[getter]
@@ -209,8 +209,7 @@ fn source(callable: Py<PyAny>, desk: Weak<Desk>) -> Arc<dyn Source> {
     from_fn(move |keys| {
         let callable = callable.clone();
         let call = move |py: Python<'_>| -> PyResult<RecordBatch> {
-            let rows = capsule::import(&callable.bind(py).call1((Batch::from(keys),))?)?;
-            py.detach(|| Batch::read(rows)?.whole()).or_raise()
+            capsule::import_whole(&callable.bind(py).call1((Batch::from(keys),))?)
         };
         Ok(Desk::ask(&desk, call).ok_or("its caller has gone")??)
     })

@@ -74,6 +74,14 @@ def test_pandas_rejects_hold_only_the_frames_columns(customers):
     assert Path("no.csv").read_text().splitlines()[0] == "id,_row,_lookup,_reason"
 
 
+def test_pandas_rejects_can_be_tried_again_with_a_rejects_file(customers):
+    frame = pd.DataFrame({"id": [5, 7]})
+    _, rejects = customers.probe(frame, rejects=True, on_malformed="reject")
+    assert list(rejects) == ["id", "_row", "_lookup", "_reason"]
+    result = customers.probe(rejects.assign(id=42), rejects="no.csv")
+    assert result.to_dict("list") == {"id": [42], "name": ["Globex"], "limit": [5]}
+
+
 def test_duckdb_feeds_a_stream_and_reads_one(customers):
     with duckdb.connect() as source, duckdb.connect() as sink:
         sink.register("enriched", customers.probe(source.sql("FROM range(500000) AS t(id)")))

@@ -49,7 +49,7 @@ fn a_faulty_alternative_is_refused_with_its_place() {
     let sandbox = with_job("");
     for (more, word) in [
         ("default = 'sk=1'", "otherwise 1: default belongs to the lookup itself"),
-        ("select = 'sk,id'", "otherwise 1: it must select 1 columns"),
+        ("select = 'sk,id'", "otherwise 1: it must select 1 column as"),
         ("on = 'nowhere'", "otherwise 1: --on, in the input"),
         ("onn = 'id'", "otherwise 1: there is no option \"onn\""),
         ("encoding = 'latin1'", "need one that is a plain file"),

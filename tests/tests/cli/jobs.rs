@@ -153,3 +153,19 @@ fn a_job_may_have_a_thousand_lookups() {
     let output = sandbox.ok(&format!("{RUN} orders.csv"));
     assert_eq!(output.lines().last(), Some(&*format!("d,1{}", ",Acme".repeat(1000))));
 }
+
+#[test]
+fn no_output_replaces_the_job_file() {
+    let sandbox = with_job(CUSTOMER);
+    for flag in ["--stats", "--format csv -o"] {
+        sandbox.says(&format!("{RUN} orders.csv {flag} jobs/job.toml"), 2, &["already read"]);
+    }
+    assert_eq!(sandbox.ok("cat jobs/job.toml"), CUSTOMER);
+}
+
+#[test]
+fn a_plain_reference_tells_of_its_one_null_key() {
+    let sandbox = with_job(&format!("{CUSTOMER}{REGION}"));
+    sandbox.write("jobs/regions.csv", "region,name\nn,North\n,Nowhere\n");
+    sandbox.says(&format!("{RUN} orders.csv"), 0, &["left out 1 row whose key is null"]);
+}

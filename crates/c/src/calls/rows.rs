@@ -6,7 +6,7 @@ use std::slice::from_raw_parts;
 
 use fileset::Value;
 use fileset_foreign::Texts;
-use fileset_foreign::cursor::{Cursor, refuse};
+use fileset_foreign::cursor::Cursor;
 use fileset_foreign::options::parse_probe;
 
 use super::pointers::{FilesetString, Out, array, required, utf8};
@@ -134,7 +134,6 @@ pub(crate) unsafe extern "C" fn fileset_stage_cursor(
         // SAFETY: by the header's rules.
         let (cursor, columns) = unsafe { (Out::pointer(cursor), array(columns, count)?) };
         let (cursor, stage) = (cursor.required("cursor")?, required(stage, "stage")?);
-        refuse(stage.whole_input_option.as_ref())?;
         let mut names = Vec::new();
         for column in columns {
             names.push(required(column.text("a column name")?, "a column name")?.to_owned());

@@ -3,8 +3,7 @@
 use std::ffi::c_char;
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use fileset::{Job, Output, Stage};
-use fileset_foreign::cursor::whole_input_option;
+use fileset::{Output, Stage};
 use fileset_foreign::options::{job_of, read_job};
 
 use super::pointers::{FilesetString, Out, import, required, take};
@@ -15,19 +14,11 @@ use crate::run::Ending;
 /// Open lookups, with their connections and caches. Any number of threads may share one.
 pub(crate) struct FilesetStage {
     pub(super) stage: Stage,
-    pub(super) whole_input_option: Option<String>,
 }
 
 /// The outcome of one fileset_probe.
 pub(crate) struct FilesetRun {
     ending: Ending,
-}
-
-impl FilesetStage {
-    fn open(job: Job) -> Result<Self> {
-        let whole_input_option = whole_input_option(&job.lookups, &job.options);
-        Ok(Self { stage: Stage::open_job(job)?, whole_input_option })
-    }
 }
 
 /// Opens one lookup. `reference` is a fileset, FILESET@GENERATION, a plain file or a database URL.
@@ -42,7 +33,7 @@ pub(crate) unsafe extern "C" fn fileset_open(
         // SAFETY: by the header's rules.
         let stage = unsafe { Out::pointer(stage) }.required("stage")?;
         let job = job_of(reference.path("reference")?, options.options()?)?;
-        stage.set_handle(FilesetStage::open(job)?);
+        stage.set_handle(FilesetStage { stage: Stage::open_job(job)? });
         Ok(())
     })
 }
@@ -57,7 +48,8 @@ pub(crate) unsafe extern "C" fn fileset_open_job(
     guard(|| {
         // SAFETY: by the header's rules.
         let stage = unsafe { Out::pointer(stage) }.required("stage")?;
-        stage.set_handle(FilesetStage::open(read_job(path.path("path")?, options.options()?)?)?);
+        let job = read_job(path.path("path")?, options.options()?)?;
+        stage.set_handle(FilesetStage { stage: Stage::open_job(job)? });
         Ok(())
     })
 }

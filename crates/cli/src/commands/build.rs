@@ -46,10 +46,7 @@ impl Build {
         })?;
         let verb = if report.rebuilt { "built" } else { "the source is unchanged; kept" };
         console.summarise(format_args!("{verb} {}: {}", shown(&output), describe(&report)));
-        if report.null_keys > 0 {
-            console
-                .say(format_args!("left out {} with a null key", counted(report.null_keys, "row")));
-        }
+        console.left_out(report.null_keys, "with a null key");
         if report.duplicates > 0 {
             console.say(format_args!("left out {}", counted(report.duplicates, "duplicate row")));
         }

@@ -52,10 +52,7 @@ impl Follow {
             report.generation,
             counted(report.rows, "row"),
         ));
-        if report.null_keys > 0 {
-            console
-                .say(format_args!("left out {} with a null key", counted(report.null_keys, "row")));
-        }
+        console.left_out(report.null_keys, "with a null key");
         Ok(Verdict::Yes)
     }
 }

@@ -48,15 +48,9 @@ impl Update {
             counted(report.rows, "row"),
             HumanCount(report.rows_before),
         ));
-        for (rows, why) in [
-            (report.null_keys, "with a null key"),
-            (report.duplicates, "with a duplicate key, or an older version"),
-            (report.rows_too_old, "before --since, or with no value for it"),
-        ] {
-            if rows > 0 {
-                console.say(format_args!("left out {} {why}", counted(rows, "row")));
-            }
-        }
+        console.left_out(report.null_keys, "with a null key");
+        console.left_out(report.duplicates, "with a duplicate key, or an older version");
+        console.left_out(report.rows_too_old, "before --since, or with no value for it");
         console.notes(&report.notes);
         Ok(Verdict::Yes)
     }

@@ -4,18 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions};
+use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_schema::{Schema, SchemaRef};
 use fileset_common::{Error, OnMiss, Options, Result};
-use fileset_format::OnDuplicate;
 use fileset_lookup::{Binding, Emitted, Engine, Names, Outcome};
 use fileset_tables::{Batch, Reader, outer_column, plain_batch, plain_schema};
-use fileset_values::NameIndex;
+use fileset_values::{NameIndex, batch_of};
 
 use super::Stage;
 use super::chain::{Chain, in_lookup};
 use super::minting::ByBatch;
-use super::pipeline::MIN_FULL_BATCH_ROWS;
+use super::pipeline::guess_total_rows;
 
 /// Well within what Arrow's offsets can address.
 const PIECE_BYTES: usize = 1 << 29;
@@ -73,7 +72,7 @@ impl Stage {
 
     /// Whether an input row may have several matches.
     pub fn repeats_rows(&self) -> bool {
-        self.any_engine(|it| it.fileset.definition().on_duplicate == OnDuplicate::All)
+        self.any_engine(|it| it.several)
     }
 
     /// Whether a miss is an error, so that an engine must not filter rows out ahead of the lookup.
@@ -102,7 +101,9 @@ impl Stage {
         let engines = self.chain.engines();
         let given = engines.iter().flat_map(|engine| engine.setup.options.given());
         let named = given.chain(self.chain.options.given()).find(|name| NAMES.contains(&&**name));
-        named.or_else(|| self.any_engine(|it| it.setup.rejects()).then(|| "rejects".into()))
+        let rejects =
+            self.any_engine(|it| it.setup.rejects()) || !self.chain.rejects_files().is_empty();
+        named.or(rejects.then(|| "rejects".into()))
     }
 
     /// Ties the lookups to an input that has these columns. `keys` describes the batches to come,
@@ -149,9 +150,7 @@ impl BoundStage {
     /// For an engine that keeps the added columns apart from the input's, so that they need no suffix.
     pub fn apart(self) -> Self {
         let (engines, mut names) = (self.chain.engines(), Names::new(Vec::new(), Vec::new()));
-        let own_names = engines.iter().flat_map(|engine| engine.output_names());
-        let added = self.added.fields().iter().zip(own_names);
-        let added = added.map(|(field, name)| names.add(&field.as_ref().clone().with_name(name)));
+        let added = engines.iter().flat_map(|it| it.added_fields()).map(|field| names.add(&field));
         Self { added: Arc::new(Schema::new(added.collect::<Vec<_>>())), ..self }
     }
 
@@ -172,9 +171,7 @@ impl BoundStage {
             let minted = engine.mint.as_ref().map(mint).transpose()?;
             let engine = minted.as_ref().unwrap_or(engine);
             engine.with_alternatives().try_for_each(Engine::check_age)?;
-            // As for any stream of unknown length, the input is taken to be half done.
-            let expected = if rows < MIN_FULL_BATCH_ROWS { 0 } else { 2 * so_far };
-            engine.fileset.index().expect_keys(expected);
+            engine.fileset.index().expect_keys(guess_total_rows(rows, so_far));
             for batch in std::mem::take(&mut batches) {
                 let (counts, _) = binding.run(engine, None, &batch, &mut |emitted| {
                     if let Emitted::Rows(rows) = emitted {
@@ -192,9 +189,7 @@ impl BoundStage {
         for batch in batches {
             found.input_rows.extend((0..batch.len()).map(|row| batch.position(row) as u32));
             let columns = batch.columns().columns()[keys.num_columns()..].to_vec();
-            let size = RecordBatchOptions::new().with_row_count(Some(batch.len()));
-            let piece = RecordBatch::try_new_with_options(self.added.clone(), columns, &size)?;
-            found.pieces.push(piece);
+            found.pieces.push(batch_of(self.added.clone(), columns, batch.len())?);
         }
         Ok(found)
     }

@@ -184,7 +184,9 @@ fn open_engine(
     name: impl FnOnce(String) -> String,
 ) -> Result<Engine> {
     let open = || {
-        let opened = reference::open(lookup, &options.resources, kept.loading(&options.resources))?;
+        let mut opened =
+            reference::open(lookup, &options.resources, kept.loading(&options.resources))?;
+        opened.files_read.extend(lookup.job_file.clone());
         Ok(OpenReference { name: name(opened.name), ..opened })
     };
     let (setup, fileset) = Setup::new(&lookup.options, options, kept.cache_of(lookup), open)?;

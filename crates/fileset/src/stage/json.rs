@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef};
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_schema::{Field, FieldRef};
 use fileset_common::{Error, ErrorKind, Result, quoted};
 use fileset_lookup::Names;
 use fileset_tables::{Batch, FieldPath, Format, Layout, Places};
@@ -56,9 +56,7 @@ impl ByRecord {
                 }
             }
             this.lookups.push((this.added.len(), shared));
-            let source = engine.setup.options.source_column.iter();
-            let source = source.map(|name| Arc::new(Field::new(name, DataType::Utf8, false)));
-            for field in engine.selected_fields().iter().cloned().chain(source) {
+            for field in engine.added_fields() {
                 if !names.has_exactly(field.name()) {
                     names.push(field.name());
                 }

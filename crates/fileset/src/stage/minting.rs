@@ -3,19 +3,20 @@
 //! Worker threads find the missing keys. One thread at a time adds them, a window of input at once,
 //! and the rows then go on to the ordinary lookup, in the new generation.
 
-use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use arrow_array::ArrayRef;
 use fileset_change::Minter;
-use fileset_common::parallel::{Emit, Ordered, lock};
+use fileset_common::parallel::{Emit, lock};
 use fileset_common::{Error, Resources, Result, Size};
 use fileset_lookup::{Binding, Engine};
 use fileset_tables::Batch;
 
 use super::chain::{Chain, Engines};
-use super::pipeline::{Item, MIN_FULL_BATCH_ROWS, Pipeline, Task, Tasks};
+use super::pipeline::{Item, Pipeline, Task, Tasks};
+use super::window::{self, Window};
 
 /// Enough that publishing takes a small share of the time.
 const WINDOW_BYTES: usize = 64 << 20;
@@ -53,7 +54,7 @@ pub(super) fn check(engine: &Engine, earlier: &[Arc<Engine>]) -> Result<()> {
 pub(super) fn tasks(
     pipeline: Arc<Pipeline>,
     tasks: Tasks,
-    std::ops::Range { start: first, end: lookup }: std::ops::Range<usize>,
+    Range { start: first, end: lookup }: Range<usize>,
     room_bytes: usize,
     patience: Duration,
 ) -> Tasks {
@@ -65,15 +66,8 @@ pub(super) fn tasks(
     let upstream = pipeline.spawn(tasks, first..lookup, find_missing);
     let memory = Some(Size((room_bytes as u64 / 2).max(Resources::MIN_MEMORY_BYTES)));
     let minter = Minter::new(Resources { memory, ..pipeline.chain.options.resources.clone() });
-    let window_bytes = WINDOW_BYTES.min(room_bytes / 2);
-    let mut windows = Windows { pipeline, lookup, upstream, minter, window_bytes, patience };
-    let mut ready = VecDeque::new();
-    Box::new(std::iter::from_fn(move || {
-        if ready.is_empty() {
-            ready = windows.next().unwrap_or_else(|error| [Err(error)].into());
-        }
-        ready.pop_front()
-    }))
+    let minting = ByWindow { pipeline, lookup, minter, missing: Vec::new() };
+    window::tasks(minting, upstream, WINDOW_BYTES.min(room_bytes / 2), patience)
 }
 
 /// Returns how many of the `missing` keys were new, and the engines that have them all.
@@ -118,41 +112,33 @@ impl ByBatch {
 /// A batch, with the keys that it misses.
 type Checked = (Batch, Option<Vec<ArrayRef>>);
 
-struct Windows {
+struct ByWindow {
     pipeline: Arc<Pipeline>,
     lookup: usize,
-    upstream: Ordered<Item<Checked>>,
     minter: Minter,
-    window_bytes: usize,
-    /// How long to wait for more input before minting what there is.
-    patience: Duration,
+    /// The keys that the window's batches miss.
+    missing: Vec<Vec<ArrayRef>>,
 }
 
-impl Windows {
-    fn next(&mut self) -> Result<VecDeque<Result<Task>>> {
+impl Window for ByWindow {
+    type Rows = Checked;
+
+    fn hold(&mut self, (batch, keys): Checked) -> (Batch, usize) {
         /// What it takes to tell a new key from the others, and to make its row.
         const KEY_BYTES: usize = 96;
-        let (mut items, mut missing, mut bytes, mut failure) = (Vec::new(), Vec::new(), 0, None);
-        // Rows that miss nothing wait only behind some that do.
-        while items.is_empty() || !missing.is_empty() && bytes < self.window_bytes {
-            let patience = if items.is_empty() { Duration::MAX } else { self.patience };
-            let item = self.upstream.next_within(patience).ok().flatten().transpose();
-            match item.unwrap_or_else(|error| failure.replace(error).and(None)) {
-                None => break,
-                Some(Item::Rows((batch, keys))) => {
-                    let is_live =
-                        self.patience < Duration::MAX && batch.len() < MIN_FULL_BATCH_ROWS;
-                    bytes += if is_live { self.window_bytes } else { batch.memory_bytes() };
-                    bytes += keys.as_ref().map_or(0, |keys| KEY_BYTES * keys[0].len());
-                    missing.extend(keys);
-                    items.push(Item::Rows(batch));
-                }
-                Some(Item::Input(batch)) => items.push(Item::Input(batch)),
-                Some(Item::Rejects(lookup, rejects)) => items.push(Item::Rejects(lookup, rejects)),
-                Some(Item::End(_)) => {}
-            }
-        }
+        let bytes = keys.as_ref().map_or(0, |keys| KEY_BYTES * keys[0].len());
+        self.missing.extend(keys);
+        (batch, bytes)
+    }
+
+    /// Rows that miss nothing wait only behind some that do.
+    fn wants_more(&self) -> bool {
+        !self.missing.is_empty()
+    }
+
+    fn release(&mut self, items: Vec<Item<Batch>>) -> Result<Vec<Task>> {
         let (Pipeline { chain, bindings, tallies, .. }, lookup) = (&*self.pipeline, self.lookup);
+        let missing = std::mem::take(&mut self.missing);
         if !missing.is_empty() {
             let (count, engines) =
                 mint(&mut self.minter, (chain, lookup, &bindings[lookup]), &missing)?;
@@ -160,10 +146,6 @@ impl Windows {
             tally.minted += count;
             tally.follow(&engines[lookup]);
         }
-        let task = |item| {
-            let items = Box::new(std::iter::once(Ok(item)));
-            Ok(Task { items, engines: chain.engines(), swept: None, in_use: None })
-        };
-        Ok(items.into_iter().map(task).chain(failure.map(Err)).collect())
+        Ok(items.into_iter().map(|item| Task::of(item, chain.engines(), None)).collect())
     }
 }

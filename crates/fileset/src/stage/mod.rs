@@ -14,6 +14,7 @@ mod siblings;
 #[cfg(feature = "files")]
 mod side_files;
 mod stats;
+mod sweep;
 mod window;
 
 use std::fmt;

@@ -18,6 +18,12 @@ use super::stats::{Counted, Tally};
 /// A smaller batch from a pipe means that the stream is live, and must not be held up.
 pub(super) const MIN_FULL_BATCH_ROWS: usize = 1024;
 
+/// A stream of unknown length is taken to be half done, unless it is live. Waiting to be sure would
+/// fill the page cache with small pages, which then keep large ones out.
+pub(super) fn guess_total_rows(batch_rows: usize, so_far: u64) -> u64 {
+    if batch_rows < MIN_FULL_BATCH_ROWS { 0 } else { 2 * so_far }
+}
+
 /// The answers that a sweep has copied out for one batch.
 pub(super) struct Swept {
     pub(super) rows: SweptRows,
@@ -51,6 +57,12 @@ pub(super) struct Task {
     /// For its one batch, in the first lookup that it meets.
     pub(super) swept: Option<Swept>,
     pub(super) in_use: Option<InUse>,
+}
+
+impl Task {
+    pub(super) fn of(item: Item<Batch>, engines: Engines, swept: Option<Swept>) -> Self {
+        Self { items: Box::new(std::iter::once(Ok(item))), engines, swept, in_use: None }
+    }
 }
 
 pub(super) type Tasks = Box<dyn Iterator<Item = Result<Task>> + Send>;
@@ -119,9 +131,7 @@ impl Pipeline {
                 let (rows, malformed) = (batch.len() as u64, batch.take_malformed());
                 this.rows_malformed.fetch_add(malformed.len() as u64, Ordering::Relaxed);
                 let so_far = this.rows_in.fetch_add(rows, Ordering::Relaxed) + rows;
-                // A stream of unknown length is taken to be half done. Waiting to be sure would fill
-                // the page cache with small pages, which then keep large ones out.
-                let guess = if rows < MIN_FULL_BATCH_ROWS as u64 { 0 } else { 2 * so_far };
+                let guess = guess_total_rows(batch.len(), so_far);
                 let expected = chunks_like_it.map_or(guess, |chunks| rows * chunks);
                 indexes.iter().for_each(|engine| engine.fileset.index().expect_keys(expected));
                 let input = rejecting.then(|| InputRows { batch: batch.clone(), malformed });

@@ -16,7 +16,7 @@ use super::json::{ByRecord, names_by_record};
 use super::oversize::Oversize;
 use super::pipeline::Pipeline;
 use super::stats::Tally;
-use super::{siblings, window};
+use super::{siblings, sweep};
 
 const DEFAULT_BATCH_WAIT: Duration = Duration::from_millis(100);
 /// Large enough to hide the cost of a batch, small enough to stay in the last-level cache.
@@ -93,7 +93,7 @@ impl Opened {
             };
             let inputs = engine.input_names().into_iter().filter(|name| !may_be_added(name));
             expected.extend(inputs.filter(|name| seen.insert(name.clone())));
-            engine.output_names().for_each(|name| added.push(name));
+            engine.added_fields().for_each(|field| added.push(field.name()));
         }
         let waits = engines.iter().filter_map(|engine| engine.setup.options.batch_wait);
         let batch_wait = waits.map(|period| period.0).min().unwrap_or(DEFAULT_BATCH_WAIT);
@@ -117,7 +117,7 @@ impl Opened {
         let (engines, resources) = (chain.engines(), &chain.options.resources);
         let (places, total_bytes) = (reader.places(), reader.total_bytes());
         let mut windowed = match arrival {
-            Arrival::Stream => window::lookups_to_sweep(
+            Arrival::Stream => sweep::lookups_to_sweep(
                 &engines,
                 &chain.options,
                 total_bytes,

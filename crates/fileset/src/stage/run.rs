@@ -16,7 +16,7 @@ use super::plan::{Arrival, Opened, Planned};
 #[cfg(feature = "files")]
 use super::side_files::{SideFiles, check_distinct};
 use super::stats::Stats;
-use super::{minting, window};
+use super::{minting, sweep};
 
 /// How long a live input may seem wrong before that is told.
 const WARNING_DELAY: Duration = Duration::from_secs(2);
@@ -67,17 +67,11 @@ impl<T: Send + 'static> Run<T> {
         let (mut tasks, mut first) =
             (pipeline.tasks(chunks, (total_bytes, is_piped), planned.oversize), 0);
         let patience = total_bytes.map_or(planned.batch_wait, |_| Duration::MAX);
-        let window_bytes = planned.window_bytes;
         for lookup in planned.windowed {
             let before = std::mem::replace(&mut first, lookup)..lookup;
-            if pipeline.chain.engines()[lookup].mint.is_some() {
-                tasks = minting::tasks(pipeline.clone(), tasks, before, window_bytes, patience);
-                continue;
-            }
-            let pass_on =
-                |batches: Vec<Batch>, emit: Emit<'_, Batch>| batches.into_iter().try_for_each(emit);
-            let upstream = pipeline.spawn(tasks, before, pass_on);
-            tasks = window::tasks(pipeline.clone(), lookup, upstream, window_bytes, patience);
+            let mints = pipeline.chain.engines()[lookup].mint.is_some();
+            let windows = if mints { minting::tasks } else { sweep::tasks };
+            tasks = windows(pipeline.clone(), tasks, before, planned.window_bytes, patience);
         }
         let items = Some(pipeline.spawn(tasks, first..pipeline.bindings.len(), finish));
         Ok(Self {

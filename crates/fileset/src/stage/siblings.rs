@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering;
 
 use fileset_common::parallel::Emit;
 use fileset_common::{Error, Result};
-use fileset_format::OnDuplicate;
 use fileset_lookup::{Engine, Reject};
 use fileset_probe::SweptRows;
 use fileset_tables::Batch;
@@ -20,11 +19,7 @@ use super::stats::Counted;
 /// The lookups that follow one with several matches, up to the last that rejects. Each must run in the
 /// same task as the lookup before it.
 pub(super) fn bound_lookups(engines: &[Arc<Engine>]) -> Range<usize> {
-    let repeats = |engine: &Arc<Engine>| {
-        engine
-            .with_alternatives()
-            .any(|it| it.fileset.definition().on_duplicate == OnDuplicate::All)
-    };
+    let repeats = |engine: &Arc<Engine>| engine.with_alternatives().any(|it| it.several);
     let first = engines.iter().position(repeats).map_or(engines.len(), |at| at + 1);
     first..engines.iter().rposition(|it| it.setup.rejects()).map_or(0, |at| at + 1)
 }

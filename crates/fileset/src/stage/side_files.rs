@@ -53,10 +53,8 @@ pub(super) fn check_distinct(chain: &Chain, input: &Reader, output: Option<&Outp
             "{path} is already read or written by this run; name another file"
         )))
     };
-    let references = engines
-        .iter()
-        .flat_map(|it| it.with_alternatives())
-        .flat_map(|it| &it.setup.reference_files);
+    let references =
+        engines.iter().flat_map(|it| it.with_alternatives()).flat_map(|it| &it.setup.files_read);
     let mut taken = references.map(|path| one_spelling(path)).collect();
     if let Some(output) = output {
         claim(&mut taken, &output.path.clone().unwrap_or_else(|| "-".into()))?;

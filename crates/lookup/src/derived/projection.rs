@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 use fileset_common::{Error, Result};
 use fileset_expressions::Context;
-use fileset_values::{NameIndex, Spelling};
+use fileset_values::{NameIndex, Spelling, batch_of};
 
 use super::lets::Lets;
 use super::scope::{Derived, Scope};
@@ -59,8 +59,6 @@ impl Projection {
             return Err(Fault::in_column(name)(fault.clone()));
         }
         let arrays = wanted().map(|column| column.values.clone()).collect();
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
-            .map_err(Error::from)?)
+        Ok(batch_of(self.schema.clone(), arrays, batch.num_rows()).map_err(Error::from)?)
     }
 }

@@ -4,6 +4,7 @@ use fileset_build::{Duplicate, Duplicates};
 use fileset_common::{Error, ErrorKind, Result, quoted};
 use fileset_format::{Definition, Matching, OnDuplicate};
 use fileset_keys::{KeyType, decode_key};
+use fileset_values::{counted, printable};
 
 /// A key's bytes, for a message. Empty if there is nothing to tell.
 fn describe_key(definition: &Definition, key: &[u8]) -> String {
@@ -11,9 +12,8 @@ fn describe_key(definition: &Definition, key: &[u8]) -> String {
     let values = decode_key(&parts, key).unwrap_or_default();
     // The key holds only a network's family.
     let told = parts.iter().zip(values).filter(|(part, _)| part.key_type != KeyType::Cidr);
-    let told = told.map(|(part, value)| {
-        format!("{} = {}", fileset_values::printable(&part.name), quoted(&value.to_string()))
-    });
+    let told = told
+        .map(|(part, value)| format!("{} = {}", printable(&part.name), quoted(&value.to_string())));
     told.collect::<Vec<_>>().join(", ")
 }
 
@@ -44,12 +44,11 @@ pub fn check_duplicates(
             format!("duplicate rows, with one {}", quoted(&column.part.name))
         }
         _ if definition.network_part().is_some() => "duplicate networks".to_owned(),
-        (_, 1) => "1 duplicate key".to_owned(),
-        _ => format!("{keys} duplicate keys"),
+        _ => counted(*keys, "duplicate key"),
     };
     let mut lines: Vec<_> = examples.iter().map(|each| describe(each, definition, place)).collect();
     if *keys > lines.len() as u64 {
-        lines.push(format!("and {} more keys", keys - lines.len() as u64));
+        lines.push(format!("and {}", counted(keys - lines.len() as u64, "more key")));
     }
     let hint = "choose among them with --on-duplicate first, last, all, min:COL or max:COL";
     Err(Error::new(ErrorKind::DuplicateKey, format!("{what}:\n  {}\n{hint}", lines.join("\n  "))))

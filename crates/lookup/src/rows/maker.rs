@@ -10,7 +10,7 @@ use fileset_format::{Codec, Definition, EncodedRows, Matching, OnDuplicate, RowE
 use fileset_keys::{
     KeyEncoder, KeyState, Keys, Point, PointEncoder, RankEncoder, Span, network_spans,
 };
-use fileset_values::{BadValue, Converter, NameIndex, Spelling, display_value};
+use fileset_values::{BadValue, Converter, NameIndex, Spelling, counted, display_value};
 
 use super::categories::Categories;
 use super::define::Defined;
@@ -26,6 +26,14 @@ pub struct RowCounts {
     pub rows: u64,
     /// Those left out for a null key.
     pub null_keys: u64,
+}
+
+impl RowCounts {
+    /// What to say of those with a null key, if there are any.
+    pub fn note(&self) -> Option<String> {
+        let rows = (self.null_keys > 0).then(|| counted(self.null_keys, "row"))?;
+        Some(format!("left out {rows} whose key is null"))
+    }
 }
 
 impl std::ops::Add for RowCounts {

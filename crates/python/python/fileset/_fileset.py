@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _native
 from ._errors import DamagedError, IoError
-from ._options import Report, StrPath, anchored, report, to_json
+from ._options import Report, StrPath, anchored, quoted, report, to_json
 from ._recipe import (
     Described,
     Snapshot,
@@ -136,7 +136,7 @@ class Fileset:
 
     def _probe_one(self, key: Sequence[object], at: object) -> list[Row]:
         cells = {f"_fileset_{place}": [value] for place, value in enumerate(key)}
-        select = ['"' + name.replace('"', '""') + '"' for name in self.columns]
+        select = [quoted(name) for name in self.columns]
         options = {**self._options, **dict.fromkeys(SHAPING_OPTIONS)}
         options.update(on=list(cells), select=select, on_miss="drop")
         if at is not None:

@@ -36,6 +36,11 @@ def spell(value: object) -> object:
     raise TypeError(f"an option cannot be of type {type(value).__name__}")
 
 
+def quoted(name: str) -> str:
+    """A name as SQL and the list options take it, whatever it holds."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def anchored(path: StrPath) -> str:
     """A path that means the same after `chdir`, or in another process. A URL stays as it is."""
     text = os.fspath(path)

@@ -1,6 +1,7 @@
 """pandas frames. pandas itself reaches Arrow through pyarrow."""
 
 from collections.abc import Callable
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -49,11 +50,13 @@ def enrich(frame: Any, collect: Callable[[object], Batch], writes_rejects: bool)
     if not writes_rejects:
         table = table.append_column(POSITION, pa.array(np.arange(len(frame))))
     result = pa.table(collect(table))
-    added = to_frame(result.select(range(table.num_columns, result.num_columns)))
+    # Rejects that are tried again come back without the columns that rejection gave them.
+    width = len(commonprefix([table.column_names, result.column_names]))
+    added = to_frame(result.select(range(width, result.num_columns)))
     if writes_rejects:
-        rows = to_frame(result.select(range(table.num_columns))).set_axis(frame.columns, axis=1)
+        rows = to_frame(result.select(range(width))).set_axis(frame.columns[:width], axis=1)
     else:
-        positions = result.column(table.num_columns - 1).to_numpy()
+        positions = result.column(width - 1).to_numpy()
         is_same = np.array_equal(positions, np.arange(len(frame)))
         rows = frame if is_same else frame.take(positions)
     parts = [rows.reset_index(drop=True), added]
@@ -63,7 +66,9 @@ def enrich(frame: Any, collect: Callable[[object], Batch], writes_rejects: bool)
 def rejected_rows(frame: Any, rejects: Batch) -> Any:
     """The frame's own rows, with `_row`, `_lookup` and `_reason`."""
     table = pa.table(rejects)
-    reasons = to_frame(table.select(range(table.num_columns - 3, table.num_columns)))
+    # Under `on_malformed="reject"`, `_text` follows those.
+    end = table.num_columns - table.column_names[-1].startswith("_text")
+    reasons = to_frame(table.select(range(end - 3, end)))
     rows = frame.take(reasons.iloc[:, 0].to_numpy("int64") - 1)
     return pd.concat([rows.reset_index(drop=True), reasons], axis=1).set_axis(rows.index)
 

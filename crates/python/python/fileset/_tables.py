@@ -7,6 +7,7 @@ from typing import Any
 
 from ._errors import TableError
 from ._native import Batch
+from ._options import quoted
 
 
 def is_a(value: object, module: str, name: str) -> bool:
@@ -55,7 +56,7 @@ def without_garbled_types(relation: Any) -> object:
     casts = ["::VARCHAR" if str(kind) in garbled else "" for kind in relation.types]
     if not any(casts):
         return relation
-    names = ['"' + name.replace('"', '""') + '"' for name in relation.columns]
+    names = [quoted(name) for name in relation.columns]
     return relation.project(", ".join(map("{0}{1} AS {0}".format, names, casts)))
 
 

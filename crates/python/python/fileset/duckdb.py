@@ -17,7 +17,7 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 from . import _native
 from ._errors import NotFoundError, UsageError
 from ._fileset import Fileset, Lookup
-from ._options import StrPath, anchored
+from ._options import StrPath, anchored, quoted
 from ._recipe import make_stage
 from ._stage import Stage
 
@@ -108,10 +108,6 @@ def unregister(connection: duckdb.DuckDBPyConnection, name: str) -> None:
         connection.remove_function(INNER + name)
         connection.execute(f"DROP MACRO IF EXISTS temp.{quoted(name)}")
         connection.remove_function(name)
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def macro(name: str, parameters: list[str]) -> str:

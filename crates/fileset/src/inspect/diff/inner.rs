@@ -3,7 +3,7 @@
 use arrow_array::{Array, ArrayRef};
 use fileset_change::scan::scan_columns;
 use fileset_common::{Error, Resources, Result, quoted};
-use fileset_format::{Gather, Row};
+use fileset_format::Row;
 use fileset_lookup::View;
 use fileset_tables::FieldPath;
 use fileset_values::{Converter, Spelling};
@@ -20,9 +20,7 @@ pub(super) struct Inner {
 }
 
 fn value(fileset: &View, row: &Row<'_>, (column, path): &Place) -> Result<ArrayRef> {
-    let mut gather = Gather::new(fileset.codec(), std::slice::from_ref(column), 1);
-    let arrays = gather.append(&[*row]).and_then(|()| gather.finish());
-    let whole = arrays.map_err(|error| fileset.ungathered(error))?.remove(0);
+    let whole = fileset.gather(&[*column], &[*row])?.remove(0);
     Ok(path.as_ref().map(|path| path.extract(&whole)).transpose()?.unwrap_or(whole))
 }
 

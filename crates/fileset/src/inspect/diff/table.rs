@@ -102,10 +102,7 @@ fn load_rows(old: &View, rows: SourceRows, options: &DiffOptions, sifts: bool) -
         _ => error,
     })?;
     let mut notes = skipped.lines();
-    if counts.null_keys > 0 {
-        let rows = if counts.null_keys == 1 { "row" } else { "rows" };
-        notes.push(format!("left out {} {rows} whose key is null", counts.null_keys));
-    }
+    notes.extend(counts.note());
     let layers = vec![written.layer.layer.clone()];
     let rows = written.layer.layer.total(|info| info.rows);
     let manifest = Manifest { definition, layers, rows, format1: None, ..old.manifest().clone() };

@@ -80,9 +80,7 @@ final class Types {
             case INT64 -> DataTypes.LongType;
             case FLOAT32 -> DataTypes.FloatType;
             case FLOAT64 -> DataTypes.DoubleType;
-            case DECIMAL -> type.scale() < 0 || type.scale() > type.precision()
-                    ? DataTypes.StringType
-                    : DataTypes.createDecimalType(type.precision(), type.scale());
+            case DECIMAL -> DataTypes.createDecimalType(type.precision(), type.scale());
             // Spark's own type for times is off by default.
             case TEXT, TIME -> DataTypes.StringType;
             case BYTES -> DataTypes.BinaryType;

@@ -74,13 +74,21 @@ def enrich(
 
     no_rows = no_rows_of(df)
     # A stage of its own, so that the driver keeps no connection open.
-    added = list(stage_of.__wrapped__(recipe).probe(no_rows).schema)[len(df.columns) :]
+    added = list(probe_whole(stage_of.__wrapped__(recipe), no_rows).schema)[len(df.columns) :]
     names = distinct(df.columns, [column.name for column in added])
     fields = [to_field(name, column.type) for name, column in zip(names, added, strict=True)]
     if executor_path is not None:
         recipe = replace(recipe, reference=executor_path + pin)
     task = Task(recipe, added, names, is_pinned=bool(pin))
     return df.mapInArrow(task.run, StructType([*df.schema.fields, *fields]))
+
+
+def probe_whole(stage: Stage, batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Keeps every column. A batch that ended as rejects do would lose its last ones."""
+    if not any(name.startswith("_reason") for name in batch.schema.names):
+        return stage.probe(batch)
+    padded = batch.append_column("_fileset_end", pa.nulls(batch.num_rows))
+    return stage.probe(padded).remove_column(batch.num_columns)
 
 
 def no_rows_of(df: DataFrame) -> pa.RecordBatch:
@@ -192,7 +200,7 @@ class Task:
 
     def probe(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         try:
-            return stage_of(self.recipe).probe(batch)
+            return probe_whole(stage_of(self.recipe), batch)
         except NotFoundError as error:
             hint = "every executor must see the fileset at this path, or at executor_path"
             if self.is_pinned:
