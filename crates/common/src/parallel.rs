@@ -8,6 +8,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use fileset_platform::MAPPING_HOLDS_FILE;
+
 use crate::error::{Error, ErrorKind, Result};
 
 /// How work is spread.
@@ -44,6 +46,8 @@ pub struct Ordered<T> {
     tasks: Option<Receiver<Receiver<Message<T>>>>,
     current: Option<Receiver<Message<T>>>,
     inline: VecDeque<Result<T>>,
+    /// Hangs up when the last worker has dropped the work, and so any files that it maps.
+    working: Option<Receiver<()>>,
 }
 
 /// Runs `work` on each task. One thread at a time draws from `tasks`, so drawing should be cheap.
@@ -53,7 +57,8 @@ pub fn ordered<Task, T: Send + 'static>(
     work: impl Fn(Task, Emit<'_, T>) -> Result<()> + Send + Sync + 'static,
 ) -> Ordered<T> {
     let Workers { threads, waiting_results } = workers.into();
-    let mut results = Ordered { tasks: None, current: None, inline: VecDeque::new() };
+    let mut results =
+        Ordered { tasks: None, current: None, inline: VecDeque::new(), working: None };
     if threads == 0 {
         let mut keep = |result| {
             results.inline.push_back(Ok(result));
@@ -64,7 +69,8 @@ pub fn ordered<Task, T: Send + 'static>(
         return results;
     }
     let (queue, receiver) = sync_channel(threads + 1);
-    let shared = Arc::new((Mutex::new(Some((tasks, queue))), work));
+    let (in_use, working) = sync_channel(0);
+    let shared = Arc::new((Mutex::new(Some((tasks, queue))), work, in_use));
     for _ in 0..threads {
         let shared = Arc::clone(&shared);
         // Never joined: one may be waiting on a pipe that stays open.
@@ -82,7 +88,7 @@ pub fn ordered<Task, T: Send + 'static>(
             return results;
         }
     }
-    results.tasks = Some(receiver);
+    (results.tasks, results.working) = (Some(receiver), Some(working));
     results
 }
 
@@ -127,10 +133,24 @@ impl<T> Ordered<T> {
                 Some(Ok(Message::Result(Err(error)))) => Some(Err(error)),
                 _ => Some(Err(Error::new(ErrorKind::Internal, "a worker thread panicked"))),
             };
-            (self.tasks, self.current) = (None, None);
+            self.stop();
             return Ok(last);
         }
         Ok(self.inline.pop_front())
+    }
+
+    /// The caller may go on to remove the files. The wait has a limit, as a worker may be reading a pipe.
+    fn stop(&mut self) {
+        (self.tasks, self.current) = (None, None);
+        if let Some(working) = self.working.take().filter(|_| MAPPING_HOLDS_FILE) {
+            let _ = working.recv_timeout(Duration::from_millis(500));
+        }
+    }
+}
+
+impl<T> Drop for Ordered<T> {
+    fn drop(&mut self) {
+        self.stop();
     }
 }
 

@@ -20,8 +20,8 @@ pub use system::access::{
 };
 pub use system::directory::Directory;
 pub use system::files::{
-    FileExt, disk_bytes, evict, is_in_use, is_removed, may_have_size, open_to_touch, remove_name,
-    rename, stored_bytes, will_read,
+    FileExt, MAPPING_HOLDS_FILE, disk_bytes, evict, is_in_use, is_removed, may_have_size,
+    open_to_touch, remove_name, rename, stored_bytes, will_read,
 };
 pub use system::memory::{advise, give_up, pages_read};
 pub use system::places::{

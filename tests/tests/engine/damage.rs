@@ -58,10 +58,11 @@ fn a_line_of_zeros_never_leads_to_another_line_as_if_to_a_slot() {
     let (layer, mut bytes) = (&sound.layers[0], fs::read(&path).unwrap());
     assert_eq!((layer.layout().slot_bytes(), layer.partitions.len()), (64, 1));
     bytes[64..64 * layer.layer.partitions[0].lines as usize].fill(0);
-    fs::remove_file(&path).and_then(|()| fs::write(&path, &bytes)).unwrap();
-
     // The key that the first line would seem to have.
     let (at, len) = layer.layout().key_place().unwrap();
+    drop(sound);
+    fs::write(&path, &bytes).unwrap();
+
     let (key, index) = (&bytes[at..at + len], Index::new(open().layers, Shape::Single, false));
     assert!(index.find(key, hash_key(key), 0).is_err());
 }

@@ -8,6 +8,9 @@ use std::path::Path;
 
 use rustix::process::{Resource, getrlimit};
 
+/// Whether a file cannot be removed or cut short while it is mapped.
+pub const MAPPING_HOLDS_FILE: bool = false;
+
 /// Opens a file to read it, and to set its time of change.
 pub fn open_to_touch(path: &Path) -> io::Result<File> {
     File::open(path)

@@ -19,6 +19,9 @@ use windows_sys::Win32::Storage::FileSystem::{
 
 use super::{checked, wide};
 
+/// Whether a file cannot be removed or cut short while it is mapped.
+pub const MAPPING_HOLDS_FILE: bool = true;
+
 /// Reads and writes at an offset. Here they move the file's own position too.
 pub trait FileExt {
     /// Fills `buffer` from `offset` on.
