@@ -8,10 +8,10 @@ use arrow_array::types::{ArrowPrimitiveType, Date32Type, Int64Type, TimestampMic
 use arrow_array::{Array, ArrayRef, Int64Array, PrimitiveArray, TimestampMicrosecondArray};
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{ArrowError, DataType, TimeUnit};
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeZone, Utc};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Offset, TimeZone, Utc};
 use fileset_values::{
     Cells, Kind, Misread, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Scalar, SpecError, Spelling,
-    Zone, parse_plain_date, parse_plain_timestamp, printable, timestamp_ticks, value_type,
+    Zone, civil, parse_plain_date, parse_plain_timestamp, printable, timestamp_ticks, value_type,
 };
 
 use crate::cast::describe;
@@ -27,11 +27,6 @@ pub(crate) fn zoned(zone: Option<&str>) -> DataType {
 
 fn out_of_range() -> Misread {
     Misread::unfit("is outside the calendar")
-}
-
-fn civil(seconds: i64) -> Result<NaiveDateTime, Misread> {
-    let time = DateTime::from_timestamp(seconds, 0).ok_or_else(out_of_range)?;
-    Ok(time.naive_utc())
 }
 
 /// The seconds by which the moment's clock is ahead of UTC.

@@ -8,7 +8,7 @@ use arrow_schema::{Field, FieldRef};
 use fileset_common::{Error, Result, quoted};
 use fileset_expressions::Context;
 use fileset_tables::Places;
-use fileset_values::NameIndex;
+use fileset_values::{NameIndex, with_suffix};
 
 use crate::condition::{Condition, Test};
 use crate::decoded::Decoding;
@@ -25,8 +25,6 @@ pub struct Names {
     /// For each name that was taken, how many of its suffixes are too.
     suffixes_taken: HashMap<String, usize>,
 }
-
-const SUFFIX: &str = "_right";
 
 impl Names {
     /// The columns of an input: the names of all, and the `fields` of those that are decoded.
@@ -45,24 +43,13 @@ impl Names {
         while self.all.has_exactly(&free) {
             let taken = self.suffixes_taken.entry(name.clone()).or_default();
             *taken += 1;
-            free = if *taken == 1 {
-                format!("{name}{SUFFIX}")
-            } else {
-                format!("{name}{SUFFIX}{taken}")
-            };
+            free = with_suffix(name, *taken);
         }
         self.all.push(&free);
         self.decoded.push(&free);
         let field = Arc::new(field.clone().with_name(free));
         self.fields.push(field.clone());
         field
-    }
-
-    /// The name from which [`Self::add`] could have made `name`.
-    pub fn without_suffix(name: &str) -> Option<&str> {
-        let (stem, number) = name.rsplit_once(SUFFIX)?;
-        let is_ours = |it: usize| it > 1 && it.to_string() == number;
-        (number.is_empty() || number.parse().is_ok_and(is_ours)).then_some(stem)
     }
 }
 

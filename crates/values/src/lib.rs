@@ -33,9 +33,11 @@ pub use date_text::{parse_plain_date, parse_plain_timestamp};
 pub use error::{BadValue, Misread, SpecError};
 pub use list::split_list;
 pub use moment::{
-    INFINITE_DAYS, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Zone, ticks_per_second,
+    INFINITE_DAYS, Moment, NANOS_PER_SECOND, SECONDS_PER_DAY, Zone, civil, ticks_per_second,
 };
-pub use names::{NameError, NameIndex, find_column, find_name, fold_name};
+pub use names::{
+    NameError, NameIndex, find_column, find_name, fold_name, with_suffix, without_suffix,
+};
 pub use network::{Network, parse_plain_ipv4};
 pub use number::Number;
 pub use number_text::{parse_number, parse_plain_integer};

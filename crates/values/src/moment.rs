@@ -167,7 +167,8 @@ impl Moment {
     }
 }
 
-fn civil(seconds: i64) -> Result<NaiveDateTime, Misread> {
+/// The date and time at so many seconds from 1970.
+pub fn civil(seconds: i64) -> Result<NaiveDateTime, Misread> {
     // Far enough inside chrono's range that adding an offset cannot leave it.
     const LIMIT: u64 = 200_000 * 365 * SECONDS_PER_DAY as u64;
     let time = DateTime::from_timestamp(seconds, 0).filter(|_| seconds.unsigned_abs() < LIMIT);

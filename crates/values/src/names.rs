@@ -42,6 +42,20 @@ pub fn fold_name(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
+const SUFFIX: &str = "_right";
+
+/// What an added column is called when `taken` of its names are: `name_right`, then `name_right2`.
+pub fn with_suffix(name: &str, taken: usize) -> String {
+    if taken == 1 { format!("{name}{SUFFIX}") } else { format!("{name}{SUFFIX}{taken}") }
+}
+
+/// The name from which [`with_suffix`] could have made `name`.
+pub fn without_suffix(name: &str) -> Option<&str> {
+    let (stem, number) = name.rsplit_once(SUFFIX)?;
+    let is_ours = |it: usize| it > 1 && it.to_string() == number;
+    (number.is_empty() || number.parse().is_ok_and(is_ours)).then_some(stem)
+}
+
 /// Finds `name` exactly, else ignoring case and surrounding spaces, where only one column fits.
 pub fn find_name<S: AsRef<str>>(columns: &[S], name: &str) -> Result<usize, NameError> {
     let fitting = |fits: &dyn Fn(&str) -> bool| -> Vec<usize> {

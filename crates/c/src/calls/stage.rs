@@ -8,7 +8,6 @@ use fileset_foreign::options::{job_of, read_job};
 
 use super::pointers::{FilesetString, Out, import, required, take};
 use super::{FilesetStatus, guard};
-use crate::failure::Result;
 use crate::run::Ending;
 
 /// Open lookups, with their connections and caches. Any number of threads may share one.

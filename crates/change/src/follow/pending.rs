@@ -280,7 +280,7 @@ impl Pending {
             let hash = hash_key(&key);
             if changes.log.is_none() {
                 tombstone.clear();
-                codec.write_tombstone(&key, &mut tombstone);
+                codec.write_tombstone(&key, &[], &mut tombstone);
                 if codec.is_ordered() {
                     codec.place(&mut tombstone, held.span, 0);
                 }

@@ -91,7 +91,7 @@ fn forget_versions(changes: &Changes, fileset: &View, piece: &[ArrayRef]) -> Res
     let mut tombstone = Vec::new();
     for key in (0..keys.len()).map(|row| keys.get(row)) {
         tombstone.clear();
-        fileset.codec().write_tombstone(key, &mut tombstone);
+        fileset.codec().write_tombstone(key, &[], &mut tombstone);
         scatter.push(hash_key(key), 0, &tombstone)?;
     }
     Ok(())

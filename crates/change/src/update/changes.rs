@@ -74,7 +74,7 @@ impl Changes {
 /// Replaces `out` with the tombstone that deletes a loose row.
 pub(crate) fn tombstone_of(codec: &Codec, row: &Row<'_>, out: &mut Vec<u8>) -> Result<(), Damage> {
     out.clear();
-    codec.write_ranked_tombstone(row.key()?, row.rank()?, out);
+    codec.write_tombstone(row.key()?, row.rank()?, out);
     if codec.is_ordered() {
         codec.place(out, row.span(), 0);
     }

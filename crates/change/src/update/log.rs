@@ -75,7 +75,7 @@ pub(crate) fn supersede(
     if !held.is_empty() {
         if new.is_tombstone() && new.rank()?.is_empty() {
             let mut tombstone = Vec::new();
-            codec.write_ranked_tombstone(new.key()?, codec.row(held).rank()?, &mut tombstone);
+            codec.write_tombstone(new.key()?, codec.row(held).rank()?, &mut tombstone);
             *held = tombstone;
             return Ok(true);
         } else if loses(rules, (&new, position), &codec.row(held))? {

@@ -132,7 +132,7 @@ impl<'a, 's, S: BorrowMut<Scatter<'s>>> Stretches<'a, S> {
             return Ok(());
         }
         self.loose.clear();
-        self.fileset.codec().write_tombstone(&self.key, &mut self.loose);
+        self.fileset.codec().write_tombstone(&self.key, &[], &mut self.loose);
         self.fileset.codec().place(&mut self.loose, stretch, 0);
         self.scatter.borrow_mut().push(self.hash, STORED, &self.loose)
     }

@@ -165,7 +165,7 @@ impl Changes {
             let (mut scatter, mut row) = (loading.staging.scatter(), Vec::new());
             let mut delete = |key: &[u8], span, order| {
                 row.clear();
-                codec.write_tombstone(key, &mut row);
+                codec.write_tombstone(key, &[], &mut row);
                 if codec.is_ordered() {
                     codec.place(&mut row, span, order);
                 }

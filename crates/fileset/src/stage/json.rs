@@ -8,7 +8,7 @@ use arrow_schema::{Field, FieldRef};
 use fileset_common::{Error, ErrorKind, Result, quoted};
 use fileset_lookup::Names;
 use fileset_tables::{Batch, FieldPath, Format, Layout, Places};
-use fileset_values::{Converter, NameIndex, Spelling, display_value};
+use fileset_values::{Converter, NameIndex, Spelling, display_value, without_suffix};
 
 use super::chain::Engines;
 
@@ -70,8 +70,7 @@ impl ByRecord {
     fn shared(&self, name: &str, names: &NameIndex) -> Option<Shared> {
         let dots = name.rmatch_indices('.').map(|(dot, _)| (&name[..dot], Some(&name[dot + 1..])));
         [(name, None)].into_iter().chain(dots).find_map(|(outer, inner)| {
-            let stem =
-                Some(outer).filter(|it| !names.is_missing(it)).or(Names::without_suffix(outer))?;
+            let stem = Some(outer).filter(|it| !names.is_missing(it)).or(without_suffix(outer))?;
             let stem = &names.names()[names.get(stem)?];
             let added: Vec<_> =
                 (0..self.added.len()).filter(|&at| self.added[at].name() == stem).collect();

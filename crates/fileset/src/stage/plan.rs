@@ -8,7 +8,7 @@ use arrow_schema::FieldRef;
 use fileset_common::{Error, Opening, Result, Table};
 use fileset_lookup::{Binding, Engine, Names};
 use fileset_tables::{Chunks, Format, Layout, ReadPlan, Reader, outer_column};
-use fileset_values::NameIndex;
+use fileset_values::{NameIndex, without_suffix};
 
 use super::budget::Shares;
 use super::chain::{Chain, in_lookup};
@@ -89,7 +89,7 @@ impl Opened {
             let may_be_added = |name: &str| {
                 !added.is_missing(name)
                     || outer_column(&added, name).is_ok()
-                    || Names::without_suffix(name).is_some_and(|stem| added.has_exactly(stem))
+                    || without_suffix(name).is_some_and(|stem| added.has_exactly(stem))
             };
             let inputs = engine.input_names().into_iter().filter(|name| !may_be_added(name));
             expected.extend(inputs.filter(|name| seen.insert(name.clone())));
@@ -152,7 +152,7 @@ impl Opened {
         let needed = engines.iter().flat_map(|engine| engine.input_names());
         // An added column has its suffix only beside the input's column of that name.
         let needed = needed.filter_map(|name| {
-            let candidates = [name.as_str()].into_iter().chain(Names::without_suffix(&name));
+            let candidates = [name.as_str()].into_iter().chain(without_suffix(&name));
             { candidates }.find(|name| outer_column(&known, name).is_ok()).map(str::to_owned)
         });
         let needed = by_record.as_ref().map_or_else(|| needed.collect(), |it| it.own.clone());

@@ -6,9 +6,9 @@ use crate::layout::{COLUMNS, KEY};
 use crate::row::{Marks, Row};
 
 impl Codec {
-    /// Appends the tombstone of a plain key. Under `min` or `max` it keeps this rank, which a later
-    /// row must reach.
-    pub fn write_ranked_tombstone(&self, key: &[u8], rank: &[u8], out: &mut Vec<u8>) {
+    /// Appends a loose row that hides `key` in older layers. Under `min` or `max` it may keep a rank,
+    /// which a later row must reach.
+    pub fn write_tombstone(&self, key: &[u8], rank: &[u8], out: &mut Vec<u8>) {
         let (start, nulls) = (out.len(), std::iter::repeat_with(|| LooseCell::Value(Stored::Null)));
         self.write_row((key, rank), nulls, out);
         self.loose().fields[KEY].number.write(&mut out[start..], Marks::TOMBSTONE.0.into());

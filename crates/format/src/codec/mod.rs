@@ -241,11 +241,6 @@ impl Codec {
         Row { bytes: &self.null.bytes, storage: &self.null }
     }
 
-    /// Appends a loose row that hides `key` in older layers.
-    pub fn write_tombstone(&self, key: &[u8], out: &mut Vec<u8>) {
-        self.write_ranked_tombstone(key, &[], out);
-    }
-
     /// Appends a slot's row as a loose one.
     #[inline]
     pub fn loosen(&self, row: &Row<'_>, out: &mut Vec<u8>) -> Result<(), Damage> {

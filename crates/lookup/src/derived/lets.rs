@@ -16,7 +16,7 @@ pub struct Lets {
 }
 
 pub(super) fn is_same(one: &str, other: &str) -> bool {
-    one.trim().to_lowercase() == other.trim().to_lowercase()
+    fileset_values::fold_name(one) == fileset_values::fold_name(other)
 }
 
 pub(super) fn in_let(name: &str) -> impl FnOnce(Error) -> Error {

@@ -9,8 +9,6 @@ mod rejects;
 mod restore;
 mod types;
 
-use std::time::Instant;
-
 use fileset_values::NameIndex;
 
 pub(super) use self::beside::beside_rejects;
@@ -21,7 +19,7 @@ pub(crate) use self::rejects::{
 pub(super) use self::rejects::{check_added_are_last, rejects_format};
 use super::Feed;
 use crate::json::is_object;
-use crate::records::PATIENCE;
+use crate::records::patience_left;
 use crate::{Error, ReadOptions, limits};
 
 /// Whether text is JSON Lines with a malformed start: an object comes before any header.
@@ -45,12 +43,10 @@ pub(super) fn is_json_after_noise(feed: &mut Feed, options: &ReadOptions) -> Res
             return Ok(is_object(line));
         }
         let count = lines.count();
-        let left =
-            || PATIENCE.saturating_sub(second_line_at.get_or_insert(Instant::now()).elapsed());
         if is_all
             || count == limits::HEADER_ROWS
             || held.len() > limits::HEADER_BYTES
-            || !feed.fill_more((count > 1).then(left))?
+            || !feed.fill_more((count > 1).then(|| patience_left(&mut second_line_at)))?
         {
             return Ok(false);
         }

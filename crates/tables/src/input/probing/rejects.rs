@@ -7,6 +7,7 @@ use std::path::Path;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::DataType;
+use fileset_values::without_suffix;
 
 use super::noted::{KINDS_COLUMN, TYPES_COLUMN, with_types, without_notes};
 use super::restore::Restorer;
@@ -58,8 +59,7 @@ pub(in crate::input) fn check_added_are_last<S: AsRef<str>>(
 
 /// A name that the input had too has a suffix.
 pub(super) fn is_like<S: AsRef<str>>((name, added): (&S, &str)) -> bool {
-    let suffix = name.as_ref().strip_prefix(added);
-    suffix.is_some_and(|it| it.is_empty() || it.trim_end_matches(char::is_numeric) == "_right")
+    name.as_ref() == added || without_suffix(name.as_ref()) == Some(added)
 }
 
 pub(super) fn added_columns<S: AsRef<str>>(names: &[S]) -> usize {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use fileset_values::{with_suffix, without_suffix};
+
 use super::render::write_json_string;
 use crate::block::Block;
 use crate::json::{scan_object, unquote};
@@ -27,7 +29,7 @@ pub(super) fn prefixes_within(open_record: &[u8], names: &[String]) -> Vec<Block
     let mut prefixes = Vec::new();
     for name in names {
         // A suffix that an earlier added name caused is chosen afresh, so that they keep their order.
-        let stem = name.rsplit_once(SUFFIX).map(|(stem, _)| stem);
+        let stem = without_suffix(name);
         let stem = stem.filter(|stem| first_free(stem, &earlier) == *name).unwrap_or(name);
         let free = first_free(stem, &taken);
         prefixes.push(prefix(&free));
@@ -37,15 +39,11 @@ pub(super) fn prefixes_within(open_record: &[u8], names: &[String]) -> Vec<Block
     prefixes
 }
 
-const SUFFIX: &str = "_right";
-
 fn first_free<'a>(name: &'a str, taken: &HashSet<Cow<str>>) -> Cow<'a, str> {
     let (mut free, mut count) = (Cow::Borrowed(name), 0);
     while taken.contains(&*free) {
         count += 1;
-        free =
-            if count == 1 { format!("{name}{SUFFIX}") } else { format!("{name}{SUFFIX}{count}") }
-                .into();
+        free = with_suffix(name, count).into();
     }
     free
 }
