@@ -7,6 +7,7 @@ from .. import ours
 from ..bench import Bench
 from ..contest import OURS, Contest, Entrant, Job
 from ..peers import click, duck, polar
+from ..workloads.files import unprepared
 from .shapes import Shape
 
 
@@ -35,11 +36,4 @@ def prepared(shape: Shape, bench: Bench, formats: tuple[str, str] = ("csv", "csv
 def plain(extension: str, bench: Bench) -> Contest:
     shape = Shape()
     lookup, source = shape.lookup(bench, extension), shape.input(bench, extension)
-    output = bench.output / f"out.{extension}"
-    entrants = {
-        OURS: lambda: ours.plain(bench, source, lookup, output),
-        "Polars": lambda: polar.files(source, [lookup], output, preload=False),
-        "DuckDB": lambda: duck.files(source, [lookup], output, preload=False),
-        "ClickHouse": lambda: click.plain(source, lookup, output),
-    }
-    return Contest(shape.compared, entrants)
+    return unprepared(bench, source, lookup, shape.compared)

@@ -37,14 +37,19 @@ def csv(bench: Bench) -> Contest:
 
 def plain(bench: Bench) -> Contest:
     lookup = Lookup(data.reference(bench, 3_000_000, "csv"))
-    source, output = data.probes(bench, 3_000_000, 3_000_000, "csv"), bench.output / "out.csv"
+    return unprepared(bench, data.probes(bench, 3_000_000, 3_000_000, "csv"), lookup, data.ENRICHED)
+
+
+def unprepared(bench: Bench, source: Path, lookup: Lookup, columns: Mapping[str, str]) -> Contest:
+    """Each side loads the reference file within its time."""
+    output = bench.output / f"out{source.suffix}"
     entrants = {
         OURS: lambda: ours.plain(bench, source, lookup, output),
         "DuckDB": lambda: duck.files(source, [lookup], output, preload=False),
         "Polars": lambda: polar.files(source, [lookup], output, preload=False),
         "ClickHouse": lambda: click.plain(source, lookup, output),
     }
-    return Contest(data.ENRICHED, entrants)
+    return Contest(columns, entrants)
 
 
 def sparse_tables(bench: Bench) -> tuple[Path, Lookup]:
