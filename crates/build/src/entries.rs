@@ -8,7 +8,7 @@ use crate::duplicates::{Duplicate, Duplicates, Rules};
 use crate::error::Error;
 use crate::flatten::Flattener;
 use crate::plan::Plan;
-use crate::record::Record;
+use crate::record::{Record, prefetched};
 use crate::writer::{PartitionWriter, Sink};
 
 /// What a layer is about to say of a plain key.
@@ -79,15 +79,34 @@ impl<'a, S: Sink> Entries<'a, S> {
     #[inline]
     fn keep(&mut self, record: Record<'_>) {
         self.best.clear();
-        self.best.extend_from_slice(record.row());
+        self.best.extend_from_slice(record.row_bytes());
         // Room to run on keeps the copies of short values quick.
         self.best.extend_from_slice(&[0; 32]);
         self.best_position = record.position();
     }
 
+    /// Takes the next records. Plain keys that have one each need no policy, and are written together.
+    pub(crate) fn push_all(&mut self, records: &[Record<'_>]) -> Result<(), Error> {
+        let is_plain = self.rules.shape == Shape::Single && self.screen.is_none();
+        let is_alone = |[before, it, after]: &&[Record<'_>; 3]| {
+            is_plain && before.hash != it.hash && it.hash != after.hash
+        };
+        let mut at = 0;
+        while at < records.len() {
+            self.push(prefetched(records, at))?;
+            let alone = records[at..].array_windows().take_while(is_alone).count();
+            if alone > 0 {
+                self.end_key()?;
+                self.writer.add_singles(&records[at + 1..][..alone], &self.rules.codec)?;
+            }
+            at += 1 + alone;
+        }
+        Ok(())
+    }
+
     #[inline]
-    pub(crate) fn push(&mut self, record: Record<'_>) -> Result<(), Error> {
-        let (row, position) = (self.rules.codec.row(record.row()), record.position());
+    fn push(&mut self, record: Record<'_>) -> Result<(), Error> {
+        let (row, position) = (record.row(&self.rules.codec), record.position());
         let is_first = self.hash != Some(record.hash) || !row.has_key(self.key()?)?;
         if is_first {
             self.end_key()?;
@@ -96,7 +115,7 @@ impl<'a, S: Sink> Entries<'a, S> {
         }
         let marks = row.marks();
         self.has_tombstone |= marks.has(Marks::TOMBSTONE);
-        self.rows += u64::from(!marks.has(Marks::TOMBSTONE | Marks::COPY));
+        self.rows += u64::from(marks.is_counted());
         if matches!(self.rules.on_duplicate, OnDuplicate::Best { .. }) {
             self.check_rank(row.rank()?, position)?;
         }
@@ -128,7 +147,7 @@ impl<'a, S: Sink> Entries<'a, S> {
             if self.rows == 2 && self.rules.on_duplicate == OnDuplicate::Error {
                 self.duplicates.report(best.key()?, [self.best_position, position]);
             }
-            let rival = (codec.row(record.row()).rank()?, position.into());
+            let rival = (record.row(codec).rank()?, position.into());
             if self.rules.prefer(rival, (best.rank()?, self.best_position.into())).is_le() {
                 return Ok(());
             }

@@ -7,7 +7,7 @@ use std::collections::binary_heap::PeekMut;
 use fileset_format::Codec;
 
 use crate::error::Error;
-use crate::record::{Record, split_sized};
+use crate::record::{Record, records_in};
 use crate::spill::{Extent, Spill};
 
 /// A merge holds one piece of each list.
@@ -31,7 +31,7 @@ impl<'a> Merge<'a> {
     pub(crate) fn add(&mut self, sorted: &[Record<'_>]) -> Result<(), Error> {
         let (mut pieces, mut piece) = (Vec::new(), Vec::new());
         for (done, item) in (1..).zip(sorted) {
-            piece.extend_from_slice(item.bytes);
+            piece.extend_from_slice(item.bytes());
             if piece.len() >= PIECE_BYTES || done == sorted.len() {
                 pieces.push(self.spill.append(&piece)?);
                 piece.clear();
@@ -44,7 +44,7 @@ impl<'a> Merge<'a> {
     /// Gives `each` every record in order, and forgets the lists.
     pub(crate) fn finish(
         &mut self,
-        mut each: impl FnMut(&[u8]) -> Result<(), Error>,
+        mut each: impl FnMut(Record<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut heads = BinaryHeap::new();
         for pieces in self.lists.drain(..) {
@@ -74,8 +74,8 @@ struct Head<'a> {
 }
 
 impl Head<'_> {
-    fn record(&self) -> &[u8] {
-        &self.piece[self.start..self.end]
+    fn record(&self) -> Record<'_> {
+        Record::new(&self.piece[self.start..])
     }
 
     fn advance(&mut self, spill: &Spill) -> Result<bool, Error> {
@@ -86,7 +86,7 @@ impl Head<'_> {
             self.end = 0;
         }
         self.start = self.end;
-        self.end += split_sized(&self.piece[self.start..]).next().map_or(0, <[u8]>::len);
+        self.end += records_in(&self.piece[self.start..]).next().map_or(0, |it| it.bytes().len());
         Ok(self.end > self.start)
     }
 }
@@ -94,7 +94,7 @@ impl Head<'_> {
 impl Ord for Head<'_> {
     /// Reversed, since the heap gives its greatest first.
     fn cmp(&self, other: &Self) -> Ordering {
-        Record::new(other.record()).order(&Record::new(self.record()), self.codec)
+        other.record().order(&self.record(), self.codec)
     }
 }
 

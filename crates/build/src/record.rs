@@ -12,11 +12,12 @@ const HASH_AT: usize = 4;
 const POSITION_AT: usize = 12;
 const ROW_AT: usize = 20;
 
-/// The bytes of one record, with its hash at hand.
+/// One record, with its hash at hand.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Record<'a> {
     pub(crate) hash: u64,
-    pub(crate) bytes: &'a [u8],
+    /// From its start to the end of its block.
+    onwards: &'a [u8],
 }
 
 #[inline]
@@ -24,12 +25,13 @@ pub(crate) fn field<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
     std::array::from_fn(|offset| bytes[at..at + N][offset])
 }
 
-/// Splits records that lie back to back.
-pub(crate) fn split_sized(mut block: &[u8]) -> impl Iterator<Item = &[u8]> {
+/// The records that lie back to back in a block.
+pub(crate) fn records_in(mut block: &[u8]) -> impl Iterator<Item = Record<'_>> {
     std::iter::from_fn(move || {
-        let size = u32::from_le_bytes(*block.first_chunk()?) as usize;
+        let record = (!block.is_empty()).then(|| Record::new(block))?;
         prefetch(block, 1024);
-        block.split_off(..size)
+        block = &block[record.bytes().len()..];
+        Some(record)
     })
 }
 
@@ -53,35 +55,58 @@ impl<'a> Record<'a> {
         out.extend_from_slice(row);
     }
 
+    /// The one at the start of `onwards`.
     #[inline]
-    pub(crate) fn new(bytes: &'a [u8]) -> Self {
-        Self { hash: u64::from_le_bytes(field(bytes, HASH_AT)), bytes }
+    pub(crate) fn new(onwards: &'a [u8]) -> Self {
+        Self { hash: u64::from_le_bytes(field(onwards, HASH_AT)), onwards }
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        [0, 64, 128].into_iter().for_each(|at| prefetch(self.onwards, at));
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> &'a [u8] {
+        &self.onwards[..u32::from_le_bytes(field(self.onwards, 0)) as usize]
     }
 
     #[inline]
     pub(crate) fn position(&self) -> u64 {
-        u64::from_le_bytes(field(self.bytes, POSITION_AT))
+        u64::from_le_bytes(field(self.onwards, POSITION_AT))
     }
 
     #[inline]
-    pub(crate) fn row(&self) -> &'a [u8] {
-        &self.bytes[ROW_AT..]
+    pub(crate) fn row_bytes(&self) -> &'a [u8] {
+        &self.bytes()[ROW_AT..]
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, codec: &'a Codec) -> Row<'a> {
+        codec.row(&self.onwards[ROW_AT..])
     }
 
     fn key(&self, codec: &'a Codec) -> &'a [u8] {
-        codec.row(self.row()).key().unwrap_or_default()
+        self.row(codec).key().unwrap_or_default()
     }
 
     /// The order of a partition: by hash, then key, then any start, then position.
     #[inline]
     pub(crate) fn order(&self, other: &Self, codec: &'a Codec) -> Ordering {
-        let start = |this: &Self| codec.is_ordered().then(|| start(&codec.row(this.row())));
+        let start = |this: &Self| codec.is_ordered().then(|| start(&this.row(codec)));
         self.hash
             .cmp(&other.hash)
             .then_with(|| self.key(codec).cmp(other.key(codec)))
             .then_with(|| start(self).cmp(&start(other)))
             .then_with(|| self.position().cmp(&other.position()))
     }
+}
+
+/// One of some sorted records, which lie anywhere. It asks for a later one meanwhile.
+#[inline]
+pub(crate) fn prefetched<'a>(records: &[Record<'a>], at: usize) -> Record<'a> {
+    records.get(at + 12).inspect(|later| later.prefetch());
+    records[at]
 }
 
 type Start = (Point, bool, Point, Reverse<Point>, i128);
@@ -97,7 +122,7 @@ fn start(row: &Row<'_>) -> Start {
 fn sort_group<'a>(group: &mut [Record<'a>], codec: &'a Codec) {
     if codec.is_ordered() && group.len() > 8 {
         // Reading a start for each comparison would cost more than all the rest.
-        group.sort_by_cached_key(|record| (record.hash, codec.row(record.row()).from()));
+        group.sort_by_cached_key(|record| (record.hash, record.row(codec).from()));
     }
     // A stable sort is fast on rows that are nearly in order.
     group.sort_by(|left, right| left.order(right, codec));

@@ -8,7 +8,7 @@ use crate::duplicates::{Duplicates, Rules};
 use crate::entries::Entries;
 use crate::error::Error;
 use crate::plan::{Plan, Survey};
-use crate::record::{Record, split_sized};
+use crate::record::{Record, records_in};
 use crate::writer::PartitionWriter;
 
 /// Rows on their way into a partition of their own.
@@ -34,11 +34,11 @@ impl<'a> SmallPartition<'a> {
     /// The partition, and the duplicates that it met.
     pub fn finish(self) -> Result<(Partition, Duplicates), Error> {
         let (plan, budget) = (Plan::new(self.rules, &self.survey, 0, false), Budget::unlimited());
-        let mut records: Vec<_> = split_sized(&self.records).map(Record::new).collect();
+        let mut records: Vec<_> = records_in(&self.records).collect();
         records.sort_by(|left, right| left.order(right, &self.rules.codec));
         let mut writer = PartitionWriter::new(MutableBuffer::new(0), 0, &plan, &budget);
         let mut entries = Entries::new(&plan, 0, &mut writer, &budget, None);
-        records.into_iter().try_for_each(|record| entries.push(record))?;
+        entries.push_all(&records)?;
         let duplicates = entries.finish()?;
         let (bytes, info) = writer.finish()?;
         let storage = Storage::new(bytes.into(), plan.layout, 0);

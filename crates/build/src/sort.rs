@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use fileset_format::{hash_row, prefetch};
+use fileset_format::hash_row;
 
 use crate::bin::{Bin, Block, lock};
 use crate::budget::Budget;
@@ -11,7 +11,7 @@ use crate::entries::{Entries, Screen};
 use crate::error::Error;
 use crate::merge::Merge;
 use crate::plan::{MAX_BITS, Plan};
-use crate::record::{Record, sort_bin, split_sized};
+use crate::record::{Record, prefetched, records_in, sort_bin};
 use crate::spill::Spill;
 use crate::writer::{PartitionWriter, Sink};
 
@@ -64,7 +64,7 @@ impl<'a> Staged<'a> {
         progress: impl Fn(u64) -> bool,
     ) -> Result<Duplicates, Error> {
         let mut entries = Entries::new(&self.plan, partition, writer, self.budget, screen);
-        self.each_record(partition, progress, |record| entries.push(record))?;
+        self.in_order(partition, progress, |records| entries.push_all(records))?;
         entries.finish()
     }
 
@@ -75,14 +75,18 @@ impl<'a> Staged<'a> {
         progress: impl Fn(u64) -> bool,
         mut each: impl FnMut(&[u8], u64) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.each_record(partition, progress, |record| each(record.row(), record.position()))
+        self.in_order(partition, progress, |records| {
+            let mut records = (0..records.len()).map(|at| prefetched(records, at));
+            records.try_for_each(|record| each(record.row_bytes(), record.position()))
+        })
     }
 
-    fn each_record(
+    /// Gives `each` the records of a partition, some at a time.
+    fn in_order(
         &self,
         partition: usize,
         progress: impl Fn(u64) -> bool,
-        mut each: impl FnMut(Record<'_>) -> Result<(), Error>,
+        mut each: impl FnMut(&[Record<'_>]) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut arena = Vec::new();
         for bin in self.bins_of(partition) {
@@ -103,29 +107,20 @@ impl<'a> Staged<'a> {
         &self,
         mut blocks: Vec<(Block, usize)>,
         arena: &mut Vec<u8>,
-        mut each: impl FnMut(Record<'_>) -> Result<(), Error>,
+        mut each: impl FnMut(&[Record<'_>]) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        const PREFETCH_AHEAD: usize = 12;
         let spill = Spill::new(self.budget.spill_folder.clone());
         let codec = &self.plan.rules.codec;
         let mut merge = Merge::new(&spill, codec);
         while !blocks.is_empty() {
             let taken: Vec<_> = blocks.drain(..self.blocks_that_fit(&blocks)).collect();
             let records = sort_bin(Self::load(&taken, arena)?, codec);
-            if !blocks.is_empty() || !merge.is_empty() {
-                merge.add(&records)?;
-                continue;
-            }
-            for (at, record) in records.iter().enumerate() {
-                if let Some(ahead) = records.get(at + PREFETCH_AHEAD) {
-                    prefetch(ahead.bytes, 0);
-                    prefetch(ahead.bytes, 64);
-                    prefetch(ahead.bytes, ahead.bytes.len() - 1);
-                }
-                each(*record)?;
+            match blocks.is_empty() && merge.is_empty() {
+                true => each(&records)?,
+                false => merge.add(&records)?,
             }
         }
-        merge.finish(|bytes| each(Record::new(bytes)))
+        merge.finish(|record| each(&[record]))
     }
 
     fn blocks_that_fit(&self, blocks: &[(Block, usize)]) -> usize {
@@ -167,7 +162,7 @@ impl<'a> Staged<'a> {
                 Block::Resident(bytes) => bytes,
                 Block::Spilled(_, extent) => unread.split_off(..extent.len).unwrap_or_default(),
             };
-            records.extend(split_sized(bytes).map(Record::new));
+            records.extend(records_in(bytes));
         }
         Ok(records)
     }

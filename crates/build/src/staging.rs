@@ -10,7 +10,7 @@ use crate::budget::{BINS, Budget};
 use crate::duplicates::Rules;
 use crate::error::Error;
 use crate::plan::{MAX_BITS, Plan, Survey};
-use crate::record::{Record, split_sized};
+use crate::record::{Record, records_in};
 use crate::sort::Staged;
 use crate::spill::Spill;
 
@@ -125,8 +125,8 @@ impl Staging {
                     spill.read(extent, &mut bytes, 0).map(|()| bytes)?
                 }
             };
-            for record in split_sized(&bytes).map(Record::new) {
-                let (row, head) = (record.row(), (record.hash, record.position()));
+            for record in records_in(&bytes) {
+                let (row, head) = (record.row_bytes(), (record.hash, record.position()));
                 let (first, last) =
                     self.rules.partitions_of(codec.row(row).span(), &plan.fences).into_inner();
                 scatter.push_to(first << (MAX_BITS - plan.bits), head, row)?;

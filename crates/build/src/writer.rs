@@ -7,7 +7,7 @@ use fileset_format::filter::{self, BLOCK_BYTES, BLOCKS_PER_LINE};
 use fileset_format::line::{KEYS_PER_LINE, Placer};
 use fileset_format::tree::{self, Scale};
 use fileset_format::{
-    Digest, Guide, HEADER_BYTES, Layout, Marks, PartitionInfo, Row, Shape, line_of, seal,
+    Codec, Digest, Guide, HEADER_BYTES, Layout, Marks, PartitionInfo, Row, Shape, line_of, seal,
     write_header, write_heap_value,
 };
 use fileset_keys::{Point, Span};
@@ -15,6 +15,7 @@ use fileset_keys::{Point, Span};
 use crate::budget::Budget;
 use crate::error::Error;
 use crate::plan::Plan;
+use crate::record::Record;
 use crate::spill::{Extent, Spill};
 
 /// Aligned writes of this size leave large pages in the page cache, which then map as large pages.
@@ -184,7 +185,27 @@ impl<S: Sink> PartitionWriter<S> {
     #[inline]
     pub(crate) fn add_single(&mut self, hash: u64, row: &Row<'_>) -> Result<(), Error> {
         self.begin_entry(hash)?;
-        self.layout.pack(row, &mut self.entries, |value| self.out.append_to_heap(value))
+        self.layout.pack_each(&[*row], &mut self.entries, |value| self.out.append_to_heap(value))
+    }
+
+    /// Adds and counts keys that have one record each.
+    pub(crate) fn add_singles(
+        &mut self,
+        records: &[Record<'_>],
+        codec: &Codec,
+    ) -> Result<(), Error> {
+        let (bits, lines, mut rows) = (self.bits, self.info.lines as usize, Vec::new());
+        let line = |record: &Record<'_>| line_of(record.hash, bits, lines);
+        for records in records.chunk_by(|left, right| line(left) == line(right)) {
+            // They arrive while the last line is placed.
+            records.iter().for_each(Record::prefetch);
+            records.iter().try_for_each(|record| self.begin_entry(record.hash))?;
+            rows.clear();
+            rows.extend(records.iter().map(|record| record.row(codec)));
+            self.info.rows += rows.iter().filter(|row| row.marks().is_counted()).count() as u64;
+            self.layout.pack_each(&rows, &mut self.entries, |it| self.out.append_to_heap(it))?;
+        }
+        Ok(())
     }
 
     /// Adds a row to the key in hand.
@@ -260,12 +281,14 @@ impl<S: Sink> PartitionWriter<S> {
     }
 
     fn end_line(&mut self) -> Result<(), Error> {
-        let size =
-            if self.shape == Shape::Single { self.layout.slot_bytes() } else { HEADER_BYTES };
+        let (size, stride) = match self.shape {
+            Shape::Single => (self.layout.slot_bytes(), self.layout.packed_bytes()),
+            _ => (HEADER_BYTES, HEADER_BYTES),
+        };
         let start = self.out.align_for(size);
         let entries = self.placer.place(&self.hashes).iter();
         self.out.append_sealed(
-            entries.map(|&key| &self.entries[key as usize * size..][..size]),
+            entries.map(|&key| &self.entries[key as usize * stride..][..size]),
             size,
         )?;
         let mut line = self.placer.line(start).ok_or(Error::Crowded)?;

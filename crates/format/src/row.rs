@@ -33,6 +33,12 @@ impl Marks {
         Self(self.0 | if applies { other.0 } else { 0 })
     }
 
+    /// Whether the slot counts among a fileset's rows.
+    #[inline]
+    pub fn is_counted(self) -> bool {
+        !self.has(Self::TOMBSTONE | Self::COPY)
+    }
+
     /// Whether any of `others` is among these.
     #[inline]
     pub fn has(self, others: Self) -> bool {
@@ -215,6 +221,12 @@ impl<'a> Row<'a> {
             (place, false) => self.bytes.get(place).ok_or_else(|| Damage::of("a row")),
             (place, true) => self.storage.heap_value(u48_at(self.bytes, place.start)),
         }
+    }
+
+    /// The room that a field's text takes in the row itself.
+    #[inline(always)]
+    pub(crate) fn inline_len(&self, field: usize) -> usize {
+        self.layout().fields[field].text.place(self.bytes).0.len()
     }
 
     /// Where a field's value lies in the heap, if it does.

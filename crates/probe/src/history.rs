@@ -7,7 +7,7 @@ mod following;
 
 use std::sync::Arc;
 
-use fileset_format::{Damage, Marks, Row, Run, hash_key};
+use fileset_format::{Damage, Row, Run, hash_key};
 use fileset_keys::{Point, Span};
 use fileset_store::OpenLayer;
 
@@ -83,8 +83,7 @@ impl<'a> History<'a> {
         runs.map(move |&(layer, _, run)| {
             let live = move |row: Row<'a>| {
                 let start = row.span().first;
-                let counts = !row.marks().has(Marks::TOMBSTONE | Marks::COPY)
-                    && (span.first..=span.last).contains(&start);
+                let counts = row.marks().is_counted() && (span.first..=span.last).contains(&start);
                 Ok((counts && !self.is_replaced(layer, start)?).then_some(row))
             };
             touching(run, span).filter_map(move |row| row.and_then(live).transpose())

@@ -1,5 +1,6 @@
 //! From Arrow columns to loose rows, column by column.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,8 +12,9 @@ use fileset_keys::Keys;
 use hashbrown::HashMap;
 
 use super::nested_write::{ValueWriter, fixed_values, nulls_of};
-use super::{Codec, Form, KeyText};
-use crate::layout::{COLUMNS, Field, RANK};
+use super::{Codec, Form};
+use crate::checksum::bytes_at;
+use crate::layout::{BLOCK_BYTES, COLUMNS, Field, RANK, copy_text};
 
 /// Keeps every length in 32 bits, and every gathered value within Arrow's offsets.
 const MAX_ROW_BYTES: usize = 1 << 30;
@@ -84,37 +86,22 @@ impl Cells {
         Self { bytes, ranges, nulls }
     }
 
-    #[inline]
-    fn get(&self, row: usize) -> &[u8] {
-        &self.bytes[self.ranges[row].clone()]
-    }
-
-    fn is_valid(&self, row: usize) -> bool {
-        self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
-    }
-
     pub(super) fn non_null(&self) -> impl Iterator<Item = &[u8]> {
-        (0..self.ranges.len()).filter(|&row| self.is_valid(row)).map(|row| self.get(row))
+        let is_valid = |&row: &usize| self.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+        (0..self.ranges.len()).filter(is_valid).map(|row| &self.bytes[self.ranges[row].clone()])
     }
 
-    /// Empties each value that is a word, and gives its number to `found`.
-    fn take_words(&mut self, words: &WordNumbers, mut found: impl FnMut(usize, u16)) {
-        for row in 0..self.ranges.len() {
-            if let Some(&number) = words.get(self.get(row)).filter(|_| self.is_valid(row)) {
-                found(row, number);
-                self.ranges[row] = 0..0;
-            }
-        }
-    }
-
-    /// Empties each value that the key spells, and tells `found`.
-    fn take_keys(&mut self, keys: &Keys, from: KeyText, mut found: impl FnMut(usize)) {
-        for row in 0..self.ranges.len() {
-            if from.spells(keys.get(row), self.get(row)) && self.is_valid(row) {
-                found(row);
-                self.ranges[row] = 0..0;
-            }
-        }
+    /// Gives each value's mark, which is zero for a null, and empties the values that have one.
+    #[inline(always)]
+    fn take_marked(&mut self, mark: impl Fn(usize, &[u8], Range<usize>) -> u16) -> Vec<u16> {
+        let (bytes, nulls) = (self.bytes.as_slice(), self.nulls.as_ref());
+        let take = |(row, range): (usize, &mut Range<usize>)| {
+            let is_valid = nulls.is_none_or(|nulls| nulls.is_valid(row));
+            let mark = mark(row, bytes, range.clone()) * u16::from(is_valid);
+            range.end = select_unpredictable(mark == 0, range.end, range.start);
+            mark
+        };
+        self.ranges.iter_mut().enumerate().map(take).collect()
     }
 }
 
@@ -123,10 +110,46 @@ fn null_rows(nulls: Option<&NullBuffer>) -> Vec<usize> {
     nulls.map_or_else(Vec::new, |nulls| (!nulls.inner()).set_indices().collect())
 }
 
-type WordNumbers = HashMap<Box<[u8]>, u16>;
+/// The number of each word of a dictionary.
+#[derive(Default)]
+struct WordNumbers {
+    /// By [`Self::as_integer`], which is hashed and compared with no branch on the word's size.
+    short: HashMap<u128, u16>,
+    long: HashMap<Box<[u8]>, u16>,
+}
 
-/// Short texts are copied as one block of this size, and what follows them is overwritten.
-const BLOCK_BYTES: usize = 32;
+impl WordNumbers {
+    fn of(form: &Form) -> Self {
+        let mut this = Self::default();
+        let Form::Words(words) = form else { return this };
+        for (word, number) in (1..).map_while(|it: u16| Some((words.get(it.into())?, it))) {
+            match Self::as_integer(word, 0..word.len()) {
+                Some(integer) => this.short.insert(integer, number),
+                None => this.long.insert(word.into(), number),
+            };
+        }
+        this
+    }
+
+    /// The bytes and the size of a short word.
+    #[inline(always)]
+    fn as_integer(bytes: &[u8], Range { start, end }: Range<usize>) -> Option<u128> {
+        let len = Some(end - start).filter(|&len| len < 16)?;
+        Some(
+            u128::from_le_bytes(bytes_at(bytes, start)) & !(!0 << (8 * len)) | (len as u128) << 120,
+        )
+    }
+
+    /// Zero for a value that is no word.
+    #[inline(always)]
+    fn get(&self, bytes: &[u8], place: Range<usize>) -> u16 {
+        let number = match Self::as_integer(bytes, place.clone()) {
+            Some(integer) => self.short.get(&integer),
+            None => self.long.get(&bytes[place]),
+        };
+        number.copied().unwrap_or(0)
+    }
+}
 
 /// Makes loose rows.
 pub struct RowEncoder {
@@ -137,13 +160,7 @@ pub struct RowEncoder {
 impl RowEncoder {
     /// An encoder for the codec's rows.
     pub fn new(codec: Arc<Codec>) -> Self {
-        let numbers = |(_, form): &(DataType, Form)| match form {
-            Form::Words(words) => {
-                (1..).map_while(|number| Some((words.get(number.into())?.into(), number))).collect()
-            }
-            _ => WordNumbers::new(),
-        };
-        Self { words: codec.columns.iter().map(numbers).collect(), codec }
+        Self { words: codec.columns.iter().map(|(_, form)| WordNumbers::of(form)).collect(), codec }
     }
 
     /// The codec of its rows.
@@ -163,17 +180,16 @@ impl RowEncoder {
         for (column, array) in columns.iter().enumerate() {
             if loose.fields[COLUMNS + column].text.varies() {
                 let mut cells = Cells::of(array);
-                match &self.codec.columns[column].1 {
-                    Form::Words(_) => cells.take_words(&self.words[column], |row, number| {
-                        marked.push((column as u32, row as u32, number));
+                let (words, field) = (&self.words[column], loose.fields[COLUMNS + column]);
+                // A word's number, or 1 for a value that the key spells.
+                let marks = match &self.codec.columns[column].1 {
+                    Form::Words(_) => cells.take_marked(|_, bytes, place| words.get(bytes, place)),
+                    Form::KeyText(from) => cells.take_marked(|row, bytes, place| {
+                        from.spells(keys.get(row), &bytes[place]).into()
                     }),
-                    Form::KeyText(from) => {
-                        cells.take_keys(keys, *from, |row| {
-                            marked.push((column as u32, row as u32, 0))
-                        });
-                    }
-                    _ => {}
-                }
+                    _ => Vec::new(),
+                };
+                marked.push((field, marks));
                 texts.push(cells);
             }
         }
@@ -207,19 +223,26 @@ impl RowEncoder {
             let (head, room) = out.split_at_mut(loose.texts_at);
             let (key, mut ends) =
                 (keys.get(row), head[loose.ends_at..].as_chunks_mut().0.iter_mut());
-            let mut end = copy_text((key, 0..key.len()), (room, 0), ends.next());
+            let mut end = 0;
+            let mut append = |source: &[u8], place, noted_end: Option<&mut [u8; 4]>| {
+                end += copy_text(source, place, &mut room[end..]).unwrap_or(0);
+                noted_end.into_iter().for_each(|noted| *noted = (end as u32).to_le_bytes());
+            };
+            append(key, 0..key.len(), ends.next());
             if has_rank {
-                end = copy_text((rank(row), 0..rank(row).len()), (room, end), ends.next());
+                append(rank(row), 0..rank(row).len(), ends.next());
             }
             for ((bytes, ranges), noted_end) in texts.iter().zip(ends) {
-                end = copy_text((bytes, ranges[row].clone()), (room, end), Some(noted_end));
+                append(bytes, ranges[row].clone(), Some(noted_end));
             }
         }
-        for (column, row, word) in marked {
-            let (field, row) =
-                (&loose.fields[COLUMNS + column as usize], &mut bytes[starts[row as usize]..]);
-            field.same.write(row, true);
-            field.number.write(row, word.into());
+        for (Field { same, number, .. }, marks) in marked {
+            for (mark, &start) in marks.into_iter().zip(starts) {
+                match number.bytes {
+                    0 => same.write(&mut bytes[start..], mark != 0),
+                    _ => number.write(&mut bytes[start..], mark.into()),
+                }
+            }
         }
         let fields = loose.fields[COLUMNS..].iter().zip(&self.codec.columns);
         for ((field, (_, form)), array) in fields.zip(columns) {
@@ -235,23 +258,6 @@ impl RowEncoder {
         }
         Ok(())
     }
-}
-
-/// Copies a text to `at` in a row's room for them, and notes and returns its end.
-#[inline(always)]
-fn copy_text(
-    (source, Range { start, end }): (&[u8], Range<usize>),
-    (room, at): (&mut [u8], usize),
-    noted_end: Option<&mut [u8; 4]>,
-) -> usize {
-    let len = end - start;
-    match source.get(start..start + BLOCK_BYTES).filter(|_| len <= BLOCK_BYTES) {
-        Some(block) => room[at..at + BLOCK_BYTES].copy_from_slice(block),
-        None if len == 8 => room[at..at + 8].copy_from_slice(&source[start..start + 8]),
-        None => room[at..at + len].copy_from_slice(&source[start..end]),
-    }
-    noted_end.into_iter().for_each(|noted| *noted = ((at + len) as u32).to_le_bytes());
-    at + len
 }
 
 fn write_numbers(values: &[u8], width: usize, starts: &[usize], rows: &mut [u8], field: &Field) {

@@ -13,6 +13,7 @@ use fileset_keys::{Point, Span};
 
 pub use self::census::Census;
 pub(crate) use self::field::{Field, Flag, Number, Text};
+pub(crate) use self::pack::{BLOCK_BYTES, copy_text};
 pub use self::profile::Profile;
 use self::profile::SET;
 pub(crate) use self::profile::{EITHER, Extremes};
@@ -196,7 +197,7 @@ impl Layout {
 
     /// Where each of a loose row's varying texts ends.
     #[inline(always)]
-    fn loose_ends(&self, row: &[u8]) -> impl Iterator<Item = u32> {
+    fn loose_ends(&self, row: &[u8]) -> impl DoubleEndedIterator<Item = u32> {
         row[self.ends_at..self.texts_at].as_chunks().0.iter().map(|&end| u32::from_le_bytes(end))
     }
 
