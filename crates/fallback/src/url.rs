@@ -1,5 +1,6 @@
 //! Recognises database URLs, and keeps their passwords out of sight.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
@@ -34,52 +35,51 @@ pub fn is_url(text: &str) -> bool {
 
 /// `url` with anything that may be a password replaced, however malformed the URL is.
 pub fn mask_url(url: &str) -> String {
+    mask(url, secret_spans(url))
+}
+
+/// Spans that overlap get one mask.
+fn mask(text: &str, mut secrets: Vec<Range<usize>>) -> String {
+    secrets.sort_by_key(|secret| secret.start);
     let mut masked = String::new();
     let mut shown_to = 0;
-    for secret in secret_spans(url) {
+    for secret in secrets {
         if secret.start >= shown_to {
-            masked += &url[shown_to..secret.start];
+            masked += &text[shown_to..secret.start];
             masked += MASK;
         }
         shown_to = shown_to.max(secret.end);
     }
-    masked + &url[shown_to..]
+    masked + &text[shown_to..]
 }
 
 /// Removes the passwords of `url` from a driver's message, which may quote it whole or in pieces.
 pub(crate) fn scrub(message: &str, url: &str) -> String {
-    let mut secrets = Vec::new();
+    let mut secrets = HashSet::new();
     for span in secret_spans(url) {
         let raw = &url[span];
         for form in [raw, &percent_decode_str(raw).decode_utf8_lossy()] {
             let pieces = form.split(|character| ":/?#@&=;,{}'\"".contains(character));
-            secrets.extend(pieces.chain([form]).map(str::to_owned));
+            secrets.extend(pieces.chain([form]).map(str::to_ascii_lowercase));
         }
     }
-    secrets.retain(|secret| !secret.is_empty());
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    secrets.iter().fold(message.to_owned(), |message, secret| replace_secret(&message, secret))
+    secrets.remove("");
+    // All are found before any is masked, since a password may hold the mask's own character.
+    let lower = message.to_ascii_lowercase();
+    mask(message, secrets.iter().flat_map(|secret| places_of(secret, &lower)).collect())
 }
 
-/// A short secret goes only where it stands as a word, or "e" would take the message with it.
-fn replace_secret(message: &str, secret: &str) -> String {
-    let (text, wanted) = (message.to_ascii_lowercase(), secret.to_ascii_lowercase());
-    let mut replaced = String::new();
-    let mut copied_to = 0;
-    for (start, _) in text.match_indices(&wanted) {
-        let end = start + wanted.len();
-        let in_word = text[..start].ends_with(char::is_alphanumeric)
-            || text[end..].starts_with(char::is_alphanumeric);
-        if secret.len() >= 6 || !in_word {
-            replaced += &message[copied_to..start];
-            replaced += MASK;
-            copied_to = end;
-        }
-    }
-    replaced + &message[copied_to..]
+/// A short secret counts only where it stands as a word, or "e" would take the message with it.
+fn places_of(secret: &str, text: &str) -> impl Iterator<Item = Range<usize>> {
+    let in_word = |place: &Range<usize>| {
+        text[..place.start].ends_with(char::is_alphanumeric)
+            || text[place.end..].starts_with(char::is_alphanumeric)
+    };
+    let places = text.match_indices(secret).map(|(start, found)| start..start + found.len());
+    places.filter(move |place| place.len() >= 6 || !in_word(place))
 }
 
-/// Where passwords may be, in order of their start.
+/// Where passwords may be.
 fn secret_spans(url: &str) -> Vec<Range<usize>> {
     let lower = url.to_ascii_lowercase();
     let is_odbc = lower.trim_start().starts_with("odbc:");
@@ -103,7 +103,6 @@ fn secret_spans(url: &str) -> Vec<Range<usize>> {
         spans.push(fileset_values::split_query(url).0.len() + 1..url.len());
     }
     spans.retain(|span| !span.is_empty());
-    spans.sort_by_key(|span| span.start);
     spans
 }
 
@@ -180,6 +179,12 @@ mod tests {
             scrub("bad port top%20secret, refused 'Top Secret/e' here", url),
             "bad port ***, refused '***' here"
         );
+    }
+
+    #[test]
+    fn a_password_of_stars_does_not_mask_the_masks() {
+        let url = "mysql://ann:*/*/*/*/x@db/shop";
+        assert_eq!(scrub("refused */*/*/*/x here", url), "refused *** here");
     }
 
     #[test]
