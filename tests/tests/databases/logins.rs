@@ -83,7 +83,8 @@ fn mongodb_takes_other_drivers_parameters(db: &Db) {
 
 fn sqlite_takes_other_clients_urls(db: &Db) {
     db.create_numbered(1);
-    for url in ["jdbc:sqlite:ref.db", "sqlite:///ref.db", &db.url.replace(':', "+pysqlite:///")] {
+    for url in ["jdbc:sqlite:ref.db", "sqlite:///ref.db", &db.url.replacen(':', "+pysqlite:///", 1)]
+    {
         build(db, url, &[]).succeeded();
     }
 }
