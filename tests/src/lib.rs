@@ -9,7 +9,8 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use tempfile::TempDir;
 
-const EMULATED_BIN: &str = "FILESET_TEST_BIN";
+/// The variable that is set when the command runs in an emulator.
+pub const EMULATED_BIN: &str = "FILESET_TEST_BIN";
 
 /// Makes a symbolic link. On Windows, that needs developer mode.
 pub fn link(original: impl AsRef<Path>, link: impl AsRef<Path>) {

@@ -204,6 +204,12 @@ fn a_full_device_is_an_error() {
 #[cfg_attr(windows, ignore = "needs ulimit")]
 fn endless_input_past_a_limit_is_refused_under_a_memory_cap() {
     let sandbox = with_fileset();
+    // An emulator's own heap would count, and qemu then hangs.
+    let cap = if std::env::var_os(fileset_tests::EMULATED_BIN).is_some() {
+        "unlimited"
+    } else {
+        "524288"
+    };
     for (start, filler, limit) in [
         (r#"id,n\n1,""#, "x", "64 MiB"),
         ("id", ",", "50000 columns"),
@@ -211,7 +217,7 @@ fn endless_input_past_a_limit_is_refused_under_a_memory_cap() {
         (r#"[{"id":"#, "[", "512 deep"),
     ] {
         let endless = format!("printf '{start}'; tr '\\0' '{filler}' < /dev/zero");
-        let script = format!("ulimit -d 524288; fileset probe r.fs --threads 2 < <({endless})");
+        let script = format!("ulimit -d {cap}; fileset probe r.fs --threads 2 < <({endless})");
         sandbox.says(&script, 2, &["standard input, line", limit]);
     }
 }
