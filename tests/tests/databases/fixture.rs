@@ -182,7 +182,12 @@ impl Db {
     /// The command, with arguments split at spaces. `$DB` is the URL and `--table`, `$URL` the URL
     /// alone and `$T` the table; `~` stands for a space within an argument.
     pub(crate) fn command_at(&self, url: &str, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_fileset-under-test"));
+        // Under Wine, one Windows program can start another. Under qemu, that takes the script.
+        let mut command = match std::env::var_os(fileset_tests::EMULATED_BIN).filter(|_| cfg!(unix))
+        {
+            Some(folder) => Command::new(Path::new(&folder).join("fileset")),
+            None => Command::new(env!("CARGO_BIN_EXE_fileset-under-test")),
+        };
         let arguments = arguments.replace("$DB", "$URL --table $T").replace("$T", &self.table);
         command
             .args(arguments.split_whitespace().map(|it| it.replace('~', " ").replace("$URL", url)));
