@@ -50,6 +50,12 @@ pub(crate) fn with_parameters(url: &str, parameters: &str) -> String {
 
 impl Db {
     pub(crate) fn open(name: &'static str) -> Self {
+        // First, since even finding a JDBC URL connects.
+        let server_lock = std::env::var("FILESET_TEST_SERVERS").ok().map(|servers| {
+            let lock = File::create(format!("{servers}/{}.lock", server_of(name))).unwrap();
+            lock.lock_shared().unwrap();
+            lock
+        });
         let folder = tempfile::Builder::new().prefix("t").rand_bytes(12).tempdir().unwrap();
         let file = folder.path().join("ref.db").display().to_string();
         let url = match name {
@@ -76,13 +82,6 @@ impl Db {
             _ if let Some(server) = name.strip_suffix("_odd") => variable(server),
             _ => url.clone(),
         };
-        let servers =
-            std::env::var("FILESET_TEST_SERVERS").ok().filter(|_| dialect != Dialect::Sqlite);
-        let server_lock = servers.map(|servers| {
-            let lock = File::create(format!("{servers}/{}.lock", server_of(name))).unwrap();
-            lock.lock_shared().unwrap();
-            lock
-        });
         let table = folder.path().file_name().unwrap().to_str().unwrap().to_lowercase();
         Self {
             name,
