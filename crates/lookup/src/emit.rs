@@ -267,7 +267,9 @@ impl<'a, 'r> Emitter<'a, 'r> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let Some(&first) = self.taken.first() else { return Ok(()) };
+        let Some((&first, &last)) = self.taken.first().zip(self.taken.last()) else {
+            return Ok(());
+        };
         let mut arrays = match (&mut self.mixture, self.picks.take()) {
             (Some(mixture), _) => mixture.finish()?,
             (_, Some((picker, rows))) => picker.pick(&rows)?,
@@ -283,8 +285,8 @@ impl<'a, 'r> Emitter<'a, 'r> {
             };
             arrays.push(Arc::new(StringArray::from_iter_values(self.outcomes.iter().map(source))));
         }
-        let adjacent =
-            self.taken.iter().zip(first..).fold(true, |all, (&row, next)| all & (row == next));
+        let adjacent = (last - first) as usize + 1 == self.taken.len()
+            && self.taken.iter().zip(first..).fold(true, |all, (&row, next)| all & (row == next));
         let input = match adjacent {
             true => self.batch.slice(first as usize, self.taken.len()),
             false => self.batch.take(&self.taken)?,

@@ -25,6 +25,8 @@ pub struct Batch {
 #[derive(Debug, Clone)]
 pub(crate) enum Positions {
     From(u64),
+    /// Each lies so far past the first number.
+    Past(u64, ScalarBuffer<u32>),
     Listed(ScalarBuffer<u64>),
 }
 
@@ -65,6 +67,7 @@ impl Batch {
     pub fn position(&self, row: usize) -> u64 {
         match &self.positions {
             Positions::From(first) => first + row as u64,
+            Positions::Past(first, rows) => first + u64::from(rows[row]),
             Positions::Listed(positions) => positions[row],
         }
     }
@@ -80,6 +83,7 @@ impl Batch {
             columns: self.columns.slice(offset, len),
             positions: match &self.positions {
                 Positions::From(first) => Positions::From(first + offset as u64),
+                Positions::Past(first, rows) => Positions::Past(*first, rows.slice(offset, len)),
                 Positions::Listed(positions) => Positions::Listed(positions.slice(offset, len)),
             },
             #[cfg(feature = "files")]
@@ -92,10 +96,13 @@ impl Batch {
     pub fn take(&self, rows: &[u32]) -> Result<Self, Error> {
         let indices = UInt32Array::from(rows.to_vec());
         let arrays = arrow_select::take::take_arrays(self.columns.columns(), &indices, None)?;
-        let positions = rows.iter().map(|&row| self.position(row as usize)).collect();
+        let positions = match self.positions {
+            Positions::From(first) => Positions::Past(first, indices.values().clone()),
+            _ => Positions::Listed(rows.iter().map(|&row| self.position(row as usize)).collect()),
+        };
         Ok(Self {
             columns: batch_of(self.columns.schema(), arrays, rows.len())?,
-            positions: Positions::Listed(positions),
+            positions,
             #[cfg(feature = "files")]
             records: self.records.as_ref().map(|records| records.take(rows)),
             malformed: Vec::new(),
