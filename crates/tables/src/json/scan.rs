@@ -137,7 +137,7 @@ pub(crate) fn is_value(text: &[u8]) -> bool {
 }
 
 /// The end of a field's name, and the start of its value.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn scan_name(text: &[u8], at: usize) -> Result<(usize, usize), Fault> {
     if text.get(at) != Some(&b'"') {
         return Err(expected("a name in double quotes", at));
@@ -180,7 +180,7 @@ fn scan_word(text: &[u8], at: usize) -> Result<(Kind, usize), Fault> {
     found.map(|(word, kind)| (*kind, at + word.len())).ok_or(expected("a value", at))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn scan_string(text: &[u8], at: usize) -> Result<(Kind, usize), Fault> {
     let (mut kind, mut at) = (Kind::Text, at + 1);
     loop {
@@ -196,7 +196,7 @@ fn scan_string(text: &[u8], at: usize) -> Result<(Kind, usize), Fault> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn scan_number(text: &[u8], at: usize) -> Result<(Kind, usize), Fault> {
     let digits = |from: usize| match skip_digits(text, from) {
         end if end == from => Err(expected("a digit", from)),
@@ -212,6 +212,8 @@ fn scan_number(text: &[u8], at: usize) -> Result<(Kind, usize), Fault> {
     Ok((Kind::Number, at))
 }
 
+/// Recurses. An unoptimised build gives every inlined local a place of its own in this frame, so the
+/// scanners of names, strings and numbers are not inlined there.
 fn scan_nested(
     text: &[u8],
     at: usize,

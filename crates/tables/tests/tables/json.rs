@@ -161,6 +161,19 @@ fn malformed_json_is_refused_with_its_line() {
 }
 
 #[test]
+fn the_deepest_nesting_fits_a_small_stack() {
+    let nested = |levels: usize| {
+        format!("{{\"id\":1,\"v\":{}1{}}}\n", "[".repeat(levels - 1), "]".repeat(levels - 1))
+    };
+    let check = move || {
+        assert_eq!(passed("in.jsonl", &nested(512), "out.jsonl", &[]).unwrap(), nested(512));
+        assert_refused(read_bytes("in.jsonl", &nested(513), &keyed("id")), &["512 deep"]);
+    };
+    // That of a Windows program's first thread.
+    std::thread::Builder::new().stack_size(1 << 20).spawn(check).unwrap().join().unwrap();
+}
+
+#[test]
 fn files_joined_by_cat_lose_their_byte_order_marks() {
     for text in
         ["\u{FEFF}{\"id\":1}\n\u{FEFF}{\"id\":2}\n\u{FEFF}", "{\n\"id\":1}\n\u{FEFF}{\"id\":\n2}"]
