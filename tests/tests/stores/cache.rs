@@ -42,8 +42,13 @@ fn it_may_be_cleared_under_a_reader() {
 #[cfg_attr(windows, ignore = "needs ulimit")]
 fn with_nowhere_to_write_it_is_done_without() {
     let served = Served::new(1, "--key k");
+    // qemu writes a small file of its own to start any Rust program.
+    let limit = match std::env::var_os(fileset_tests::EMULATED_BIN) {
+        Some(_) => "ulimit -f 16",
+        None => "ulimit -f 0",
+    };
     for hindrance in
-        ["ulimit -f 0", "export FILESET_CACHE=ref.csv", "export FILESET_CACHE=ref.csv TMPDIR=none"]
+        [limit, "export FILESET_CACHE=ref.csv", "export FILESET_CACHE=ref.csv TMPDIR=none"]
     {
         served.agrees(&format!("{hindrance}; {SPARSE}; {DENSE}; fileset get $FS 97"));
     }
