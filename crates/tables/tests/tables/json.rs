@@ -167,7 +167,7 @@ fn the_deepest_nesting_fits_a_small_stack() {
     };
     let check = move || {
         assert_eq!(passed("in.jsonl", &nested(512), "out.jsonl", &[]).unwrap(), nested(512));
-        assert_refused(read_bytes("in.jsonl", &nested(513), &keyed("id")), &["512 deep"]);
+        assert_refused(read_bytes("in.jsonl", nested(513), &keyed("id")), &["512 deep"]);
     };
     // That of a Windows program's first thread.
     std::thread::Builder::new().stack_size(1 << 20).spawn(check).unwrap().join().unwrap();
