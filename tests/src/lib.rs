@@ -10,7 +10,13 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use tempfile::TempDir;
 
 /// The variable that is set when the command runs in an emulator.
-pub const EMULATED_BIN: &str = "FILESET_TEST_BIN";
+const EMULATED_BIN: &str = "FILESET_TEST_BIN";
+
+/// The script that starts the command, when the tests run under qemu.
+pub fn qemu_script() -> Option<PathBuf> {
+    let bin = std::env::var_os(EMULATED_BIN).filter(|_| cfg!(unix))?;
+    Some(Path::new(&bin).join("fileset"))
+}
 
 /// Makes a symbolic link. On Windows, that needs developer mode.
 pub fn link(original: impl AsRef<Path>, link: impl AsRef<Path>) {

@@ -205,11 +205,7 @@ fn a_full_device_is_an_error() {
 fn endless_input_past_a_limit_is_refused_under_a_memory_cap() {
     let sandbox = with_fileset();
     // An emulator's own heap would count, and qemu then hangs.
-    let cap = if cfg!(unix) && std::env::var_os(fileset_tests::EMULATED_BIN).is_some() {
-        "unlimited"
-    } else {
-        "524288"
-    };
+    let cap = if fileset_tests::qemu_script().is_some() { "unlimited" } else { "524288" };
     for (start, filler, limit) in [
         (r#"id,n\n1,""#, "x", "64 MiB"),
         ("id", ",", "50000 columns"),

@@ -182,9 +182,8 @@ impl Db {
     /// alone and `$T` the table; `~` stands for a space within an argument.
     pub(crate) fn command_at(&self, url: &str, arguments: &str) -> Command {
         // Under Wine, one Windows program can start another. Under qemu, that takes the script.
-        let mut command = match std::env::var_os(fileset_tests::EMULATED_BIN).filter(|_| cfg!(unix))
-        {
-            Some(folder) => Command::new(Path::new(&folder).join("fileset")),
+        let mut command = match fileset_tests::qemu_script() {
+            Some(script) => Command::new(script),
             None => Command::new(env!("CARGO_BIN_EXE_fileset-under-test")),
         };
         let arguments = arguments.replace("$DB", "$URL --table $T").replace("$T", &self.table);

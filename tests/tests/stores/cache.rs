@@ -43,7 +43,7 @@ fn it_may_be_cleared_under_a_reader() {
 fn with_nowhere_to_write_it_is_done_without() {
     let served = Served::new(1, "--key k");
     // qemu writes a small file of its own to start any Rust program.
-    let limit = match std::env::var_os(fileset_tests::EMULATED_BIN) {
+    let limit = match fileset_tests::qemu_script() {
         Some(_) => "ulimit -f 16",
         None => "ulimit -f 0",
     };
