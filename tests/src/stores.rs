@@ -28,26 +28,37 @@ pub struct Request {
     pub is_spoilt: bool,
 }
 
-/// `tools/faulty_proxy` before the S3 server. It begins with no faults.
+/// `tools/faulty_proxy` before a store. It begins with no faults.
 pub struct Proxy {
     process: Child,
     address: String,
+    /// `NAME=VALUE` of the variable that leads a command to it.
+    pub setting: String,
 }
 
 impl Proxy {
-    /// Starts one.
+    /// Starts one before the S3 server.
     pub fn before_s3() -> Self {
-        let mut command =
-            Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../tools/faulty_proxy"));
-        command.arg(port("S3")).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let (mut process, mut port) = (command.spawn().unwrap(), String::new());
-        BufReader::new(process.stdout.take().unwrap()).read_line(&mut port).unwrap();
-        Self { process, address: format!("127.0.0.1:{}", port.trim()) }
+        Self::before("S3", "AWS_ENDPOINT_URL")
     }
 
-    /// The value for `AWS_ENDPOINT_URL`.
-    pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+    /// Starts one before each store, in the order of [`new_folders`].
+    pub fn before_each() -> [Self; 2] {
+        [Self::before_s3(), Self::before("AZURE", "AZURE_STORAGE_ENDPOINT")]
+    }
+
+    fn before(server: &str, variable: &str) -> Self {
+        let mut command =
+            Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../tools/faulty_proxy"));
+        command.arg(port(server)).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let (mut process, mut port) = (command.spawn().unwrap(), String::new());
+        BufReader::new(process.stdout.take().unwrap()).read_line(&mut port).unwrap();
+        let address = format!("127.0.0.1:{}", port.trim());
+        // Azurite's endpoint ends in its account.
+        let usual = std::env::var(variable).unwrap();
+        let account = usual.splitn(4, '/').nth(3).unwrap_or_default();
+        let setting = format!("{variable}=http://{address}/{account}").trim_end_matches('/').into();
+        Self { process, address, setting }
     }
 
     /// Replaces its rules, and returns the requests since they were last replaced.

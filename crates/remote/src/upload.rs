@@ -15,6 +15,8 @@ const FIRST_PART_BYTES: usize = 8 << 20;
 /// S3 takes 10,000 parts, so they double in size after so many.
 const PARTS_OF_ONE_SIZE: usize = 2000;
 const MOST_AT_ONCE: usize = 8;
+const PARTS_DROPPED: &str = "the store dropped the parts that were sent, as it does when another \
+    writer finishes first or an upload grows too old";
 
 /// An object on its way. Nobody sees it before [`Self::finish`], and dropping it leaves nothing.
 #[derive(Debug)]
@@ -88,16 +90,20 @@ impl Upload {
             let Err(fault) = self.object.bucket.patience.retry(complete).await else {
                 return Ok(());
             };
-            // If the reply to a first try was lost, the store no longer knows the upload.
+            // Whether the store has forgotten the parts, in the words of S3 and of Azure.
+            if fault.kind != Kind::NotFound && !fault.cause.contains("InvalidBlockList") {
+                return Err(fault);
+            }
+            // A first try, whose reply was lost, may have used them.
             match self.object.version().await {
                 Ok(now)
-                    if fault.kind == Kind::NotFound
-                        && now.bytes == Some(self.bytes)
+                    if now.bytes == Some(self.bytes)
                         && before.map_or_else(|it| it.kind == Kind::NotFound, |it| it != now) =>
                 {
                     Ok(())
                 }
-                _ => Err(fault),
+                Err(unknown) if unknown.kind != Kind::NotFound => Err(unknown),
+                _ => Err(Fault::new(Kind::Failed, PARTS_DROPPED)),
             }
         })?;
         self.id = None;

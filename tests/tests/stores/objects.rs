@@ -37,6 +37,20 @@ fn an_upload_appears_whole_or_not_at_all() {
 
 #[test]
 #[ignore = "needs tools/stores"]
+fn an_upload_whose_parts_azure_gave_up_for_another_writers_fails() {
+    let [_, object] = folders();
+    let [slow, quick] = [1, 2].map(|byte| {
+        let mut upload = object.upload(0).unwrap();
+        upload.write_all(&vec![byte; 9 << 20]).map(|()| upload).unwrap()
+    });
+    quick.finish().unwrap();
+    let error = slow.finish().unwrap_err();
+    assert!(error.cause().contains("another writer"), "{error}");
+    assert!(object.read().unwrap().0 == vec![2; 9 << 20]);
+}
+
+#[test]
+#[ignore = "needs tools/stores"]
 fn a_listed_version_is_read_until_the_object_changes() {
     for folder in folders() {
         for name in ["in/b/c", "in/a", "in.csv", "inner/d"] {

@@ -62,7 +62,7 @@ fn every_format_goes_to_a_store_and_comes_back() {
 #[ignore = "needs tools/stores"]
 fn a_large_table_is_streamed_in_parts_through_faults() {
     let (sandbox, [folder, _], proxy) = (with_input(150_000), new_folders(), Proxy::before_s3());
-    let probe = format!("AWS_ENDPOINT_URL={} {PROBE} --memory 64M --on-hit drop", proxy.url());
+    let probe = format!("{} {PROBE} --memory 64M --on-hit drop", proxy.setting);
     proxy.set("share=0.2");
     sandbox.ok(&format!(
         "{probe} in.csv -o {folder}/a.csv; {probe} {folder}/a.csv -o {folder}/a.parquet"
@@ -74,10 +74,27 @@ fn a_large_table_is_streamed_in_parts_through_faults() {
 
     // The ids are a small part of the file.
     let build = format!("fileset build {folder}/a.parquet -o r.fs --key id --select id");
-    sandbox.ok(&format!("AWS_ENDPOINT_URL={} {build}", proxy.url()));
+    sandbox.ok(&format!("{} {build}", proxy.setting));
     let fetched: u64 = proxy.set("").iter().map(|request| request.bytes).sum();
     assert!(fetched < get(&format!("{folder}/a.parquet")).len() as u64 / 5, "{fetched}");
     assert_eq!(sandbox.ok("fileset dump r.fs | wc -l").trim(), "150000");
+}
+
+#[test]
+#[ignore = "needs tools/stores"]
+fn an_output_in_parts_stands_though_the_reply_to_its_last_request_is_lost() {
+    let sandbox = with_input(70_000);
+    for (folder, proxy) in new_folders().iter().zip(Proxy::before_each()) {
+        // The second replaces the first.
+        for (fault, id) in [("lose", 1), ("cut", 2)] {
+            let probe = format!("{PROBE} in.csv --on-hit drop");
+            sandbox.write("ref.csv", format!("id,v\n{id},a\n")).ok(&format!("{probe} -o a.csv"));
+            proxy.set(&format!("share=1&times=1&faults={fault}&match=POST.*uploadId|blocklist"));
+            sandbox.ok(&format!("{} {probe} -o {folder}/a.csv", proxy.setting));
+            assert!(proxy.set("").iter().any(|request| request.is_spoilt));
+            assert!(get(&format!("{folder}/a.csv")) == bytes_of(&sandbox, "a.csv"));
+        }
+    }
 }
 
 #[test]
@@ -176,8 +193,7 @@ fn outputs_appear_together_or_not_at_all() {
     let (sandbox, [folder, _], proxy) = (with_input(3), new_folders(), Proxy::before_s3());
     let outputs =
         format!("-o {folder}/out.csv --rejects {folder}/rejects.csv --stats {folder}/stats.json");
-    let probe =
-        format!("AWS_ENDPOINT_URL={} FILESET_REQUEST_TIMEOUT=1 {PROBE} {outputs}", proxy.url());
+    let probe = format!("{} FILESET_REQUEST_TIMEOUT=1 {PROBE} {outputs}", proxy.setting);
     sandbox.says(&format!("(cat in.csv; echo 1,2,3) | {probe}"), 2, &["line 5"]);
     assert_eq!(names_in(&folder), [""; 0]);
 

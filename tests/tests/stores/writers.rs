@@ -29,10 +29,9 @@ impl Site {
     #[track_caller]
     fn says(&self, script: &str, status: i32, words: &[&str]) -> String {
         let preamble = format!(
-            "export FILESET_CACHE=cache AWS_ENDPOINT_URL={} FS={}
+            "export FILESET_CACHE=cache {} FS={}
              put() {{ printf 'k\\n%s\\n' $1 | fileset update $FS; }}",
-            self.proxy.url(),
-            self.url
+            self.proxy.setting, self.url
         );
         self.sandbox.says(&format!("{preamble}\n{script}"), status, words).stdout
     }
